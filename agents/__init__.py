@@ -1,0 +1,1 @@
+"""Agent classes and the strategies they plug in."""

@@ -1,0 +1,1 @@
+"""Opinion panels from files."""

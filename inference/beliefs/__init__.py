@@ -1,0 +1,3 @@
+"""Estimators that work from recorded beliefs."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Estimators that work from recorded opinions."""
+
+__all__: list[str] = []

@@ -1,0 +1,1 @@
+"""Mesa models, and the limits that theory predicts for them."""

@@ -1,0 +1,1 @@
+"""Influence networks: construction, generators, structure and graph files."""
