@@ -1,3 +1,5 @@
 """Estimators that work from recorded beliefs."""
 
-__all__: list[str] = []
+from swaynet.inference.beliefs.influence import InfluenceEstimate, estimate_influence
+
+__all__ = ["InfluenceEstimate", "estimate_influence"]
