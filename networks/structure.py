@@ -1,0 +1,219 @@
+"""Sending and receiving components, and the long-run influence of one on the other.
+
+The symbols are those of Matta, Bordignon, Santos and Sayed, "Interplay between Topology and Social
+Learning over Weak Graphs". Their matrices have listeners in columns; these have them in rows.
+"""
+
+from collections.abc import Hashable
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from swaynet.networks.systems import LeakySystem
+
+MAX_TABLE_ENTRIES = 250_000_000
+
+
+class Structure:
+    """The weak-graph structure of a network, each part computed on first use.
+
+    A sending component is a strongly connected group that hears nobody outside itself. Every
+    other agent is a receiver. All weights are those of the normalized network.
+
+    Examples
+    --------
+    >>> from swaynet.networks import InfluenceNetwork
+    >>> structure = InfluenceNetwork.from_edges([("a", "c", 3), ("b", "c", 1)]).structure
+    >>> structure.sending, structure.receiving
+    ([['a'], ['b']], ['c'])
+    >>> structure.aggregate_weights.loc["c"].tolist()
+    [0.75, 0.25]
+    """
+
+    def __init__(self, weights: sparse.csr_array, index: pd.Index) -> None:
+        self._weights = weights
+        self._index = index
+
+    @cached_property
+    def component(self) -> NDArray[np.intp]:
+        """The number of each node's sending component, or -1 for a receiver."""
+        weights, group = self._weights, self._strong_components
+        listener = np.repeat(group, np.diff(weights.indptr))
+        receives = np.zeros(len(group), bool)
+        receives[listener[listener != group[weights.indices]]] = True
+        sends = ~receives[group]
+        component = np.full(len(group), -1)
+        component[sends] = pd.factorize(group[sends])[0]
+        component.flags.writeable = False
+        return component
+
+    @cached_property
+    def n_sending(self) -> int:
+        """The number of sending components."""
+        return int(self.component.max()) + 1
+
+    @cached_property
+    def sending(self) -> list[list[Hashable]]:
+        """The labels in each sending component; components are ordered by their first node."""
+        return _grouped(self._index[self._senders], self.component[self._senders])
+
+    @cached_property
+    def receiving(self) -> list[Hashable]:
+        """The labels of the agents outside every sending component."""
+        return self._index[self._receivers].tolist()
+
+    @cached_property
+    def receiving_components(self) -> list[list[Hashable]]:
+        """The receivers, in groups that are connected when direction is ignored."""
+        group = connected_components(self._receiving_system.links, connection="weak")[1]
+        return _grouped(self._index[self._receivers], pd.factorize(group)[0])
+
+    @cached_property
+    def perron(self) -> pd.Series:
+        """Each sender's share of her component's voice: the Perron vectors, end to end."""
+        weights = self._weights[self._senders][:, self._senders]
+        perron = _perron_vectors(weights, self.component[self._senders])
+        return pd.Series(perron, self._index[self._senders].rename("sender"), name="perron")
+
+    @cached_property
+    def aggregate_weights(self) -> pd.DataFrame:
+        """Receiver by sending component: the share of each in her long-run opinion (x)."""
+        self._check_size("aggregate_weights", self.n_sending)
+        shares = self._absorb(self._membership)
+        return self._table(shares, pd.RangeIndex(self.n_sending, name="component"))
+
+    @cached_property
+    def mixing_weights(self) -> pd.DataFrame:
+        """Receiver by sender: how much of what she hears leaves its component there (W)."""
+        self._check_size("mixing_weights", len(self._senders))
+        shares = self._absorb(sparse.eye_array(len(self._index), format="csr")[:, self._senders])
+        return self._table(shares, self._index[self._senders].rename("sender"))
+
+    @cached_property
+    def limiting_weights(self) -> pd.DataFrame:
+        """Receiver by sender: the share of each in her long-run opinion (Omega)."""
+        self._check_size("limiting_weights", len(self._senders))
+        shares = self.aggregate_weights.to_numpy()[:, self.component[self._senders]]
+        shares *= self.perron.to_numpy()
+        return self._table(shares, self.perron.index)
+
+    @cached_property
+    def reach(self) -> pd.Series:
+        """The number of agents that each sending component controls, counting fractions.
+
+        It is the component's size plus its column sum of `aggregate_weights`, found with one
+        solve however many components there are.
+        """
+        visits = self._receiving_system.transposed().solve(np.ones(len(self._receivers)))
+        heard = visits @ (self._weights[self._receivers] @ self._membership)
+        reach = pd.Series(heard + self._membership.sum(axis=0), name="reach")
+        return reach.rename_axis("component")
+
+    def spread(self, values: ArrayLike) -> NDArray[np.float64]:
+        """Return each node's long-run mix of values held by the sending components.
+
+        A sender gets her component's row and a receiver gets ``aggregate_weights @ values``. That
+        table is never formed, so thousands of components cost no more than two.
+
+        Parameters
+        ----------
+        values : array_like of shape (n_components,) or (n_components, n_columns)
+
+        Returns
+        -------
+        ndarray of shape (n_agents,) or (n_agents, n_columns)
+
+        Examples
+        --------
+        >>> from swaynet.networks import InfluenceNetwork
+        >>> network = InfluenceNetwork.from_matrix([[0, 0, 0], [0, 0, 0], [3, 1, 0]])
+        >>> network.structure.spread([1, -1])
+        array([ 1. , -1. ,  0.5])
+        """
+        values = np.asarray(values, dtype=float)
+        if values.ndim not in (1, 2) or len(values) != self.n_sending:
+            raise ValueError(
+                f"values must have one row for each of the {self.n_sending} sending components; "
+                f"got shape {values.shape}"
+            )
+        if not np.isfinite(values).all():
+            raise ValueError("values must be finite")
+        spread = values[self.component]
+        if self.n_sending > 1:
+            heard = self._heard_directly @ values
+            spread[self._receivers] = self._receiving_system.solve(heard)
+        return spread
+
+    @cached_property
+    def _strong_components(self) -> NDArray[np.int32]:
+        return connected_components(self._weights, connection="strong")[1]
+
+    @cached_property
+    def _senders(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.component >= 0)
+
+    @cached_property
+    def _receivers(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.component < 0)
+
+    @cached_property
+    def _membership(self) -> sparse.csr_array:
+        entries = np.ones(len(self._senders)), (self._senders, self.component[self._senders])
+        return sparse.csr_array(entries, shape=(len(self._index), self.n_sending))
+
+    @cached_property
+    def _heard_directly(self) -> sparse.csr_array:
+        return (self._weights @ self._membership)[self._receivers]
+
+    @cached_property
+    def _receiving_system(self) -> LeakySystem:
+        return LeakySystem.among(self._weights, self.component < 0)
+
+    def _absorb(self, groups: sparse.csr_array) -> NDArray[np.float64]:
+        """Return each receiver's share of each group of senders, given as node by group."""
+        heard = (self._weights @ groups)[self._receivers].toarray()
+        return self._receiving_system.solve(heard).clip(0, 1)
+
+    def _table(self, shares: NDArray[np.float64], columns: pd.Index) -> pd.DataFrame:
+        return pd.DataFrame(
+            shares, self._index[self._receivers].rename("agent"), columns, copy=False
+        )
+
+    def _check_size(self, name: str, n_columns: int) -> None:
+        if len(self._receivers) * n_columns > MAX_TABLE_ENTRIES:
+            raise ValueError(
+                f"{name} would be a table of {len(self._receivers):,} by {n_columns:,}, above the "
+                f"limit of {MAX_TABLE_ENTRIES:,} entries; use structure.spread, structure.reach "
+                "or analyze_network, which never form it"
+            )
+
+    def __repr__(self) -> str:
+        return (
+            f"<Structure: {len(self._senders):,} senders in {self.n_sending:,} sending components, "
+            f"{len(self._receivers):,} receivers>"
+        )
+
+
+def _grouped(labels: pd.Index, group: NDArray[np.intp]) -> list[list[Hashable]]:
+    ordered = labels[np.argsort(group, kind="stable")].tolist()
+    ends = np.bincount(group).cumsum().tolist()
+    return [ordered[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def _perron_vectors(weights: sparse.csr_array, component: NDArray[np.intp]) -> NDArray[np.float64]:
+    """Solve the balance equations of all components at once, pinning one node of each at 1."""
+    totals = weights.sum(axis=1)
+    totals[totals == 0] = 1
+    # Pinning the most heard node keeps the other entries in range.
+    popularity = (1 / totals) @ weights - weights.diagonal() / totals
+    pinned = pd.Series(popularity).groupby(component).idxmax().to_numpy()
+    free = np.ones(len(component), bool)
+    free[pinned] = False
+    flow = np.where(free, 0, 1 / totals)
+    flow[free] = LeakySystem.among(weights, free).transposed().solve((flow @ weights)[free])
+    mass = flow.clip(0) * totals
+    return mass / np.bincount(component, mass)[component]
