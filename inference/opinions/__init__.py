@@ -1,3 +1,24 @@
 """Estimators that work from recorded opinions."""
 
-__all__: list[str] = []
+from swaynet.inference.opinions.dwell_time import DwellTimeBound
+from swaynet.inference.opinions.fitting import fit_opinions
+from swaynet.inference.opinions.linear import (
+    LinearSystem,
+    fit_degroot,
+    fit_friedkin_johnsen,
+    fit_linear_system,
+)
+from swaynet.inference.opinions.paper import unmix_regimes
+from swaynet.inference.opinions.results import OpinionFit, OpinionParameters
+
+__all__ = [
+    "DwellTimeBound",
+    "LinearSystem",
+    "OpinionFit",
+    "OpinionParameters",
+    "fit_degroot",
+    "fit_friedkin_johnsen",
+    "fit_linear_system",
+    "fit_opinions",
+    "unmix_regimes",
+]

@@ -1,0 +1,260 @@
+"""Checking users' opinions and sources, and laying them on a regular grid of steps."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from swaynet.inference.opinions.timeline import count_steps
+
+Array: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+
+LONGEST_GAP = 50  # Rows that lie more steps apart than this count as independent.
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Opinions with one row per step, independent runs laid end to end.
+
+    Attributes
+    ----------
+    agents : Index
+    opinions : ndarray of shape (n_steps, n_agents)
+        NaN where nothing was seen.
+    sources : ndarray of shape (n_steps, n_sources)
+        Row k acts on the move from row k to row k + 1.
+    linked : ndarray of shape (n_steps,)
+        Whether row k + 1 is the step after row k, under known sources.
+    audiences : DataFrame of source by agent
+        Whether the source reaches the agent.
+    """
+
+    agents: pd.Index
+    opinions: Array
+    sources: Array
+    linked: Mask
+    audiences: pd.DataFrame
+
+
+def build_panel(
+    opinions: Any,
+    source: Any = None,
+    *,
+    audiences: Any = None,
+    observation_mean: Any = 0.0,
+    step: Any = None,
+) -> Panel:
+    """Check the arguments of `fit_opinions` and return them as arrays.
+
+    Examples
+    --------
+    >>> panel = build_panel(pd.DataFrame({"ana": [0.1, 0.2, 0.4]}, index=[1, 2, 4]), [1, -1])
+    >>> panel.opinions.ravel(), panel.sources.ravel()
+    (array([0.1, 0.2, nan, 0.4]), array([ 1., -1., -1.,  0.]))
+    """
+    runs = [(as_table(table), schedule) for table, schedule in _split_runs(opinions, source)]
+    labels = dict.fromkeys(label for table, _ in runs for label in table.columns)
+    agents = pd.Index(list(labels), tupleize_cols=False, name=runs[0][0].columns.name)
+    laid = [_lay_out(table.reindex(columns=agents), schedule, step) for table, schedule in runs]
+    names = laid[0][1].columns
+    if any(set(sources.columns) != set(names) for _, sources in laid):
+        raise ValueError(f"every run must have the same sources as the first, {names.tolist()}")
+    values = np.concatenate([values for values, _ in laid])
+    sources = np.concatenate([sources[names].to_numpy() for _, sources in laid])
+    linked = np.concatenate([sources.index.to_numpy() for _, sources in laid])
+    linked &= ~np.isnan(sources).any(axis=1)
+    return Panel(
+        agents,
+        values - per_agent(observation_mean, agents, "observation_mean"),
+        np.where(linked[:, None], sources, 0.0),
+        linked,
+        _audiences(audiences, names, agents),
+    )
+
+
+def as_table(opinions: Any) -> pd.DataFrame:
+    """Return opinions as a DataFrame of floats, time by agent, or say which cell is no number."""
+    if hasattr(opinions, "to_pandas"):
+        opinions = opinions.to_pandas()
+    if not isinstance(opinions, pd.DataFrame | pd.Series | np.ndarray | list | dict):
+        raise TypeError(f"opinions must be a table of time by agent; got {type(opinions).__name__}")
+    table = pd.DataFrame(opinions)
+    if table.empty:
+        raise ValueError(f"too few rows or columns: the opinions have shape {table.shape}")
+    if table.columns.has_duplicates:
+        twice = table.columns[table.columns.duplicated()].tolist()[0]
+        raise ValueError(f"agent {twice!r} has more than one column of opinions")
+    columns = pd.Index(table.columns.tolist(), tupleize_cols=False, name=table.columns.name)
+    return pd.DataFrame(_numbers(table, "agent"), table.index, columns)
+
+
+def as_sources(source: Any) -> pd.DataFrame:
+    """Return a schedule as a DataFrame of step by source, with every opinion in [-1, 1]."""
+    if isinstance(source, str) or callable(source):
+        raise TypeError(f"source must hold the source's opinions as numbers; got {source!r}")
+    if isinstance(source, pd.Series):
+        source = source.to_frame("source" if source.name is None else source.name)
+    elif not isinstance(source, pd.DataFrame | Mapping) and np.ndim(source) == 1:
+        source = {"source": np.asarray(source)}
+    table = pd.DataFrame(source)
+    values = _numbers(table, "source")
+    if (outside := np.abs(values) > 1).any():
+        raise ValueError(f"{_cell(table, outside, 'source')}; opinions must lie in [-1, 1]")
+    return pd.DataFrame(values, table.index, table.columns)
+
+
+def per_agent(value: Any, agents: pd.Index, name: str) -> Array:
+    """Return one number per agent from a number, a sequence, or a Series or dict by label."""
+    if isinstance(value, pd.Series | Mapping):
+        by_label = dict(value.items())
+        if absent := [agent for agent in agents if agent not in by_label]:
+            raise ValueError(f"{name} has no value for agent {absent[0]!r}")
+        value = [by_label[agent] for agent in agents]
+    values = np.asarray(value, dtype=float)
+    if values.shape not in ((), (len(agents),)):
+        raise ValueError(f"{name} needs one value or {len(agents)}; got shape {values.shape}")
+    values = np.broadcast_to(values, len(agents)).copy()
+    if (bad := ~np.isfinite(values)).any():
+        raise ValueError(f"{name} is {values[bad][0]} for agent {agents[bad].tolist()[0]!r}")
+    return values
+
+
+def check_scale(panel: Panel) -> None:
+    """Refuse opinions that lie farther outside [-1, 1] than observation noise can explain."""
+    if not (np.abs(panel.opinions) > 1).any():
+        return
+    for agent, column in zip(panel.agents, panel.opinions.T, strict=True):
+        seen = column[~np.isnan(column)]
+        if len(seen) == 0:
+            continue
+        # A robust upper bound on the deviation of the noise, from the moves between rows.
+        noise = min(np.quantile(np.abs(np.diff(seen)), 0.8) / 1.8, 1) if len(seen) > 1 else 0
+        worst = seen[np.argmax(np.abs(seen))]
+        if abs(worst) > 1.05 + 7 * noise or abs(seen.mean()) > 1.05 + 4 * noise / len(seen) ** 0.5:
+            raise ValueError(
+                f"agent {agent!r} has the opinion {worst:g}, off the model's scale of [-1, 1]; "
+                "rescale the opinions, and mark missing ones as NaN"
+            )
+
+
+def _split_runs(opinions: Any, source: Any) -> list[tuple[Any, Any]]:
+    """Pair each independent run with its schedule."""
+    if isinstance(opinions, pd.DataFrame) and opinions.index.nlevels == 2:
+        groups = opinions.groupby(level=0, sort=False, dropna=False).indices
+        tables = [opinions.iloc[rows].droplevel(0) for rows in groups.values()]
+        if isinstance(source, pd.Series | pd.DataFrame):
+            if source.index.nlevels == 2:
+                source = [source.xs(run) for run in groups]
+        elif np.ndim(source) and len(source) == len(opinions):
+            source = [np.asarray(source)[rows] for rows in groups.values()]
+        opinions = tables
+    if not (isinstance(opinions, list | tuple) and opinions and np.ndim(opinions[0]) == 2):
+        return [(opinions, source)]
+    if isinstance(source, list | tuple) and len(source) == len(opinions):
+        return list(zip(opinions, source, strict=True))
+    if isinstance(source, list | tuple) and source and np.ndim(source[0]):
+        raise ValueError(f"there are {len(opinions)} runs, but {len(source)} source schedules")
+    return [(table, source) for table in opinions]
+
+
+def _lay_out(table: pd.DataFrame, source: Any, step: Any) -> tuple[Array, pd.DataFrame]:
+    """Return one run on its grid: the opinions, and the sources indexed by `Panel.linked`."""
+    steps = count_steps(table.index, step)
+    order = np.argsort(steps)
+    gaps = np.diff(steps[order])
+    joined = np.append(gaps <= LONGEST_GAP, False)
+    lengths = np.where(joined, np.append(gaps, 1), 1)
+    rows = np.cumsum(lengths) - lengths
+    values = np.full((lengths.sum(), table.shape[1]), np.nan)
+    values[rows] = table.to_numpy()[order]
+    grid = np.repeat(steps[order] - rows, lengths) + np.arange(len(values))
+    known = _known_sources(source, table.index, steps, step)
+    held = known.index.searchsorted(grid, side="right") - 1
+    return values, known.iloc[held].set_axis(np.repeat(joined, lengths))
+
+
+def _known_sources(source: Any, times: pd.Index, steps: Any, step: Any) -> pd.DataFrame:
+    """Return the sources' opinions indexed by step; each holds until the next entry."""
+    if source is None:
+        return pd.DataFrame(index=[0])
+    if isinstance(source, int | float | np.number):
+        return as_sources([source])
+    table = as_sources(source)
+    n_rows, last = len(times), steps.max()
+    unlabelled = table.index.equals(pd.RangeIndex(len(table)))
+    if isinstance(source, pd.Series | pd.DataFrame) and not (
+        unlabelled and len(table) in (n_rows - 1, n_rows) and 0 not in times
+    ):
+        return _match_times(table, times, steps, step)
+    if len(table) in (n_rows - 1, n_rows):
+        entries = steps if len(table) == n_rows else steps[steps < last]
+        return table.set_axis(entries).sort_index() if len(table) else table.reindex([0])
+    if len(table) in (last, last + 1):
+        return table
+    raise ValueError(
+        f"source has {len(table)} entries, but {n_rows} rows of opinions need {n_rows - 1} or "
+        f"{n_rows}: entry k acts between rows k and k + 1"
+    )
+
+
+def _match_times(table: pd.DataFrame, times: pd.Index, steps: Any, step: Any) -> pd.DataFrame:
+    if table.index.has_duplicates:
+        raise ValueError(f"source has time {table.index[table.index.duplicated()][0]} twice")
+    if (absent := ~times.isin(table.index) & (steps < steps.max())).any():
+        raise ValueError(
+            f"source has no entry for time {times[absent][0]}; a Series or DataFrame is matched "
+            "to the opinions by time, and a list or array by position"
+        )
+    known = table.reindex(times).set_axis(steps)
+    if steps.max() >= len(steps):  # The schedule may tell what the sources said during the gaps.
+        inside = (table.index > times.min()) & (table.index < times.max())
+        between = table[inside & ~table.index.isin(times)]
+        finer = count_steps(times.append(between.index).rename(times.name), step)
+        if finer.max() == steps.max():
+            known = pd.concat([known, between.set_axis(finer[len(times) :])])
+    return known.sort_index()
+
+
+def _audiences(audiences: Any, names: pd.Index, agents: pd.Index) -> pd.DataFrame:
+    reach = np.ones((len(names), len(agents)), bool)
+    if isinstance(audiences, pd.DataFrame):
+        audiences = {name: row.index[row.astype(bool)] for name, row in audiences.iterrows()}
+    if audiences is not None and not isinstance(audiences, Mapping):
+        if len(audiences) != len(names):
+            raise ValueError(
+                f"audiences needs one list of agents for each of the {len(names)} sources; "
+                f"got {len(audiences)} entries"
+            )
+        audiences = dict(zip(names, audiences, strict=True))
+    for name, members in (audiences or {}).items():
+        if name not in names:
+            raise ValueError(f"audiences names {name!r}, but the sources are {names.tolist()}")
+        if members is None:
+            continue
+        if isinstance(members, str) or not np.iterable(members):
+            raise TypeError(f"the audience of {name!r} must be a list of agents; got {members!r}")
+        reached = set(members)
+        if unknown := [member for member in reached if member not in agents]:
+            raise ValueError(f"the audience of {name!r} names the unknown agent {unknown[0]!r}")
+        reach[names.get_loc(name)] = [agent in reached for agent in agents]
+    return pd.DataFrame(reach, names, agents)
+
+
+def _numbers(table: pd.DataFrame, kind: str) -> Array:
+    numeric = table
+    if not all(dtype.kind in "biuf" for dtype in table.dtypes):
+        numeric = table.astype(object).apply(pd.to_numeric, errors="coerce")
+    values = numeric.to_numpy(dtype=float, na_value=np.nan)
+    if (bad := ~np.isfinite(values) & table.notna().to_numpy(bool)).any():
+        raise ValueError(f"{_cell(table, bad, kind)}, which is not a finite number")
+    return values
+
+
+def _cell(table: pd.DataFrame, mask: Mask, kind: str) -> str:
+    row, column = np.argwhere(mask)[0]
+    label = table.columns.tolist()[column]
+    return f"{kind} {label!r} has {table.iat[row, column]} at time {table.index[row]}"
