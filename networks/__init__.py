@@ -1,14 +1,17 @@
 """Influence networks: construction, generators, structure and graph files."""
 
+from swaynet.networks.elimination import ConvergenceError
 from swaynet.networks.generators import weak_graph
 from swaynet.networks.labels import label_at, label_index
 from swaynet.networks.network import InfluenceNetwork
 from swaynet.networks.structure import Structure
-from swaynet.networks.systems import solve_fixed_point
+from swaynet.networks.systems import LeakySystem, solve_fixed_point
 from swaynet.networks.weighting import averaging_weights, metropolis_weights
 
 __all__ = [
+    "ConvergenceError",
     "InfluenceNetwork",
+    "LeakySystem",
     "Structure",
     "averaging_weights",
     "label_at",

@@ -108,7 +108,7 @@ class Structure:
         It is the component's size plus its column sum of `aggregate_weights`, found with one
         solve however many components there are.
         """
-        visits = self._receiving_system.transposed().solve(np.ones(len(self._receivers)))
+        visits = self._receiving_system.solve(np.ones(len(self._receivers)), transpose=True)
         heard = visits @ (self._weights[self._receivers] @ self._membership)
         reach = pd.Series(heard + self._membership.sum(axis=0), name="reach")
         return reach.rename_axis("component")
@@ -171,7 +171,7 @@ class Structure:
 
     @cached_property
     def _receiving_system(self) -> LeakySystem:
-        return LeakySystem.among(self._weights, self.component < 0)
+        return LeakySystem.among(self._weights, self.component < 0, self._strong_components)
 
     def _absorb(self, groups: sparse.csr_array) -> NDArray[np.float64]:
         """Return each receiver's share of each group of senders, given as node by group."""
@@ -214,6 +214,6 @@ def _perron_vectors(weights: sparse.csr_array, component: NDArray[np.intp]) -> N
     free = np.ones(len(component), bool)
     free[pinned] = False
     flow = np.where(free, 0, 1 / totals)
-    flow[free] = LeakySystem.among(weights, free).transposed().solve((flow @ weights)[free])
+    flow[free] = LeakySystem.among(weights, free).solve((flow @ weights)[free], transpose=True)
     mass = flow.clip(0) * totals
     return mass / np.bincount(component, mass)[component]

@@ -1,44 +1,197 @@
-"""Sparse linear systems of the form x = matrix @ x + constant."""
+"""Sparse linear systems of the form x = matrix @ x + constant, and the choice of their solver."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from scipy.sparse.linalg import splu
+from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
+from scipy.sparse.linalg import spsolve
+
+from swaynet.networks.elimination import (
+    ConvergenceError,
+    Round,
+    dense_inverse,
+    eliminate,
+    without_diagonal,
+)
+
+Solver: TypeAlias = Callable[[NDArray[np.float64]], NDArray[np.float64]]
+
+SMALL = 500
+MAX_DENSE = 8000
+MAX_CUT = 3000
 
 
-@dataclass(frozen=True)
 class LeakySystem:
-    """The equations ``(leak + links.sum(axis=1)) * x - links @ x = constant``."""
+    """The equations ``(leak + links.sum(axis=1)) * x - links @ x = constant``.
 
-    links: sparse.csr_array
-    leak: NDArray[np.float64]
-    transpose: bool = False
+    They describe agents who hear one another through ``links`` and give the weight ``leak`` to
+    something outside. Solving again is cheaper, as the system remembers what worked.
+
+    Parameters
+    ----------
+    links : csr_array of shape (n, n)
+        Not negative. The diagonal plays no part.
+    leak : ndarray of shape (n,)
+    groups : ndarray of shape (n,), optional
+        SciPy's numbering of the strong components, if known. It affects speed only.
+
+    Examples
+    --------
+    >>> system = LeakySystem(sparse.csr_array([[0.0, 1], [1, 0]]), leak=np.array([1.0, 2]))
+    >>> system.solve(np.array([1.0, 0]))
+    array([0.6, 0.2])
+    """
+
+    def __init__(
+        self, links: sparse.csr_array, leak: NDArray[np.float64], groups: NDArray | None = None
+    ) -> None:
+        self.links = without_diagonal(links)
+        self.leak = leak
+        self._groups = groups
+        self._solvers: dict[bool, Solver] = {}
 
     @classmethod
-    def among(cls, weights: sparse.csr_array, inside: NDArray[np.bool_]) -> LeakySystem:
+    def among(
+        cls, weights: sparse.csr_array, inside: NDArray[np.bool_], groups: NDArray | None = None
+    ) -> LeakySystem:
         """Return the system of the nodes ``inside``, which leak to the others."""
-        links = weights[inside][:, inside]
-        return cls(links - sparse.diags_array(links.diagonal()), (weights @ ~inside)[inside])
+        rows = weights[inside]
+        return cls(rows[:, inside], rows @ ~inside, None if groups is None else groups[inside])
 
-    def transposed(self) -> LeakySystem:
-        """Return the system with the transposed matrix."""
-        return replace(self, transpose=not self.transpose)
+    def solve(self, constant: NDArray[np.float64], transpose: bool = False) -> NDArray[np.float64]:
+        """Solve the system or its transpose, for a vector or for each column of a matrix.
 
-    def solve(self, constant: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Return the solution for one or more right-hand sides."""
+        Raises
+        ------
+        ConvergenceError
+            If no method reaches 1e-10 times the largest entry of each column.
+        """
         if not constant.size:
-            return constant
-        matrix = sparse.diags_array(self.leak + self.links.sum(axis=1)) - self.links
-        return splu(matrix.tocsc()).solve(constant, "T" if self.transpose else "N")
+            return np.zeros(constant.shape)
+        with np.errstate(all="ignore"):
+            for solver in self._candidates(transpose):
+                try:
+                    solution = solver(constant.reshape(len(constant), -1))
+                except ConvergenceError as error:
+                    reason = str(error)
+                    continue
+                if np.isfinite(solution).all():
+                    self._solvers[transpose] = solver
+                    return solution.reshape(constant.shape)
+                reason = "the long-run weights overflow: they differ by a factor above 1e308"
+        raise ConvergenceError(reason)
+
+    def _candidates(self, transpose: bool) -> Iterator[Solver]:
+        """Yield solvers, from the cheapest to the most dependable."""
+        if transpose in self._solvers:
+            yield self._solvers[transpose]
+        if len(self.leak) <= SMALL:
+            yield self._dense(transpose)
+            return
+        from swaynet.networks.iteration import Factorization, Iteration  # Loads Numba.
+
+        yield Iteration(self.links, self.leak, transpose, self._order, patience=5)
+        rounds, core = self._reduction
+        if len(core.leak) > 4 * SMALL:
+            if _widest_cut(core.links) <= MAX_CUT:
+                yield _through(rounds, Factorization(core.links, core.leak, transpose), transpose)
+            patient = Iteration(core.links, core.leak, transpose, core._order, patience=500)
+            yield _through(rounds, patient, transpose)
+        if len(core.leak) <= MAX_DENSE:
+            yield _through(rounds, core._dense(transpose), transpose)
+
+    def _dense(self, transpose: bool) -> Solver:
+        return (self._inverse.T if transpose else self._inverse).dot
+
+    @cached_property
+    def _inverse(self) -> NDArray[np.float64]:
+        return dense_inverse(self.links.toarray(), self.leak)
+
+    @cached_property
+    def _order(self) -> NDArray[np.intp]:
+        """The nodes by strong component; SciPy numbers those heard before their listeners."""
+        if self._groups is None:
+            self._groups = connected_components(self.links, connection="strong")[1]
+        return np.argsort(self._groups, kind="stable")
+
+    @cached_property
+    def _reduction(self) -> tuple[list[Round], LeakySystem]:
+        rounds, links, leak = eliminate(self.links, self.leak, until=SMALL)
+        return rounds, LeakySystem(links, leak)
+
+    def __reduce__(self) -> tuple:
+        return type(self), (self.links, self.leak, self._groups)
+
+
+def _through(rounds: list[Round], core: Solver, transpose: bool) -> Solver:
+    """Return a solver of the whole system from a solver of what elimination left."""
+
+    def solve(constant: NDArray[np.float64]) -> NDArray[np.float64]:
+        constants = [constant]
+        for step in rounds:
+            constants.append(step.restrict(constants[-1], transpose))
+        solution = core(constants.pop())
+        for step in reversed(rounds):
+            solution = step.extend(solution, constants.pop(), transpose)
+        return solution
+
+    return solve
+
+
+def _widest_cut(links: sparse.csr_array) -> int:
+    """Return the bandwidth in Cuthill-McKee order, a measure of the cost of sparse LU."""
+    rank = np.argsort(reverse_cuthill_mckee(links))
+    edges = links.tocoo()
+    return int(np.abs(rank[edges.row] - rank[edges.col]).max(initial=0))
 
 
 def solve_fixed_point(matrix: Any, constant: ArrayLike) -> NDArray[np.float64]:
-    """Solve ``x = matrix @ x + constant``."""
-    matrix = sparse.csr_array(matrix)
-    links = matrix - sparse.diags_array(matrix.diagonal())
-    return LeakySystem(links, 1 - matrix.sum(axis=1)).solve(np.asarray(constant, float))
+    """Solve ``x = matrix @ x + constant``, where repeating that update would settle.
+
+    Parameters
+    ----------
+    matrix : array_like or sparse array of shape (n, n)
+        Its spectral radius is below 1.
+    constant : array_like of shape (n,) or (n, n_columns)
+
+    Raises
+    ------
+    ConvergenceError
+        If the solution cannot be found to 1e-10 times the largest entry of each column.
+
+    Examples
+    --------
+    >>> solve_fixed_point([[0.5, 0], [0.25, 0.5]], [1, 0])
+    array([2., 1.])
+    """
+    matrix, constant = sparse.csr_array(matrix, dtype=float), np.asarray(constant, dtype=float)
+    n = matrix.shape[0]
+    if matrix.shape != (n, n) or constant.ndim not in (1, 2) or len(constant) != n:
+        raise ValueError(
+            f"expected a square matrix and a constant with as many rows; got shapes {matrix.shape} "
+            f"and {constant.shape}"
+        )
+    if not (np.isfinite(matrix.data).all() and np.isfinite(constant).all()):
+        raise ValueError("matrix and constant must be finite")
+    if matrix.data.min(initial=0) >= 0:
+        return LeakySystem(matrix, 1 - matrix.sum(axis=1)).solve(constant)
+    # The pair (x, -x) solves a system without negative entries.
+    plus, minus = matrix.maximum(0), (-matrix).maximum(0)
+    paired = sparse.block_array([[plus, minus], [minus, plus]], format="csr")
+    with suppress(ConvergenceError):
+        solution = solve_fixed_point(paired, np.concatenate([constant, -constant]))[:n]
+        residual = matrix @ solution + constant - solution
+        if np.abs(residual).max() <= 1e-10 * np.abs(constant).max():
+            return solution
+    # The update settles only because signs cancel.
+    solution = spsolve(sparse.eye_array(n, format="csr") - matrix, constant)
+    if not np.isfinite(solution).all():
+        raise ConvergenceError("x = matrix @ x + constant has no unique solution")
+    return solution.reshape(constant.shape)
