@@ -6,7 +6,9 @@ then acts on non-negative numbers, so a link of weight 1e-30 counts as exactly a
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,17 +59,17 @@ def without_diagonal(matrix: sparse.csr_array) -> sparse.csr_array:
 
 @dataclass(frozen=True)
 class Round:
-    """The removal from a system of nodes that have no links to one another."""
+    """The removal of some nodes from a system; ``solve`` solves the equations among those."""
 
     removed: NDArray[np.bool_]
-    pivots: NDArray[np.float64]
+    solve: Callable[[NDArray[np.float64], bool], NDArray[np.float64]]
     entering: sparse.csr_array
     leaving: sparse.csr_array
 
     def restrict(self, constant: NDArray[np.float64], transpose: bool) -> NDArray[np.float64]:
         """Return the right-hand side of the system that remains."""
         passing = self.leaving.T if transpose else self.entering
-        return constant[~self.removed] + passing @ (constant[self.removed] / self.pivots[:, None])
+        return constant[~self.removed] + passing @ self.solve(constant[self.removed], transpose)
 
     def extend(
         self, solution: NDArray[np.float64], constant: NDArray[np.float64], transpose: bool
@@ -76,7 +78,7 @@ class Round:
         passing = self.entering.T if transpose else self.leaving
         whole = np.empty_like(constant)
         whole[~self.removed] = solution
-        whole[self.removed] = (constant[self.removed] + passing @ solution) / self.pivots[:, None]
+        whole[self.removed] = self.solve(constant[self.removed] + passing @ solution, transpose)
         return whole
 
 
@@ -99,11 +101,15 @@ def eliminate(
         entering = staying[:, removed]
         pivots = leak[removed] + leaving.sum(axis=1)
         check_pivots(pivots)
-        rounds.append(Round(removed, pivots, entering, leaving))
+        rounds.append(Round(removed, partial(_divide, pivots), entering, leaving))
         shortcuts = entering @ (sparse.diags_array(1 / pivots) @ leaving)
         links = without_diagonal(staying[:, kept] + shortcuts)
         leak = leak[kept] + entering @ (leak[removed] / pivots)
     return rounds, links, leak
+
+
+def _divide(pivots: NDArray[np.float64], constant: NDArray, transpose: bool) -> NDArray[np.float64]:
+    return constant / pivots[:, None]
 
 
 def _cheap_independent_nodes(

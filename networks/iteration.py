@@ -18,7 +18,7 @@ from swaynet.networks.elimination import ConvergenceError, check_pivots
 
 TOLERANCE = 1e-10
 BLOCK = 4
-REFINEMENTS = 6
+REFINEMENTS = 12
 
 
 class Refinement:
@@ -66,7 +66,9 @@ class Refinement:
 
     def _refine(self, constant: NDArray[np.float64]) -> NDArray[np.float64]:
         solution, residual = np.zeros_like(constant), constant
-        reduction = max(TOLERANCE / self._amplification / 10, 1e-14)
+        # Asking one round for more than rounding allows would make it wander.
+        attainable = min(1e-16 * self._amplification, 1e-3)
+        reduction = max(TOLERANCE / self._amplification / 10, attainable)
         for _ in range(REFINEMENTS):
             correction = self.rough(residual, reduction)
             solution += correction
@@ -76,7 +78,7 @@ class Refinement:
             if excess <= 1:
                 return solution
             residual = self._residual(solution, constant)
-            reduction = np.clip(0.01 / excess, 1e-10, 1e-3)
+            reduction = np.clip(0.01 / excess, attainable, 1e-3)
         raise _stalled(len(constant), np.abs(residual).max())
 
     def _residual(self, x: NDArray[np.float64], constant: NDArray[np.float64]) -> NDArray:

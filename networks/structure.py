@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from swaynet.networks.components import best_of_each, closed_components
 from swaynet.networks.systems import LeakySystem
 
 MAX_TABLE_ENTRIES = 250_000_000
@@ -41,13 +42,7 @@ class Structure:
     @cached_property
     def component(self) -> NDArray[np.intp]:
         """The number of each node's sending component, or -1 for a receiver."""
-        weights, group = self._weights, self._strong_components
-        listener = np.repeat(group, np.diff(weights.indptr))
-        receives = np.zeros(len(group), bool)
-        receives[listener[listener != group[weights.indices]]] = True
-        sends = ~receives[group]
-        component = np.full(len(group), -1)
-        component[sends] = pd.factorize(group[sends])[0]
+        component = closed_components(self._weights, self._strong_components)
         component.flags.writeable = False
         return component
 
@@ -210,7 +205,7 @@ def _perron_vectors(weights: sparse.csr_array, component: NDArray[np.intp]) -> N
     totals[totals == 0] = 1
     # Pinning the most heard node keeps the other entries in range.
     popularity = (1 / totals) @ weights - weights.diagonal() / totals
-    pinned = pd.Series(popularity).groupby(component).idxmax().to_numpy()
+    pinned = best_of_each(popularity, component)
     free = np.ones(len(component), bool)
     free[pinned] = False
     flow = np.where(free, 0, 1 / totals)

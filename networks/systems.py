@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +13,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 from scipy.sparse.linalg import spsolve
 
+from swaynet.networks.components import best_of_each, closed_components
 from swaynet.networks.elimination import (
     ConvergenceError,
     Round,
@@ -26,6 +27,8 @@ Solver: TypeAlias = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 SMALL = 500
 MAX_DENSE = 8000
 MAX_CUT = 3000
+MAX_TRAPS = 100
+WEAK = 1e-3
 
 
 class LeakySystem:
@@ -102,6 +105,8 @@ class LeakySystem:
         if len(core.leak) > 4 * SMALL:
             if _widest_cut(core.links) <= MAX_CUT:
                 yield _through(rounds, Factorization(core.links, core.leak, transpose), transpose)
+            if len(core.leak) > MAX_DENSE / 2 and 0 < len(core._traps) <= MAX_TRAPS:
+                yield _through(rounds, partial(core._solve_around_traps, transpose), transpose)
             patient = Iteration(core.links, core.leak, transpose, core._order, patience=500)
             yield _through(rounds, patient, transpose)
         if len(core.leak) <= MAX_DENSE:
@@ -125,6 +130,47 @@ class LeakySystem:
     def _reduction(self) -> tuple[list[Round], LeakySystem]:
         rounds, links, leak = eliminate(self.links, self.leak, until=SMALL)
         return rounds, LeakySystem(links, leak)
+
+    @cached_property
+    def _traps(self) -> NDArray[np.intp]:
+        """One node of each group that only weak links leave. Iteration stalls on such groups."""
+        shares = sparse.diags_array(1 / (self.leak + self.links.sum(axis=1)))
+        strong = shares @ sparse.hstack([self.links, self.leak[:, None]], format="csr") > WEAK
+        strong.resize(strong.shape[1], strong.shape[1])  # The last node stands for the outside.
+        closed = closed_components(strong, connected_components(strong, connection="strong")[1])
+        return best_of_each(strong.sum(axis=0), closed)[:-1]
+
+    @cached_property
+    def _trap_reduction(self) -> tuple[Round, LeakySystem]:
+        """Remove all nodes but `_traps`. With those held fixed, the others mix quickly."""
+        removed = np.ones(len(self.leak), bool)
+        removed[self._traps] = False
+        solve = self._part(removed)._solve_graded
+        entering, leaving = self.links[~removed][:, removed], self.links[removed][:, ~removed]
+        exits = entering @ solve(np.column_stack([leaving.toarray(), self.leak[removed]]), False)
+        links = sparse.csr_array(self.links[~removed][:, ~removed] + exits[:, :-1])
+        traps = LeakySystem(links, self.leak[~removed] + exits[:, -1])
+        return Round(removed, solve, entering, leaving), traps
+
+    def _solve_around_traps(self, transpose: bool, constant: NDArray) -> NDArray[np.float64]:
+        step, traps = self._trap_reduction
+        return _through([step], traps._dense(transpose), transpose)(constant)
+
+    def _solve_graded(self, constant: NDArray, transpose: bool) -> NDArray[np.float64]:
+        """Solve, then solve again for the far smaller entries, so that they too are accurate."""
+        solution = self.solve(constant, transpose)
+        links = self.links.T if transpose else self.links
+        for x, given in zip(solution.T, constant.T, strict=True):
+            small = np.ones(len(x), bool)
+            while (small := small & (abs(x) < WEAK * abs(x[small]).max())).any():
+                heard = given + links @ np.where(small, 0, x)
+                x[small] = self._part(small).solve(heard[small], transpose)
+        return solution
+
+    def _part(self, inside: NDArray[np.bool_]) -> LeakySystem:
+        part = LeakySystem.among(self.links, inside)
+        part.leak += self.leak[inside]
+        return part
 
     def __reduce__(self) -> tuple:
         return type(self), (self.links, self.leak, self._groups)
