@@ -1,0 +1,206 @@
+"""Plots of social learning: beliefs over time, and the weights that decide them."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+from numpy.typing import NDArray
+
+from swaynet.networks import InfluenceNetwork
+from swaynet.visualization import style
+from swaynet.visualization.layout import layout_of, leading_components
+
+
+class WeightEstimate(Protocol):
+    """The result of ``estimate_influence``, as far as it is drawn."""
+
+    @property
+    def weights(self) -> pd.DataFrame:
+        """Agent by sending component."""
+
+    @property
+    def identifiable(self) -> pd.Series:
+        """Whether the beliefs determine each agent's weights."""
+
+    @property
+    def lower(self) -> pd.DataFrame | None:
+        """The lower ends of the intervals, if there are any."""
+
+    @property
+    def upper(self) -> pd.DataFrame | None:
+        """Their upper ends."""
+
+
+def plot_beliefs(
+    log_belief: xr.DataArray, *, limit: pd.DataFrame | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw beliefs over time: one line for each agent and hypothesis, coloured by hypothesis.
+
+    Parameters
+    ----------
+    log_belief : DataArray over (step, agent, hypothesis), or (step, hypothesis) for one agent
+        As a ``BeliefObserver`` records it. At most 50 agents and 1,000 steps are drawn, evenly
+        spaced.
+    limit : DataFrame, optional
+        The final beliefs that theory predicts (agent by hypothesis), drawn as dashed lines.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> record = xr.DataArray(np.log([[0.5, 0.5], [0.9, 0.1]]), dims=["step", "hypothesis"])
+    >>> plot_beliefs(record).get_ylabel()
+    'Belief'
+    """
+    record, whose = _thinned(log_belief)
+    ax = style.prepare(ax, f"Beliefs{whose}", "Step", "Belief")
+    theory = None if limit is None else _rows(limit, record) * np.ones((2, 1, 1))
+    _draw_curves(ax, record, np.exp(record.to_numpy()), theory)
+    ax.set_ylim(-0.03, 1.03)
+    return ax
+
+
+def plot_log_beliefs(
+    log_belief: xr.DataArray, *, rates: pd.DataFrame | None = None, ax: Axes | None = None
+) -> Axes:
+    """Draw log beliefs over time, on which the rates of Theorem 1 are straight lines.
+
+    Parameters
+    ----------
+    log_belief : DataArray
+        As for `plot_beliefs`.
+    rates : DataFrame, optional
+        ``model.limit().rates``, drawn as dashed lines.
+    ax : Axes, optional
+    """
+    record, whose = _thinned(log_belief)
+    ax = style.prepare(ax, f"Log beliefs{whose}", "Step", "Log belief")
+    ends = record["step"].to_numpy()[[0, -1], None, None]
+    theory = None if rates is None else -np.abs(_rows(rates, record)) * ends
+    _draw_curves(ax, record, record.to_numpy(), theory)
+    return ax
+
+
+def _thinned(log_belief: xr.DataArray) -> tuple[xr.DataArray, str]:
+    """Return as much of a record as can be told apart, and words for whose it is."""
+    if not isinstance(log_belief, xr.DataArray):
+        raise TypeError(f"expected an observer's data.log_belief; got {type(log_belief).__name__}")
+    if "agent" not in log_belief.dims:
+        log_belief = log_belief.expand_dims("agent")
+    record = log_belief.transpose("step", "agent", "hypothesis")
+    if "step" not in record.coords:
+        record = record.assign_coords(step=record["step"])
+    n_steps, n_agents, _ = record.shape
+    agents = style.evenly(n_agents, style.MAX_LINES)
+    record = record.isel(step=style.evenly(n_steps, style.MAX_POINTS), agent=agents)
+    if n_agents == 1 and "agent" in record.coords:
+        return record, f" of agent {style.short_text(record['agent'].to_numpy()[0])}"
+    return record, style.shown_of(len(agents), n_agents, "agents")
+
+
+def _rows(table: pd.DataFrame, record: xr.DataArray) -> NDArray[np.float64]:
+    return table.reindex(record["agent"].to_index()).to_numpy(float)
+
+
+def _draw_curves(ax: Axes, record: xr.DataArray, curves: NDArray, theory: NDArray | None) -> None:
+    steps, hypotheses = record["step"].to_numpy(), record["hypothesis"].to_numpy()
+    colours, legend = style.palette(len(hypotheses)), {}
+    for k, (name, colour) in enumerate(zip(hypotheses, colours, strict=True)):
+        ax.add_collection(style.lines(steps, curves[..., k], colors=colour, linewidths=1.4))
+        if k < style.MAX_LEGEND:
+            legend[style.kind_text("Hypothesis", name)] = style.key(colour)
+    if theory is not None:
+        look = {"colors": style.INK, "linewidths": 0.8, "linestyles": "--"}
+        ax.add_collection(style.lines(steps[[0, -1]], theory.reshape(2, -1), **look))
+        legend["Theory"] = style.key(style.INK, linewidth=0.8, linestyle="--")
+    ax.autoscale_view()
+    style.add_legend(ax, legend)
+
+
+def plot_aggregate_weights(
+    weights: pd.DataFrame | InfluenceNetwork,
+    *,
+    estimate: WeightEstimate | None = None,
+    thresholds: Sequence[float] = (),
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw one bar for each receiver, split by how much each sending component sways it.
+
+    Past six components, the lesser ones are summed. Past 30 receivers, the bars are sorted and
+    1,000 of them at most are drawn, evenly spaced.
+
+    Parameters
+    ----------
+    weights : DataFrame or InfluenceNetwork
+        Receiver by sending component, or the network whose weights these are.
+    estimate : result of ``estimate_influence``, optional
+        Marks where the splits are estimated to lie, with intervals for the outer two. Weights that
+        are not identifiable get no mark, only their range.
+    thresholds : sequence of float
+        Weights of the first component at which to draw a line.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> plot_aggregate_weights(pd.DataFrame([[0.8, 0.2]]), thresholds=[0.25, 0.75]).get_xlabel()
+    'Aggregate weight'
+    """
+    shares = _shares(weights)
+    n_receivers, n_components = shares.shape
+    ax = style.prepare(ax, "Who sways each receiver", "Aggregate weight", "Receiver")
+    if n_receivers > style.MAX_TICKS:
+        order = np.argsort(shares.to_numpy() @ np.arange(n_components))
+        shares = shares.iloc[order[style.evenly(n_receivers, style.MAX_POINTS)]]
+        ax.set_yticks([])
+        ax.set_ylabel(f"{n_receivers:,} receivers, sorted")
+    else:
+        style.label_ticks(ax, "y", shares.index)
+
+    rows, legend = np.arange(len(shares))[:, None], {}
+    splits = np.column_stack([0 * rows, shares.to_numpy().cumsum(axis=1)])
+    half = 0.5 if n_receivers > style.MAX_TICKS else 0.4
+    for k, (name, colour) in enumerate(zip(shares, style.palette(n_components), strict=True)):
+        corners = np.dstack([splits[:, [k, k + 1, k + 1, k]], rows + half * np.r_[-1, -1, 1, 1]])
+        ax.add_collection(PolyCollection(corners, facecolors=colour, antialiased=False))
+        legend[name] = style.key(colour, marker="s", markersize=9)
+    for threshold in thresholds:
+        legend["Threshold"] = ax.axvline(threshold, color=style.INK, linestyle="--", linewidth=1)
+    if estimate is not None and n_components == estimate.weights.shape[1]:
+        legend |= _draw_estimate(ax, estimate, shares.index)
+    if not n_receivers:
+        ax.text(0.5, 0, "Nobody only receives", ha="center", va="center")
+    ax.set_xlim(0, 1)
+    ax.set_ylim(max(len(shares), 1) - 0.5, -0.5)
+    style.add_legend(ax, legend)
+    return ax
+
+
+def _shares(weights: pd.DataFrame | InfluenceNetwork) -> pd.DataFrame:
+    """Return the receivers' weights in as few columns as there are colours, under plain names."""
+    if isinstance(weights, InfluenceNetwork):
+        return layout_of(weights).shares[weights.structure.component < 0]
+    shares = weights.iloc[:, leading_components(weights.sum().to_numpy())]
+    shares = shares.set_axis([style.kind_text("Component", name) for name in shares], axis=1)
+    if n_others := weights.shape[1] - shares.shape[1]:
+        shares[f"{n_others:,} others"] = weights.sum(axis=1) - shares.sum(axis=1)
+    return shares
+
+
+def _draw_estimate(ax: Axes, estimate: WeightEstimate, receivers: pd.Index) -> dict:
+    rows = receivers.get_indexer(estimate.weights.index)
+    drawn, legend = rows >= 0, {}
+    if estimate.lower is not None and estimate.upper is not None:
+        ends = np.dstack([estimate.lower, estimate.upper])[drawn]
+        spans = np.vstack([ends[:, 0], 1 - ends[:, -1]])
+        bars = np.dstack([spans, np.tile(rows[drawn], (2, 2)).T])
+        ax.add_collection(LineCollection(bars, colors=style.INK, linewidths=2))
+        legend["95% interval"] = style.key(style.INK, linewidth=2)
+    known = drawn & estimate.identifiable.to_numpy(bool)
+    splits = estimate.weights.to_numpy()[known].cumsum(axis=1)[:, :-1]
+    look = {"marker": "D", "markersize": 5, "markerfacecolor": "white", "linestyle": ""}
+    ax.plot(splits.ravel(), rows[known].repeat(splits.shape[1]), color=style.INK, **look)
+    name = "Estimate" if known.any() or not drawn.any() else "Not identifiable"
+    return {name: style.key(style.INK if name == "Estimate" else "none", **look)} | legend

@@ -1,0 +1,174 @@
+"""Where the nodes and arrows of a network go: senders above, receivers below.
+
+A small network is drawn node by node. A large one is drawn as a few groups, each a disc of dots
+that stand for equal shares of its members, with one arrow for all the influence between two groups.
+"""
+
+import re
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from swaynet.networks import InfluenceNetwork
+from swaynet.visualization.style import MAX_COLOURS, kind_text
+
+HALF_WIDTH = 1.7  # The picture spans -1 to 1 upwards.
+MAX_NODES = 80
+_MAX_DOTS = 150
+_GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
+
+
+@dataclass(frozen=True)
+class Group:
+    """Nodes that are drawn together, and the places of the dots that show them."""
+
+    members: NDArray[np.intp]
+    dots: NDArray[np.float64]
+    caption: str
+    caption_at: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """All that a picture of a network needs, but for the state of its agents.
+
+    ``shares`` holds each node's aggregate weights, with the lesser sending components summed in one
+    column. ``places`` is each node's dot or, unless ``detailed``, the centre of its group.
+    """
+
+    detailed: bool
+    groups: list[Group]
+    shares: pd.DataFrame
+    places: NDArray[np.float64]
+    radius: float
+    tails: NDArray[np.float64]
+    heads: NDArray[np.float64]
+    strengths: NDArray[np.float64]
+
+
+_layouts: WeakKeyDictionary[InfluenceNetwork, Layout] = WeakKeyDictionary()
+
+
+def layout_of(network: InfluenceNetwork) -> Layout:
+    """Return the layout of a network, which is worked out once."""
+    if network not in _layouts:
+        arrange = _node_by_node if len(network) <= MAX_NODES else _group_by_group
+        _layouts[network] = arrange(network, *_sending_groups(network))
+    return _layouts[network]
+
+
+def leading_components(influence: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Return the positions of the components that get a colour of their own, in order."""
+    n_kept = len(influence) if len(influence) <= MAX_COLOURS else MAX_COLOURS - 1
+    return np.sort(np.argsort(-influence, kind="stable")[:n_kept])
+
+
+def _sending_groups(network: InfluenceNetwork) -> tuple[NDArray[np.intp], pd.DataFrame]:
+    """Return each node's group of senders (-1 for a receiver), and its weights on those groups."""
+    structure = network.structure
+    influence = structure.reach.to_numpy()
+    leading = leading_components(influence)
+    names = [kind_text("Component", number) for number in leading]
+    if n_others := len(influence) - len(leading):
+        names.append(f"{n_others:,} others")
+    group_of = np.full(len(influence), len(leading))
+    group_of[leading] = range(len(leading))
+    shares = pd.DataFrame(structure.spread(np.eye(len(names))[group_of]), network.index, names)
+    return np.where(structure.component < 0, -1, group_of[structure.component]), shares
+
+
+def _caption(name: str, n_members: int, n_groups: int) -> str:
+    """Return a group's name and size, the shorter the more groups share its row."""
+    if n_groups > 4:
+        name = re.sub(r"[\d,]+ others", "others", name.replace("Component ", "#"))
+    return f"{name} ({n_members:,})" if n_groups < 3 else f"{name}\n({n_members:,})"
+
+
+def _columns(sizes: list[int]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Share the width of the picture among groups; return their centres and half-widths."""
+    room = np.sqrt(sizes) + np.sqrt(max(sizes)) * (len(sizes) - 1) ** 2 / 4
+    half = HALF_WIDTH * room / room.sum()
+    return 2 * half.cumsum() - half - HALF_WIDTH, half
+
+
+def _ring(n: int, x: float, y: float, half_width: float, half_height: float) -> NDArray[np.float64]:
+    """Return ``n`` places at equal distances around an ellipse, clockwise from its bottom."""
+    if n == 1:
+        return np.array([[x, y]])
+    angle = np.linspace(0, 2 * np.pi, 721)
+    curve = -half_width * np.sin(angle) - 1j * half_height * np.cos(angle)
+    along = np.r_[0, np.abs(np.diff(curve)).cumsum()]
+    places = np.interp((np.arange(n) + 0.5) / n * along[-1], along, curve)
+    return np.column_stack([x + places.real, y + places.imag])
+
+
+def _node_by_node(network: InfluenceNetwork, side: NDArray, shares: pd.DataFrame) -> Layout:
+    senders = [np.flatnonzero(side == k) for k in range(shares.shape[1])]
+    receivers = np.flatnonzero(side < 0)
+    y, height = (0.3, 0.38) if len(receivers) else (-0.08, 0.78)
+    groups = []
+    for name, members, x, half in zip(
+        shares, senders, *_columns([*map(len, senders)]), strict=True
+    ):
+        dots = _ring(len(members), x, y, min(0.8 * half, 1.8 * height), height)
+        caption = _caption(name, len(members), len(senders)) if len(members) < len(side) else ""
+        groups.append(Group(members, dots, caption, (x, 0.92)))
+    if n := len(receivers):
+        dots = _ring(n, 0, -0.7, min(0.3 * n, 1.55), 0.22)
+        groups.append(Group(receivers, dots, "", (0, -1)))
+
+    places = np.empty((len(side), 2))
+    for group in groups:
+        places[group.members] = group.dots
+    apart = np.linalg.norm(places[:, None] - places, axis=-1)
+    radius = np.clip(0.46 * apart[apart > 0].min(initial=1), 0.02, 0.1)
+    edges = network.weights.tocoo()
+    others = edges.row != edges.col
+    tails, heads = shortened(places[edges.col[others]], places[edges.row[others]], radius)
+    strengths = edges.data[others] / edges.data[others].max(initial=1e-300)
+    return Layout(True, groups, shares, places, radius, tails, heads, strengths)
+
+
+def _group_by_group(network: InfluenceNetwork, side: NDArray, shares: pd.DataFrame) -> Layout:
+    weights = shares.to_numpy()
+    senders = {name: np.flatnonzero(side == k) for k, name in enumerate(shares)}
+    leader = np.where(weights.max(axis=1) > 0.5 + 1e-9, weights.argmax(axis=1), -1)
+    names = {k: f"Led by\n{name}" for k, name in enumerate(shares)} | {-1: "Led by\nnone"}
+    receivers = {names[k]: np.flatnonzero((side < 0) & (leader == k)) for k in names}
+    receivers = {name: members for name, members in receivers.items() if len(members)}
+    rows = [(senders, 0.46, 0.92), (receivers, -0.38, -0.86)]
+    if not receivers:
+        rows = [(senders, -0.1, 0.92)]
+    reach = min(0.28 if receivers else 0.85, 0.9 * HALF_WIDTH / max(len(senders), len(receivers)))
+    n_dots = _MAX_DOTS * (1 if receivers else 4)
+    spacing = reach / np.sqrt(n_dots)
+    per_dot = max(1, max(map(len, [*senders.values(), *receivers.values()])) / n_dots)
+
+    groups, places = [], np.empty((len(side), 2))
+    for row, y, caption_y in rows:
+        for k, (name, members) in enumerate(row.items()):
+            x = HALF_WIDTH * ((2 * k + 1) / len(row) - 1)
+            turn = np.arange(np.ceil(len(members) / per_dot))
+            disc = np.sort(spacing * np.sqrt(turn) * np.exp(1j * _GOLDEN_ANGLE * turn))
+            dots = np.column_stack([x + disc.real, y + disc.imag])
+            places[members] = x, y
+            caption = _caption(name, len(members), len(row))
+            groups.append(Group(members, dots, caption, (x, caption_y)))
+
+    flows = np.array([weights[members].mean(axis=0) for members in receivers.values()])
+    listener, speaker = np.nonzero(flows.reshape(-1, len(senders)) > 0.01)
+    centres = places[[group.members[0] for group in groups]]
+    edge = np.array([[0, spacing * np.sqrt(len(group.dots)) + 0.05] for group in groups])
+    tails, heads = (centres - edge)[speaker], (centres + edge)[len(senders) + listener]
+    strengths = flows.reshape(-1, len(senders))[listener, speaker]
+    return Layout(False, groups, shares, places, 0.85 * spacing, tails, heads, strengths)
+
+
+def shortened(tails: NDArray, heads: NDArray, gap: float) -> tuple[NDArray, NDArray]:
+    """Return arrows that stop ``gap`` short of both their ends."""
+    along = heads - tails
+    step = gap * along / np.linalg.norm(along, axis=1, keepdims=True).clip(min=gap)
+    return tails + step, heads - step

@@ -1,0 +1,203 @@
+"""The picture of a network."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection, LineCollection
+from matplotlib.colors import Normalize, to_rgba, to_rgba_array
+from numpy.typing import ArrayLike, NDArray
+
+from swaynet.networks import InfluenceNetwork
+from swaynet.visualization import style
+from swaynet.visualization.layout import HALF_WIDTH, Layout, layout_of, shortened
+
+_SOURCE_X = -HALF_WIDTH - 0.2
+
+
+class Source(Protocol):
+    """What the picture needs to know of an information source."""
+
+    opinion: Any
+    audience: Any
+
+
+def plot_network(
+    network: InfluenceNetwork,
+    values: pd.DataFrame | pd.Series | None = None,
+    *,
+    sources: Sequence[Source] = (),
+    highlight: Hashable | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a network with its sending components above and its receivers below.
+
+    Arrows run from speaker to listener, darker for more weight. Past 80 nodes, the picture shows
+    the leading components and the receivers whom each leads (with an aggregate weight above one
+    half), as discs in which each dot stands for the same number of agents.
+
+    Parameters
+    ----------
+    network : InfluenceNetwork
+    values : DataFrame or Series, optional
+        Beliefs (agent by hypothesis), or opinions (by agent). A node takes the colour of its
+        favourite hypothesis, paler if it is unsure, or of its opinion. By default it takes that of
+        the sending component that sways it most.
+    sources : sequence of InformationSource
+        Drawn as squares, joined to their audiences.
+    highlight : label, optional
+        An agent to ring, with the arrows of those whom it hears.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> from swaynet.networks import weak_graph
+    >>> plot_network(weak_graph([12, 4], [4], [0.5, 0.5], rng=1)).get_title()
+    'Who listens to whom'
+    """
+    layout = layout_of(network)
+    chosen = None if highlight is None else network.positions([highlight])[0]
+    if values is None:
+        values = layout.shares
+    elif not values.index.equals(network.index):
+        network.positions(values.index)
+        values = values.reindex(network.index)
+    ax = style.prepare(ax, "Who listens to whom")
+    ax.set_axis_off()
+    ax.set_aspect("equal")
+    ax.set_xlim(_SOURCE_X - 0.25 if len(sources) else -HALF_WIDTH, HALF_WIDTH + 0.12)
+    ax.set_ylim(-1.04, 1.06)
+
+    paint = _paint_opinions if isinstance(values, pd.Series) else _paint_shares
+    colours, order, legend = paint(values)
+    _draw_arrows(ax, layout.tails, layout.heads, layout.strengths, faint=layout.detailed)
+    _draw_groups(ax, layout, colours, order)
+    if layout.detailed:
+        _draw_labels(ax, layout, network.labels, colours)
+    if len(sources):
+        _draw_sources(ax, layout, network, sources)
+        legend["Source"] = style.key(style.GREY, marker="s", markersize=9)
+    if chosen is not None:
+        heard = layout.places[network.weights[[chosen]].indices]
+        heard = np.unique(heard[(heard != layout.places[chosen]).any(axis=1)], axis=0)
+        ends = shortened(heard, layout.places[[chosen]], layout.radius)
+        _draw_arrows(ax, *ends, np.ones(len(heard)), faint=False)
+        _draw_dots(ax, layout.places[[chosen]], 1.25 * layout.radius, fc="none", ec=style.INK, lw=2)
+        legend["Chosen agent"] = style.key(style.INK, marker="o", markersize=9, mfc="none", mew=2)
+    style.add_legend(ax, legend)
+    return ax
+
+
+def _paint_opinions(opinions: pd.Series) -> tuple[NDArray, NDArray, dict]:
+    """Return each node's colour, a key that sorts like colours together, and the legend."""
+    x = opinions.to_numpy(float)
+    low, high = style.opinion_range(x)
+    scale = Normalize(low, high)
+    legend = {
+        f"Opinion {value:.3g}": style.key(style.DIVERGING(scale(value)), marker="o", markersize=9)
+        for value in (high, (low + high) / 2, low)
+    }
+    return style.DIVERGING(scale(x)), x, legend
+
+
+def _paint_shares(shares: pd.DataFrame) -> tuple[NDArray, NDArray, dict]:
+    """Do the same for rows that sum to one: beliefs or aggregate weights."""
+    p, n = np.nan_to_num(shares.to_numpy(float)), shares.shape[1]
+    colours, favourite = style.palette(n), p.argmax(axis=1)
+    lead = (np.partition(p, -2, axis=1)[:, -2:] @ [-1, 1] if n > 1 else p[:, 0])[:, None].clip(0, 1)
+    legend = {
+        style.kind_text("Hypothesis", name): style.key(colour, marker="o", markersize=9)
+        for name, colour in zip(shares.columns[: style.MAX_LEGEND], colours, strict=False)
+    }
+    if n > 1:
+        legend["Torn"] = style.key(style.PALE, marker="o", markersize=9)
+    mixed = lead * to_rgba_array(colours)[favourite] + (1 - lead) * to_rgba(style.PALE)
+    return mixed.clip(0, 1), favourite - lead[:, 0] / 2, legend
+
+
+def _draw_dots(ax: Axes, places: NDArray, radius: ArrayLike, **look: Any) -> None:
+    size = np.multiply(2, radius)
+    dots = EllipseCollection(
+        size, size, 0, units="xy", offsets=places, offset_transform=ax.transData, zorder=2
+    )
+    dots.set(**look)
+    ax.add_collection(dots, autolim=False)
+
+
+def _draw_arrows(ax: Axes, tails: NDArray, heads: NDArray, strengths: NDArray, faint: bool) -> None:
+    if not len(strengths):
+        return
+    darkest = np.clip(5 / np.sqrt(len(strengths)), 0.1, 0.8) if faint else 1
+    colours = to_rgba_array(style.INK, alpha=darkest * (0.15 + 0.85 * strengths))
+    ax.quiver(
+        *tails.T,
+        *(heads - tails).T,
+        color=colours,
+        angles="xy",
+        scale_units="xy",
+        scale=1,
+        units="xy",
+        width=0.008 if faint else 0.016,
+        headwidth=6 if faint else 4,
+        headlength=8 if faint else 5,
+        headaxislength=7 if faint else 4.5,
+        zorder=1,
+    )
+
+
+def _draw_groups(ax: Axes, layout: Layout, colours: NDArray, order: NDArray) -> None:
+    shown = []
+    for group in layout.groups:
+        members, n = group.members, len(group.dots)
+        if not layout.detailed:
+            quantiles = ((np.arange(n) + 0.5) / n * len(members)).astype(int)
+            members = members[np.argsort(order[members])[quantiles]]
+        shown.append(members)
+        size = "small" if layout.shares.shape[1] < 4 else "x-small"
+        ax.text(*group.caption_at, group.caption, ha="center", va="center", fontsize=size)
+    places = np.vstack([group.dots for group in layout.groups])
+    fill = colours[np.concatenate(shown)]
+    sizes = [len(group.dots) for group in layout.groups]
+    radii = np.where(np.repeat(sizes, sizes) == 1, max(layout.radius, 0.05), layout.radius)
+    _draw_dots(ax, places, radii, fc=fill, ec=style.GREY, lw=0.5 * layout.detailed)
+    if len(layout.groups) > layout.shares.shape[1]:
+        for side, y in ("Senders", 0.4), ("Receivers", -0.6):
+            ax.text(
+                HALF_WIDTH + 0.06, y, side, rotation=-90, ha="center", va="center", c=style.GREY
+            )
+
+
+def _draw_labels(ax: Axes, layout: Layout, labels: list, colours: NDArray) -> None:
+    """Write short labels inside their nodes and longer ones above, if there is room."""
+    if layout.radius < 0.055:
+        return
+    inside = max(len(str(label)) for label in labels) <= 2
+    for label, (x, y), colour in zip(labels, layout.places, colours, strict=True):
+        ax.text(
+            x,
+            y - 0.005 if inside else y + 1.2 * layout.radius,
+            style.short_text(label),
+            color="white" if inside and colour[:3] @ (0.3, 0.6, 0.1) < 0.55 else style.INK,
+            fontsize="x-small",
+            ha="center",
+            va="center" if inside else "bottom",
+            bbox=None if inside else {"facecolor": "white", "alpha": 0.7, "pad": 0.5, "lw": 0},
+        )
+
+
+def _draw_sources(
+    ax: Axes, layout: Layout, network: InfluenceNetwork, sources: Sequence[Source]
+) -> None:
+    heights = np.linspace(1, -1, len(sources) + 2)[1:-1]
+    for number, (source, y) in enumerate(zip(sources, heights, strict=True)):
+        colour = style.DIVERGING((source.opinion + 1) / 2)
+        reached = layout.places[[group.members[0] for group in layout.groups]]
+        if len(source.audience) < len(network) or layout.detailed:
+            reached = np.unique(layout.places[network.positions(source.audience)], axis=0)
+        lines = [[(_SOURCE_X, y), place] for place in reached]
+        links = LineCollection(lines, colors=colour, linewidths=0.6, alpha=0.4, zorder=0)
+        ax.add_collection(links, autolim=False)
+        ax.plot(_SOURCE_X, y, "s", color=colour, markersize=15, markeredgecolor=style.INK)
+        ax.text(_SOURCE_X, y + 0.12, f"Source {number}", ha="center", fontsize="small")
