@@ -1,5 +1,6 @@
 """Influence networks: construction, generators, structure and graph files."""
 
+from swaynet.networks.analysis import NetworkAnalysis, analyze_network
 from swaynet.networks.elimination import ConvergenceError
 from swaynet.networks.generators import weak_graph
 from swaynet.networks.labels import label_at, label_index
@@ -12,7 +13,9 @@ __all__ = [
     "ConvergenceError",
     "InfluenceNetwork",
     "LeakySystem",
+    "NetworkAnalysis",
     "Structure",
+    "analyze_network",
     "averaging_weights",
     "label_at",
     "label_index",

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 from swaynet.networks.components import best_of_each, closed_components
 from swaynet.networks.systems import LeakySystem
@@ -73,6 +73,17 @@ class Structure:
         weights = self._weights[self._senders][:, self._senders]
         perron = _perron_vectors(weights, self.component[self._senders])
         return pd.Series(perron, self._index[self._senders].rename("sender"), name="perron")
+
+    @cached_property
+    def period(self) -> NDArray[np.intp]:
+        """The period of each sending component. Above 1, its opinions can cycle for ever."""
+        weights, own = self._weights[self._senders][:, self._senders], self.component[self._senders]
+        roots = np.unique(own, return_index=True)[1]
+        depth = dijkstra(weights, indices=roots, unweighted=True, min_only=True).astype(np.intp)
+        edges = weights.tocoo()
+        period = np.zeros(self.n_sending, np.intp)
+        np.gcd.at(period, own[edges.row], depth[edges.row] + 1 - depth[edges.col])
+        return period.clip(1)
 
     @cached_property
     def aggregate_weights(self) -> pd.DataFrame:
