@@ -1,0 +1,188 @@
+"""A table as its file holds it, and the step from its cells to labels and numbers."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from swaynet.files.writing import FORMULA
+
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", ".", "<na>")
+NUMBER = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
+_THOUSANDS = r"[+-]?[1-9][0-9]{0,2},[0-9]{3}"
+
+
+def list_names(names: Collection[Any], most: int = 8) -> str:
+    """Quote the first few of many names, for a message.
+
+    Examples
+    --------
+    >>> list_names(["ana", "bo", "cy"], most=2)
+    "'ana', 'bo' and 1 more"
+    """
+    shown = ", ".join(repr(str(name)[:60]) for name, _ in zip(names, range(most), strict=False))
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def match_name(name: Hashable, names: Iterable[Any]) -> list[Any]:
+    """Return the names that equal ``name``, or else those that differ only in case and spacing.
+
+    Examples
+    --------
+    >>> match_name("ideal_point", ["session", "Ideal Point"])
+    ['Ideal Point']
+    """
+
+    def fold(text: Hashable) -> str:
+        return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", str(text))).casefold()
+
+    names, folded = list(names), fold(name)
+    exact = [other for other in names if str(other) == str(name)]
+    return exact or [other for other in names if fold(other) == folded]
+
+
+def tidy_label(text: str) -> str:
+    """Drop what nobody sees: outer spaces, the way accents are stored, a formula's guard."""
+    return re.sub(f"^'(?={FORMULA})", "", unicodedata.normalize("NFC", text.strip()))
+
+
+@dataclass(frozen=True, repr=False)
+class Table:
+    """The cells of a file, before they are given a meaning.
+
+    Attributes
+    ----------
+    name : str
+        The file's name, for messages.
+    cells : DataFrame
+        Text as typed; a Parquet file's columns keep their types. The index is the row number that
+        a spreadsheet would show. Empty rows and columns are left out. A column without a name is
+        called by its number from 1, an int.
+    separator : str or None
+        What separates the cells, in a text file.
+    hollow_rows : tuple of int
+        The rows of a text file that hold separators and nothing else.
+
+    Examples
+    --------
+    >>> table = Table("poll.csv", pd.DataFrame({"Score": ["0,5", "n/a", "high"]}, index=[2, 3, 4]))
+    >>> table.where([True, True, False]).numbers([table.column("score")]).ravel()
+    array([0.5, nan])
+    >>> table.numbers(["Score"])
+    Traceback (most recent call last):
+    ValueError: poll.csv, row 4, column 'Score': 'high' is not a number
+    """
+
+    name: str
+    cells: pd.DataFrame
+    separator: str | None = None
+    hollow_rows: tuple[int, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"Table {self.name}\n{self.cells}"
+
+    @property
+    def columns(self) -> list[Any]:
+        """The names of the columns."""
+        return list(self.cells.columns)
+
+    def error(self, cause: str, row: int | None = None, column: Hashable = None) -> ValueError:
+        """Return the error to raise for a fault, naming the file and the place."""
+        place = [self.name]
+        if row is not None:
+            place.append(f"row {row}")
+        if column is not None:
+            place.append(f"column {column!r}")
+        return ValueError(f"{', '.join(place)}: {cause}")
+
+    def find(self, *names: str) -> Any:
+        """Return the column that has the first of these names, in any letter case, or None."""
+        return next((self.column(name) for name in names if match_name(name, self.columns)), None)
+
+    def column(self, name: Hashable) -> Any:
+        """Return the file's own spelling of a column's name."""
+        found = match_name(name, self.columns)
+        if not found:
+            known = list_names(self.columns, most=25)
+            raise self.error(f"there is no column {name!r}; the columns are {known}")
+        if len(found) > 1:
+            raise self.error(f"{len(found)} columns are called {name!r}; rename all but one")
+        return found[0]
+
+    def where(self, keep: Any) -> "Table":
+        """Return the rows for which ``keep`` is true."""
+        keep = np.asarray(keep)
+        return self if keep.all() else replace(self, cells=self.cells.loc[keep])
+
+    def labels(self, column: Hashable) -> pd.Series:
+        """Return a column as categorical text, in which ``007`` and ``NA`` stay as typed."""
+        codes, distinct = pd.factorize(self.cells[column], use_na_sentinel=False)
+        texts = ["" if pd.isna(value) else tidy_label(str(value)) for value in distinct.tolist()]
+        merged, names = pd.factorize(pd.Index(texts, dtype=object))
+        labels = pd.Categorical.from_codes(merged[codes], names)
+        return pd.Series(labels, index=self.cells.index, name=column)
+
+    def numbers(self, columns: Sequence[Hashable], required: bool = False) -> NDArray[np.float64]:
+        """Return columns as finite numbers, of shape (n_rows, n_columns).
+
+        An empty cell, or one such as ``NA``, becomes NaN unless numbers are ``required``. The
+        decimal mark may be a point or a comma, but the same in all of these columns.
+        """
+        block = self.cells[list(columns)]
+        values = np.empty(block.shape, order="F")
+        typed = np.array([dtype.kind in "fiub" for dtype in block.dtypes], dtype=bool)
+        values[:, typed] = block.loc[:, typed].to_numpy(dtype=float, na_value=np.nan)
+        if not typed.all():
+            values[:, ~typed] = self._parse(block.loc[:, ~typed])
+        self._refuse(block, np.isinf(values), "is not a finite number")
+        if required:
+            self._refuse(block, np.isnan(values), "stands where a number is needed")
+        return values
+
+    def _parse(self, block: pd.DataFrame) -> NDArray[np.float64]:
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        stacked = pd.concat([cells.astype("string") for _, cells in block.items()])
+        text = pc.utf8_trim_whitespace(pa.array(stacked))
+        text = pc.if_else(pc.equal(text, ""), None, text)
+        try:
+            values = pc.cast(text, pa.float64())
+        except pa.ArrowInvalid:
+            values = pc.cast(self._respell(block, text), pa.float64())
+        return np.asarray(values).reshape(block.shape, order="F")
+
+    def _respell(self, block: pd.DataFrame, text: Any) -> Any:
+        """Turn cells into plain numbers or nulls, and refuse those that are neither."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        def matching(pattern: str) -> NDArray[np.bool_]:
+            found = pc.match_substring_regex(text, pattern).fill_null(False)
+            return np.asarray(found).reshape(block.shape, order="F")
+
+        text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\N{MINUS SIGN}", "-")
+        missing = pc.is_in(pc.utf8_lower(text), pa.array(MISSING)).fill_null(False)
+        text = pc.if_else(missing, None, text)
+        self._refuse(block, matching(".") & ~matching(f"^{NUMBER}$"), "is not a number")
+        if (commas := matching(",")).any():
+            if matching(r"\.").any():
+                self._refuse(block, commas, "has a comma, but other numbers have a decimal point")
+            if self.separator != ";" and (commas == matching(f"^{_THOUSANDS}$")).all():
+                self._refuse(
+                    block, commas, "may hold decimals or thousands; write it with no comma"
+                )
+        return pc.replace_substring(text, ",", ".")
+
+    def _refuse(self, block: pd.DataFrame, faulty: NDArray[np.bool_], cause: str) -> None:
+        if faulty.any():
+            row, column = divmod(int(faulty.argmax()), faulty.shape[1])
+            cell = block.iat[row, column]
+            text = "" if pd.isna(cell) else str(cell).strip()[:60]
+            quoted = repr(text) if text else "an empty cell"
+            raise self.error(f"{quoted} {cause}", block.index[row], list(block)[column])
