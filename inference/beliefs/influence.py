@@ -1,6 +1,8 @@
 """How much each sending component weighs on an agent, judged from her beliefs alone."""
 
+import warnings
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -9,34 +11,125 @@ from numpy.typing import ArrayLike
 
 from swaynet.inference.beliefs.pseudo_inverse import pseudo_inverse_weights
 from swaynet.inference.beliefs.records import as_divergences, as_record
+from swaynet.inference.beliefs.trajectory import LARGEST_MISFIT, Directions, trajectory_weights
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class InfluenceEstimate:
-    """Estimated aggregate weights."""
+    """The aggregate weights that beliefs reveal.
+
+    Attributes
+    ----------
+    weights : DataFrame of agent by sending component
+        NaN where the beliefs cannot determine the weight.
+    identifiable : Series of bool
+        Whether all of an agent's weights are determined.
+    rank : int
+        The rank of the paper's matrix C. Identification needs one per sending component.
+    method : str
+    lower, upper : DataFrame, or None from the paper's method
+        95% intervals. That of an undetermined weight spans all values that fit the beliefs.
+    misfit : Series, or None from the paper's method
+        How far each agent's rates lie from any that the divergences allow, in standard errors.
+    """
 
     weights: pd.DataFrame
     identifiable: pd.Series
     rank: int
+    method: str
+    lower: pd.DataFrame | None = None
+    upper: pd.DataFrame | None = None
+    misfit: pd.Series | None = None
+
+    def _heading(self) -> str:
+        text = f"Aggregate weights by the {self.method} method"
+        if self.rank < (n_components := self.weights.shape[1]):
+            text += f"; not identifiable: C has rank {self.rank} for {n_components} components"
+        return text
+
+    def _table(self) -> pd.DataFrame:
+        if self.lower is None:
+            return self.weights.round(3)
+        parts = {"weight": self.weights, "lower": self.lower, "upper": self.upper}
+        table = pd.concat(parts, axis=1).swaplevel(axis=1).round(3)
+        return table.iloc[:, np.arange(table.shape[1]).reshape(len(parts), -1).T.ravel()]
+
+    def __repr__(self) -> str:
+        return f"{self._heading()}\n{self._table()}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{self._heading()}</p>{self._table().to_html(max_rows=30, max_cols=24)}"
 
 
 def estimate_influence(
     log_shared: xr.DataArray | ArrayLike,
     divergences: pd.DataFrame | ArrayLike,
     *,
-    method: str = "paper",
+    method: Literal["default", "paper"] = "default",
 ) -> InfluenceEstimate:
-    """Estimate the weight of each sending component on each agent, from her shared beliefs."""
-    if method != "paper":
-        raise ValueError(f"method must be 'paper'; got {method!r}")
+    """Estimate the weight of each sending component on each agent, from her shared beliefs.
+
+    Under log-linear pooling an agent's log-belief ratios grow at rates that mix the components'
+    divergences by these weights (Matta, Bordignon, Santos and Sayed, "Interplay between Topology
+    and Social Learning over Weak Graphs", Theorem 1). Each agent is estimated on her own.
+
+    Parameters
+    ----------
+    log_shared : DataArray over (step, agent, hypothesis)
+        Log shared beliefs, as `BeliefObserver` records them: at any steps, and NaN where unseen.
+        The rows of a plain array are steps 0, 1, 2 and so on.
+    divergences : DataFrame or array of hypothesis by sending component
+        The KL divergence of each component's likelihood from its true distribution.
+    method : {"default", "paper"}
+        The default measures the rates over the whole record, discounts the transient, weights by
+        the noise, keeps to non-negative weights and gives intervals. The paper's applies a
+        pseudo-inverse to the last belief, and may return weights outside [0, 1].
+
+    Warns
+    -----
+    RuntimeWarning
+        If the beliefs contradict the divergences.
+
+    Examples
+    --------
+    >>> from scipy.special import log_softmax
+    >>> divergences = pd.DataFrame({"left": [0, 0.5], "right": [0.5, 0]})
+    >>> rates = -divergences.to_numpy() @ [0.8, 0.2]
+    >>> log_shared = log_softmax(np.arange(50)[:, None, None] * rates, axis=2)
+    >>> estimate_influence(log_shared, divergences).weights.round(3).to_dict("records")
+    [{'left': 0.8, 'right': 0.2}]
+    """
+    if method not in ("default", "paper"):
+        raise ValueError(f"method must be 'default' or 'paper'; got {method!r}")
     record = as_record(log_shared)
     table = as_divergences(divergences, record)
-    values = table.to_numpy()
-    gaps = values - values.mean(axis=0)
-    gaps -= gaps.mean(axis=1, keepdims=True)
-    rank = 1 + int(np.linalg.matrix_rank(gaps, tol=1e-7 * np.abs(values).max()))
-    weights = pseudo_inverse_weights(record, values)
-    if rank < table.shape[1]:
-        weights[:] = np.nan
-    frame = pd.DataFrame(weights, record.agents, table.columns)
-    return InfluenceEstimate(frame, frame.notna().all(axis=1).rename("identifiable"), rank)
+    if not record.steps[record.seen.any(axis=1)].any():
+        raise ValueError("log_shared holds no belief after step 0; run the model first")
+    directions = Directions.of(table.to_numpy())
+    rank = len(directions.strength) + 1
+
+    def labelled(values: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(values, record.agents, table.columns)
+
+    lower = upper = misfit = None
+    if method == "paper":
+        values = pseudo_inverse_weights(record, table.to_numpy())
+    else:
+        (values, *ends), distances = trajectory_weights(record, directions)
+        lower, upper = map(labelled, ends)
+        misfit = pd.Series(distances, record.agents, name="misfit")
+        _warn_of_misfit(misfit)
+    weights = labelled(np.where(directions.determined(), values, np.nan))
+    identifiable = weights.notna().all(axis=1).rename("identifiable")
+    return InfluenceEstimate(weights, identifiable, rank, method, lower, upper, misfit)
+
+
+def _warn_of_misfit(misfit: pd.Series) -> None:
+    if len(far := misfit[misfit > LARGEST_MISFIT]):
+        warnings.warn(
+            f"the beliefs of {len(far)} of {len(misfit)} agents contradict the divergences (agent "
+            f"{far.idxmax()} by {far.max():.0f} standard errors); the intervals assume exact "
+            "divergences, log-linear pooling and a network that does not change",
+            RuntimeWarning,
+            stacklevel=3,
+        )

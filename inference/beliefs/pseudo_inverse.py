@@ -14,7 +14,7 @@ def pseudo_inverse_weights(
     ``y`` is her log belief divided by the step. Row ``h`` of ``C`` is the divergence of her
     favourite hypothesis less that of hypothesis ``h``, and its last row is all ones.
     """
-    usable = ~np.isnan(record.log_shared).any(axis=2) & (record.steps > 0)[:, None]
+    usable = record.seen & (record.steps > 0)[:, None]
     last = len(usable) - 1 - usable[::-1].argmax(axis=0)
     weights = np.full((len(last), divergences.shape[1]), np.nan)
     agents = np.flatnonzero(usable.any(axis=0))

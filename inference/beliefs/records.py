@@ -1,6 +1,7 @@
 """Checking recorded beliefs and divergences, for the estimators that read them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,11 @@ class BeliefRecord:
     steps: NDArray[np.float64]
     agents: pd.Index
     hypotheses: pd.Index
+
+    @cached_property
+    def seen(self) -> NDArray[np.bool_]:
+        """Whether the whole belief was recorded, over (step, agent)."""
+        return ~np.isnan(np.einsum("sah->sa", self.log_shared))
 
 
 def as_record(log_shared: xr.DataArray | xr.Dataset | ArrayLike) -> BeliefRecord:
@@ -41,6 +47,8 @@ def as_record(log_shared: xr.DataArray | xr.Dataset | ArrayLike) -> BeliefRecord
             raise ValueError(f"log_shared holds no {axis}")
         if labels.has_duplicates:
             raise ValueError(f"log_shared holds {axis} {labels[labels.duplicated()][0]} twice")
+    if len(hypotheses) < 2:
+        raise ValueError("log_shared must hold at least two hypotheses; got one")
     if steps.dtype.kind not in "iuf" or not (steps >= 0).all():
         raise ValueError(f"steps must count the signals seen, from 0; got {steps.min()}")
     values = log_shared.transpose(*AXES).to_numpy().astype(float, copy=False)
