@@ -21,8 +21,7 @@ def best_weights(misfits: NDArray[np.float64]) -> NDArray[np.float64]:
     array([0.75, 0.25])
     """
     # The residual is homogeneous, so any pull of the sum towards one gives the same direction.
-    system = np.ones((len(misfits) + 1, misfits.shape[1]))
-    system[:-1] = misfits / (np.abs(misfits).max(initial=0) or 1)
+    system = np.vstack([misfits, np.ones(misfits.shape[1])])
     target = np.zeros(len(system))
     target[-1] = 1
     weights = nnls(system, target, maxiter=30 * misfits.shape[1])[0]
