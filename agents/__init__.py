@@ -1,1 +1,60 @@
-"""Agent classes and the strategies they plug in."""
+"""Agent classes, and the strategies they plug in."""
+
+from swaynet.agents.base import NetworkAgent
+from swaynet.agents.biases import Bias, ConfirmationBias, NoveltyBias
+from swaynet.agents.divergence import kl_divergence
+from swaynet.agents.edges import Edges, pick_agent, pick_edge
+from swaynet.agents.individual import Individual
+from swaynet.agents.learner import Learner, ReceivingAgent, SendingAgent
+from swaynet.agents.learning import AdaptiveLearning, Learning, PartialSharing, Sharing
+from swaynet.agents.likelihoods import Beta, Categorical, Gaussian, Likelihood
+from swaynet.agents.pooling import LinearPooling, LogLinearPooling, Pooling
+from swaynet.agents.rules import (
+    Deffuant,
+    HegselmannKrause,
+    MajorityRule,
+    OpinionRule,
+    QVoter,
+    Voter,
+)
+from swaynet.agents.signals import Correlated, Recorded, Signal, Switching
+from swaynet.agents.source import InformationSource
+from swaynet.equations import compiled
+
+__all__ = [
+    "AdaptiveLearning",
+    "Beta",
+    "Bias",
+    "Categorical",
+    "ConfirmationBias",
+    "Correlated",
+    "Deffuant",
+    "Edges",
+    "Gaussian",
+    "HegselmannKrause",
+    "Individual",
+    "InformationSource",
+    "Learner",
+    "Learning",
+    "Likelihood",
+    "LinearPooling",
+    "LogLinearPooling",
+    "MajorityRule",
+    "NetworkAgent",
+    "NoveltyBias",
+    "OpinionRule",
+    "PartialSharing",
+    "Pooling",
+    "QVoter",
+    "ReceivingAgent",
+    "Recorded",
+    "SendingAgent",
+    "Sharing",
+    "Signal",
+    "Switching",
+    "Voter",
+    "compiled",
+    "kl_divergence",
+    "pick_agent",
+    "pick_edge",
+]

@@ -1,11 +1,14 @@
-"""Marking array functions that compiled loops may also call."""
+"""Compiling loops, and marking the array functions that they may call."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from contextlib import suppress
+from typing import Any, TypeAlias, TypeVar
 
+from numba import njit
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Values: TypeAlias = Any  # A number or an array: elementwise formulas do not tell them apart.
 
 
 def compiled(function: Function) -> Function:
@@ -20,7 +23,7 @@ def compiled(function: Function) -> Function:
     >>> double(2), is_compiled(double)
     (4, True)
     """
-    register_jitable(error_model="numpy", forceinline=True)(function)
+    register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function)
     vars(function)["compiled"] = True
     return function
 
@@ -28,3 +31,16 @@ def compiled(function: Function) -> Function:
 def is_compiled(function: Callable[..., Any]) -> bool:
     """Return whether ``function`` was marked with `compiled`."""
     return getattr(function, "compiled", False)
+
+
+def kernel(function: Callable[..., Any], cache: bool = True) -> Callable[..., Any]:
+    """Compile a loop that allocates nothing and lets other threads run.
+
+    Numba keeps the machine code beside the source, or in the user's cache folder if the install is
+    read-only. Where it can write to neither, each process compiles anew.
+    """
+    loop = njit(nogil=True, error_model="numpy", _nrt=False)(function)
+    if cache:
+        with suppress(RuntimeError):
+            loop.enable_caching()
+    return loop

@@ -4,14 +4,10 @@ Equation numbers are those of Mao, Hovakimyan and Abdelzaher, "Social System Inf
 Observations". The elementwise formulas take numbers, or arrays that broadcast.
 """
 
-from typing import Any, TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 
-from swaynet.equations.compilation import compiled
-
-Values: TypeAlias = Any  # A number or an array: the formulas do not tell them apart.
+from swaynet.equations.compilation import Values, compiled
 
 
 @compiled
@@ -32,7 +28,7 @@ def sensed_expectation(heard: Values, total: Values, opinion: Values) -> Values:
 
 @compiled
 def confirmation_weight(
-    opinion: Values, expectation: Values, source: Values, strength: Values
+    opinion: Values, expectation: Values, source: Values, strength: Values = 1.0
 ) -> Values:
     """Return the weight that a source earns by agreeing with the individual, equation (2)."""
     return strength * (2 - np.abs(opinion - source))
@@ -40,7 +36,7 @@ def confirmation_weight(
 
 @compiled
 def novelty_weight(
-    opinion: Values, expectation: Values, source: Values, strength: Values
+    opinion: Values, expectation: Values, source: Values, strength: Values = 1.0
 ) -> Values:
     """Return the weight that a source earns by departing from her neighbours, equation (3)."""
     return strength * np.abs(expectation - source)
@@ -69,6 +65,19 @@ def next_opinion(
     return resistance * subconscious_bias + heard + pull
 
 
+def regime_terms(
+    subconscious_bias: Values, confirmation: Values, novelty: Values, source: float
+) -> tuple[Values, Values, Values]:
+    """Return what a source held at +1 or -1 adds to an individual's next opinion.
+
+    The addition is linear, equations (8) and (10). Its three terms are the factor of her own
+    opinion, the factor of her sensed expectation, and a constant.
+    """
+    distance = 1 - source * subconscious_bias
+    constant = (confirmation + novelty) * (source - subconscious_bias)
+    return distance * confirmation, -distance * novelty, constant
+
+
 def regime_system(
     weights: NDArray[np.float64],
     subconscious_bias: NDArray[np.float64],
@@ -87,8 +96,7 @@ def regime_system(
     (array([[0.6]]), array([0.1]))
     """
     total = weights.sum(axis=1)
-    distance = 1 - source * subconscious_bias
+    own, expected, pull = regime_terms(subconscious_bias, confirmation, novelty, source)
     averaging = sensed_expectation(weights, total[:, None], np.eye(len(total)))
-    matrix = weights - (distance * novelty)[:, None] * averaging + np.diag(distance * confirmation)
-    pull = (confirmation + novelty) * (source - subconscious_bias)
-    return matrix, (1 - total - noise_bound) * subconscious_bias + pull
+    matrix = weights + expected[:, None] * averaging + np.diag(own)
+    return matrix, next_opinion(0, total, subconscious_bias, noise_bound, 0, pull)

@@ -1,1 +1,9 @@
-"""Mesa models, and the limits that theory predicts for them."""
+"""Mesa models that own the state and advance it, and the limits that theory predicts for them."""
+
+from swaynet.models.base import NetworkModel
+from swaynet.models.limits import Limit
+from swaynet.models.opinions import OpinionModel
+from swaynet.models.social_learning import SocialLearningModel
+from swaynet.models.threads import thread_limit
+
+__all__ = ["Limit", "NetworkModel", "OpinionModel", "SocialLearningModel", "thread_limit"]

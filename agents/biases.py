@@ -1,0 +1,73 @@
+"""Biases: the weight that an individual gives to an information source."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from swaynet.equations import confirmation_weight, novelty_weight
+
+BiasFunction = Callable[..., Any]
+
+
+class Bias:
+    """An individual gives each source the weight ``strength * function(...)``.
+
+    Parameters
+    ----------
+    function : callable
+        ``function(opinion, expectation, source)`` takes arrays of her opinion, her neighbours' mean
+        opinion and the source's, and is not negative on [-1, 1]. It is called once a step for all
+        individuals, or fused into the model's loop if marked with `compiled`.
+    strength : float, sequence, Series or dict
+        One value or one per agent.
+
+    Examples
+    --------
+    >>> def extremity(opinion, expectation, source):
+    ...     return abs(source)
+    >>> Bias(extremity, 0.05)
+    Bias(extremity, 0.05)
+    """
+
+    def __init__(self, function: BiasFunction, strength: Any) -> None:
+        if not callable(function):
+            raise TypeError(f"a bias needs a function; got {function!r}")
+        largest_weight(function)
+        self.function, self.strength = function, strength
+
+    def __repr__(self) -> str:
+        return f"Bias({bias_name(self.function)}, {self.strength!r})"
+
+
+class ConfirmationBias(Bias):
+    """Heed a source the more, the closer it is to one's own opinion. ``strength`` is eps."""
+
+    def __init__(self, strength: Any) -> None:
+        super().__init__(confirmation_weight, strength)
+
+
+class NoveltyBias(Bias):
+    """Heed a source the more, the further it is from one's neighbours. ``strength`` is eta."""
+
+    def __init__(self, strength: Any) -> None:
+        super().__init__(novelty_weight, strength)
+
+
+def bias_name(function: BiasFunction) -> str:
+    """Return the name of a bias in tables and messages."""
+    return getattr(function, "__name__", type(function).__name__).removesuffix("_weight")
+
+
+@lru_cache(maxsize=64)
+def largest_weight(function: BiasFunction) -> float:
+    """Return the largest value of a bias function, on a grid of step 0.05 over [-1, 1]."""
+    grid = np.linspace(-1, 1, 41)
+    values = np.asarray(function(*(axis.ravel() for axis in np.meshgrid(grid, grid, grid))), float)
+    if not (values.min() >= 0 and np.isfinite(values.max())):
+        raise ValueError(
+            f"the bias {bias_name(function)} must be finite and not negative for opinions from "
+            f"-1 to 1; it ranges from {values.min():g} to {values.max():g}"
+        )
+    return float(values.max())

@@ -1,0 +1,68 @@
+"""A network's edges as an opinion rule reads them, and how to pick one at random."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from swaynet.agents.wiring import Wiring
+from swaynet.equations import compiled
+
+
+class Edges(NamedTuple):
+    """Edges in CSR form: those that agent i hears are ``starts[i]`` up to ``starts[i + 1]``.
+
+    Attributes
+    ----------
+    agents : ndarray
+        The positions of the agents who are present.
+    starts : ndarray
+    speakers, weights : ndarray of shape (n_edges,)
+    relative : ndarray of shape (n_edges,)
+        Each weight over the largest of its listener's.
+    mutual : ndarray of bool, of shape (n_edges,)
+        Whether the speaker also hears the listener.
+    """
+
+    agents: NDArray[np.uint32]
+    starts: NDArray[np.uint32]
+    speakers: NDArray[np.uint32]
+    weights: NDArray[np.float64]
+    relative: NDArray[np.float64]
+    mutual: NDArray[np.bool_]
+
+
+def edges_of(wiring: Wiring, self_loops: bool) -> Edges:
+    """Return the edges of a model's network, with or without its self-loops."""
+    matrix = wiring.matrix
+    if not self_loops:
+        matrix = matrix - sparse.diags_array(matrix.diagonal())
+    heard = (matrix > 0).astype(np.int8)
+    both = heard + heard.multiply(heard.T)
+    both.sort_indices()
+    largest = np.repeat(matrix.max(axis=1).toarray().ravel(), np.diff(matrix.indptr))
+    positions = np.flatnonzero(wiring.present), matrix.indptr, matrix.indices
+    agents, starts, speakers = (array.astype(np.uint32) for array in positions)
+    return Edges(
+        agents, starts, speakers, matrix.data.copy(), matrix.data / largest, both.data == 2
+    )
+
+
+@compiled
+def pick_agent(edges: Edges, rng: np.random.Generator) -> int:
+    """Return an agent at random."""
+    return edges.agents[int(rng.random() * len(edges.agents))]
+
+
+@compiled
+def pick_edge(edges: Edges, listener: int, rng: np.random.Generator) -> int:
+    """Return one of the edges that a listener hears, in proportion to its weight; -1 if none."""
+    first = np.int64(edges.starts[listener])
+    degree = np.int64(edges.starts[listener + 1]) - first
+    while degree:
+        # The whole part of one draw proposes an edge, and its fraction accepts or rejects it.
+        draw = rng.random() * degree
+        if draw - int(draw) < edges.relative[first + int(draw)]:
+            return first + int(draw)
+    return -1

@@ -1,0 +1,81 @@
+"""The individual of the opinion model."""
+
+from typing import Any
+
+from swaynet.agents.base import NetworkAgent
+from swaynet.agents.biases import Bias, BiasFunction
+from swaynet.agents.individual_arrays import FIRST_STRENGTH, IndividualArrays
+from swaynet.equations import confirmation_weight, novelty_weight
+
+
+def _parameter(name: str, doc: str) -> Any:
+    def read(self: "Individual") -> float:
+        if name not in self._arrays.ranges:
+            raise AttributeError(f"{name} has no part in {self._arrays.rule!r}")
+        return self._arrays.table.item(list(self._arrays.ranges).index(name), self._slot)
+
+    return property(read, lambda self, value: self._set(**{name: value}), doc=doc)
+
+
+def _strength(function: BiasFunction, doc: str) -> Any:
+    def read(self: "Individual") -> float:
+        return next((bias.strength for bias in self.biases if bias.function is function), 0.0)
+
+    def write(self: "Individual", value: float) -> None:
+        others = [bias for bias in self.biases if bias.function is not function]
+        self.biases = [*others, Bias(function, value)]
+
+    return property(read, write, doc=doc)
+
+
+class Individual(NetworkAgent):
+    """Someone with an opinion from -1 to 1, which follows equation (1) or her model's rule.
+
+    With no biases and no noise she follows Friedkin-Johnsen; if her weights also sum to one,
+    DeGroot. Each parameter is an attribute that can be read and set.
+
+    Parameters
+    ----------
+    opinion : float, default 0
+    subconscious_bias : float, default her first opinion
+    noise_bound : float, default 0
+        Her process noise is uniform between minus and plus this.
+    biases : list of Bias
+    """
+
+    arrays_type = IndividualArrays
+
+    subconscious_bias = _parameter("subconscious_bias", "The opinion she falls back on, s.")
+    noise_bound = _parameter("noise_bound", "The bound on her process noise, chi.")
+    confirmation = _strength(confirmation_weight, "The strength of her confirmation bias, eps.")
+    novelty = _strength(novelty_weight, "The strength of her novelty bias, eta.")
+
+    @property
+    def opinion(self) -> float:
+        """Her opinion now."""
+        return self._arrays.opinion_view[self._slot]
+
+    @opinion.setter
+    def opinion(self, value: float) -> None:
+        arrays = self._arrays
+        plain = isinstance(value, float) and -1 <= value <= 1 and arrays.rule is None
+        if plain:  # Hooks set opinions often, and a plain float needs no further check.
+            arrays.opinion_view[self._own_slot()] = value
+        else:
+            self._set(opinion=value)
+
+    @property
+    def biases(self) -> tuple[Bias, ...]:
+        """Her biases, each with her own strength."""
+        strengths = self._arrays.table[FIRST_STRENGTH:, self._slot].tolist()
+        pairs = zip(self._arrays.biases, strengths, strict=False)
+        return tuple(Bias(function, strength) for function, strength in pairs if strength)
+
+    @biases.setter
+    def biases(self, value: Any) -> None:
+        self._set(biases=value)
+
+    def next_opinion(self) -> float:
+        """Return her opinion after this step. Override this to change how she decides."""
+        proposed = self._arrays.proposed
+        return (self.model.propose() if proposed is None else proposed)[self._slot]

@@ -1,0 +1,173 @@
+"""The network of a running model, which agents may change."""
+
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from swaynet.agents.parameters import Slots
+from swaynet.networks import InfluenceNetwork, label_index
+
+
+class Wiring:
+    """Nodes and edges by *slot*, a node's position in the model's arrays.
+
+    A node keeps its slot for good, even after it leaves, so that nobody's random numbers depend on
+    who else comes and goes. Edits are cheap: they wait row by row until `matrix` is next read.
+
+    Attributes
+    ----------
+    labels : list
+        The node in each slot.
+    present : ndarray of bool
+        Which slots hold a node that has not left.
+    version, roster_version : int
+        Grow with every change, and with every change of nodes, so that whatever is derived from the
+        wiring can tell that it is stale.
+    """
+
+    def __init__(self, network: InfluenceNetwork) -> None:
+        self.labels = list(network.labels)
+        self.present = np.ones(len(network), dtype=bool)
+        self.version = self.roster_version = 0
+        self._slots = dict(zip(self.labels, range(len(network)), strict=True))
+        self._matrix = network.weights
+        self._edits: dict[int, dict[int, float]] = {}
+        self._stale = False
+        self._network: InfluenceNetwork | None = network
+        self._index: pd.Index | None = network.index
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __contains__(self, node: Hashable) -> bool:
+        return node in self._slots and bool(self.present[self._slots[node]])
+
+    def slot(self, node: Hashable) -> int:
+        """Return the slot of one node."""
+        if node not in self:
+            raise ValueError(f"the network has no node {node!r}; model.add_nodes makes new ones")
+        return self._slots[node]
+
+    def slots(self, nodes: Iterable[Hashable]) -> Slots:
+        """Return the slots of distinct nodes."""
+        if isinstance(nodes, str) or not isinstance(nodes, Iterable):
+            raise TypeError(f"expected a list of nodes, such as [{nodes!r}]")
+        nodes = list(nodes)
+        slots = np.array([self._slots.get(node, -1) for node in nodes], dtype=np.intp)
+        if (unknown := (slots < 0) | ~self.present[slots]).any():
+            self.slot(nodes[unknown.argmax()])
+        if len(slots) > 1 and (repeated := pd.Index(slots).duplicated()).any():
+            raise ValueError(f"node {nodes[repeated.argmax()]!r} is listed twice")
+        return slots
+
+    def nodes(self, slots: Slots) -> list[Hashable]:
+        """Return the nodes in ``slots``."""
+        return list(map(self.labels.__getitem__, slots.tolist()))
+
+    @property
+    def index(self) -> pd.Index:
+        """The present nodes, in the order of their slots: one object until they change."""
+        if self._index is None:
+            self._index = label_index(self.nodes(np.flatnonzero(self.present)))
+        return self._index
+
+    @property
+    def network(self) -> InfluenceNetwork:
+        """The present nodes and their edges."""
+        if self._network is None:
+            matrix = self.matrix
+            if not self.present.all():
+                matrix = matrix[self.present][:, self.present]
+            self._network = InfluenceNetwork.from_matrix(matrix, self.index)
+        return self._network
+
+    @property
+    def matrix(self) -> sparse.csr_array:
+        """The weights among all slots, with listeners in rows."""
+        if self._stale:
+            self._matrix, self._edits, self._stale = self._edited_matrix(), {}, False
+        return self._matrix
+
+    def row(self, slot: int) -> dict[int, float]:
+        """Return the weight that one listener gives to each slot that she hears."""
+        matrix = self._matrix
+        if slot in self._edits:
+            pairs: Iterable[tuple[int, float]] = self._edits[slot].items()
+        elif slot < matrix.shape[0]:
+            edges = slice(matrix.indptr[slot], matrix.indptr[slot + 1])
+            pairs = zip(matrix.indices[edges].tolist(), matrix.data[edges].tolist(), strict=True)
+        else:
+            pairs = ()
+        return {speaker: weight for speaker, weight in pairs if self.present[speaker]}
+
+    def totals(self, slots: Slots) -> NDArray[np.float64]:
+        """Return the sum of each listener's weights."""
+        if len(slots) == 1:
+            return np.array([sum(self.row(int(slots[0])).values())], dtype=float)
+        return (self.matrix @ np.ones(len(self)))[slots]
+
+    def set_row(self, slot: int, row: dict[int, float]) -> None:
+        """Replace the weights that one listener gives."""
+        self._edits[slot] = {speaker: row[speaker] for speaker in sorted(row) if row[speaker]}
+        self._changed()
+
+    def arrange(self, network: InfluenceNetwork) -> sparse.csr_array:
+        """Return by slot the weights of another network on the same nodes."""
+        if len(network) != len(self.index):
+            raise ValueError(
+                f"the model has {len(self.index)} nodes and the new network {len(network)}; "
+                "use model.add_nodes and agent.remove to change who is in it"
+            )
+        slots, edges = self.slots(network.labels), network.weights.tocoo()
+        places = slots[edges.row], slots[edges.col]
+        return sparse.csr_array((edges.data, places), shape=(len(self), len(self)))
+
+    def replace(self, matrix: sparse.csr_array) -> None:
+        """Replace all weights."""
+        self._changed()
+        self._matrix, self._edits, self._stale = matrix, {}, False
+
+    def add_nodes(self, nodes: list[Hashable]) -> None:
+        """Add nodes without edges. One that left earlier returns to its slot."""
+        for node in nodes:
+            if node in self:
+                raise ValueError(f"the network already has a node {node!r}")
+        returning = [self._slots[node] for node in nodes if node in self._slots]
+        if returning:
+            self.replace(self.matrix)  # Drops the edges that they had before they left.
+        for node in nodes:
+            if self._slots.setdefault(node, len(self)) == len(self):
+                self.labels.append(node)
+        self.present = np.append(self.present, np.ones(len(self) - len(self.present), bool))
+        self.present[returning] = True
+        self._changed(roster=True)
+
+    def remove_node(self, slot: int) -> None:
+        """Take a node and all its edges out."""
+        self.present[slot] = False
+        self._changed(roster=True)
+
+    def _changed(self, roster: bool = False) -> None:
+        if roster:
+            self._index, self.roster_version = None, self.roster_version + 1
+        self.version += 1
+        self._stale, self._network = True, None
+
+    def _edited_matrix(self) -> sparse.csr_array:
+        old = self._matrix.tocoo()
+        untouched = self.present.copy()
+        untouched[list(self._edits)] = False
+        rows = [slot for slot, row in self._edits.items() for _ in row]
+        columns = [speaker for row in self._edits.values() for speaker in row]
+        weights = [weight for row in self._edits.values() for weight in row.values()]
+        kept = untouched[old.row]
+        listeners = np.append(old.row[kept], np.array(rows, dtype=old.row.dtype))
+        speakers = np.append(old.col[kept], np.array(columns, dtype=old.col.dtype))
+        data = np.append(old.data[kept], weights)
+        if not self.present.all():
+            alive = self.present[listeners] & self.present[speakers]
+            listeners, speakers, data = listeners[alive], speakers[alive], data[alive]
+        return sparse.csr_array((data, (listeners, speakers)), shape=(len(self), len(self)))

@@ -1,0 +1,244 @@
+"""What both models share: agents, the network, the passing of steps, and observers."""
+
+import operator
+from collections.abc import Hashable, Iterable
+from typing import Any, Protocol, TypeVar
+
+import mesa
+import numpy as np
+import pandas as pd
+from mesa.agent import AgentSet
+from numpy.typing import NDArray
+
+from swaynet.agents import NetworkAgent
+from swaynet.agents.arrays import AgentArrays
+from swaynet.agents.parameters import Slots
+from swaynet.models.creation import create_agents
+from swaynet.models.hooks import Hooks
+from swaynet.models.mesa_versions import FreeableModel, has_events, set_steps
+from swaynet.models.watching import Watch
+from swaynet.networks import InfluenceNetwork
+
+_WORK_PER_BLOCK = (
+    2**26
+)  # Multiplications between two looks at Ctrl-C: a few hundredths of a second.
+_VALUES_PER_BLOCK = 2**18  # Of the states that are kept for observers to pick from.
+
+
+class Observer(Protocol):
+    """What a model asks of an observer."""
+
+    every: int
+
+    def attach(self, model: Any) -> None:
+        """Begin to observe a model, or raise if it cannot."""
+
+    def reserve(self, model: Any, n_steps: int) -> None:
+        """Prepare for a run of ``n_steps``, or raise if it cannot."""
+
+    def record(self, model: Any, steps: range) -> None:
+        """Record ``steps``, which `NetworkModel.read` can give."""
+
+
+AnyObserver = TypeVar("AnyObserver", bound=Observer)
+
+
+class NetworkModel(FreeableModel):
+    """A Mesa model that keeps its agents' state in arrays and advances them all at once.
+
+    Attributes
+    ----------
+    arrays : AgentArrays
+    observers : list
+    moves : int
+        The steps completed. Within a step, Mesa's ``steps`` is already one more.
+    seed : int or None
+        The seed that repeats the run, unless ``rng`` was a generator.
+    """
+
+    arrays: AgentArrays
+    variables: tuple[str, ...] = ()  # What observers can `read`.
+
+    def __init__(self, arrays: AgentArrays, rng: int | np.random.Generator | None) -> None:
+        if rng is None:
+            rng = int(np.random.default_rng().integers(2**63))
+        self.seed = int(rng) if isinstance(rng, int | np.integer) else None
+        super().__init__(rng=rng if self.seed is None else self.seed)
+        self.arrays = arrays
+        self.observers: list[Any] = []
+        self.moves = 0
+        self.key = self.rng.integers(2**64, dtype=np.uint64)
+        self._hooks = Hooks(self.random)
+        self._unrecorded: list[Any] = []
+
+    @property
+    def network(self) -> InfluenceNetwork:
+        """The network now. Set it to another on the same nodes to rewire them all."""
+        return self.arrays.wiring.network
+
+    @network.setter
+    def network(self, network: InfluenceNetwork) -> None:
+        self.arrays.rewire(self.arrays.wiring.arrange(network))
+
+    @property
+    def parameters(self) -> pd.DataFrame:
+        """A copy of the numeric parameters, by agent; `update` changes them."""
+        columns = self.arrays.parameters()
+        table = np.reshape(list(columns.values()), (len(columns), len(self.arrays.agents)))
+        return self.arrays.by_agent(table.T, columns=list(columns))
+
+    def add(
+        self, cls: type[NetworkAgent], nodes: Iterable[Hashable], **parameters: Any
+    ) -> AgentSet:
+        """Make one agent of class ``cls`` on each of ``nodes``, and return them.
+
+        A parameter is one value, a sequence in the order of ``nodes``, or a Series or dict matched
+        by label. That holds for those of a subclass's own ``__init__`` too.
+        """
+        if not (isinstance(cls, type) and issubclass(cls, NetworkAgent)):
+            raise TypeError(f"add takes a class of agent that sits on a node; got {cls!r}")
+        slots = self.arrays.wiring.slots(nodes)
+        return AgentSet(
+            create_agents(self, cls, slots, parameters) if len(slots) else [], self.random
+        )
+
+    def update(self, nodes: Iterable[Hashable], **parameters: Any) -> None:
+        """Change the parameters of the agents on ``nodes``, given as to `add`."""
+        slots = self.arrays.wiring.slots(nodes)
+        if len(slots):
+            self.arrays.assign(slots, self.arrays.wiring.nodes(slots), parameters, new=False)
+
+    def add_nodes(self, nodes: Iterable[Hashable]) -> None:
+        """Add nodes to the network. Each needs an agent before the next step."""
+        if isinstance(nodes, str):
+            raise TypeError(f"expected a list of nodes, such as [{nodes!r}]")
+        self.arrays.add_nodes(list(nodes))
+
+    def agent(self, node: Hashable) -> Any:
+        """Return the agent on a node."""
+        if (agent := self.arrays.agents[self.arrays.wiring.slot(node)]) is None:
+            raise ValueError(f"node {node!r} has no agent")
+        return agent
+
+    def observe(self, observer: AnyObserver) -> AnyObserver:
+        """Let an observer record the run from now on, and return it."""
+        observer.attach(self)
+        self.observers.append(observer)
+        self._unrecorded.append(observer)
+        if not self.arrays.n_vacant:
+            self._record_present([observer])
+        return observer
+
+    def step(self) -> None:
+        """Take one step: the agents' own ``step`` hooks, then everyone's update at once."""
+        if self.steps <= self.moves:  # Mesa has not counted this call.
+            set_steps(self, self.moves + 1)
+        self.moves = self.steps - 1
+        try:
+            if self._unrecorded:
+                self._record_start()
+            if "step" in self._hooks.agents:
+                self._hooks["step"][0].do("step")
+            self._take(1)
+        except BaseException:
+            set_steps(self, self.moves)
+            raise
+
+    def run(self, n_steps: int) -> None:
+        """Take ``n_steps`` steps, or fewer if ``running`` turns false.
+
+        The result is that of as many calls of `step`, but many are taken at once where no hook
+        needs Python in between. Ctrl-C stops the run after a whole step, with its records complete.
+        """
+        if operator.index(n_steps) < 0:
+            raise ValueError(f"n_steps must not be negative; got {n_steps}")
+        start, end = self.steps, self.steps + int(n_steps)
+        if not self._needs_step():
+            self.moves = start
+            self._record_start()
+            self._check_supply(end)
+            for observer in self.observers:
+                observer.reserve(self, end - start)
+        with Watch(end - start) as watch:
+            while self.steps < end and self.running and not watch.interrupted:
+                if self._needs_step():
+                    self.step()
+                else:
+                    try:
+                        self._take(self._block_size(end - self.moves))
+                    finally:
+                        set_steps(self, self.moves)
+                watch.show(self.steps - start)
+
+    def read(self, name: str, steps: range, slots: Slots | slice, out: NDArray[np.float64]) -> None:
+        """Write a variable at some of the steps just taken to ``out``. Observers call this."""
+        raise NotImplementedError
+
+    def register_agent(self, agent: mesa.Agent) -> None:
+        """Register an agent, and note the hooks that she overrides."""
+        super().register_agent(agent)
+        self._hooks.register(agent)
+
+    def deregister_agent(self, agent: mesa.Agent) -> None:
+        """Forget an agent."""
+        super().deregister_agent(agent)
+        self._hooks.deregister(agent)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {len(self.agents):,} agents at step {self.steps:,}>"
+
+    def _advance(self, n_steps: int, keep: bool) -> int:
+        """Take up to ``n_steps`` moves and return how many; ``keep`` their states for `read`."""
+        raise NotImplementedError
+
+    def _cost(self) -> tuple[int, int]:
+        """Return the rough multiplications in a step, and the numbers in the state."""
+        raise NotImplementedError
+
+    def _check_supply(self, end: int) -> None:
+        """Raise if a schedule or a recording runs out before step ``end``."""
+        raise NotImplementedError
+
+    def _needs_step(self) -> bool:
+        own_step = type(self).step is not NetworkModel.step
+        return own_step or bool(self._hooks.agents) or has_events(self)
+
+    def _block_size(self, n_steps: int) -> int:
+        work, size = self._cost()
+        n_steps = min(n_steps, max(1, _WORK_PER_BLOCK // (work + 200)))
+        for observer in self.observers:
+            until_due = observer.every - self.moves % observer.every
+            # An observer that reads only the present state stops the block when it is due.
+            kept = 0 if getattr(observer, "reads_present", False) else _VALUES_PER_BLOCK // size
+            n_steps = min(n_steps, max(until_due, kept))
+        return n_steps
+
+    def _take(self, n_steps: int) -> None:
+        arrays, start = self.arrays, self.moves
+        arrays.check_complete()
+        keep = n_steps > 1 and any(o.every - start % o.every < n_steps for o in self.observers)
+        arrays.moving = True
+        try:
+            self.moves += self._advance(n_steps, keep)
+        finally:
+            arrays.moving = False
+        for observer in self.observers:
+            every = observer.every
+            if due := range(start + every - start % every, self.moves + 1, every):
+                observer.record(self, due)
+
+    def _record_start(self) -> None:
+        """Record anew the step at which observers joined, as it may have been changed since."""
+        self.arrays.check_complete()
+        self._record_present(self._unrecorded)
+        self._unrecorded = []
+
+    def _record_present(self, observers: list[Any]) -> None:
+        for observer in observers:
+            if self.moves % observer.every == 0:
+                observer.record(self, range(self.moves, self.moves + 1))
+
+    def _rows(self, steps: range, trace: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return the rows for ``steps`` of a trace that ends with the present step."""
+        first = len(trace) - 1 - self.moves
+        return trace[first + steps.start : first + steps[-1] + 1 : steps.step]

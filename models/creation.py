@@ -1,0 +1,84 @@
+"""Making many agents at once."""
+
+import gc
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from swaynet.agents import NetworkAgent
+from swaynet.agents.parameters import Nodes, Slots, each
+
+_COMMON = ("biases", "prior")  # Sequences that need not run over the nodes.
+
+
+def create_agents(model: Any, cls: type[NetworkAgent], slots: Slots, given: dict[str, Any]) -> list:
+    """Return one new agent per slot, or raise and make none.
+
+    The parameters go into the arrays in one call. A subclass's ``__init__`` then gets each agent's
+    own values, and the arrays are touched again only where it changes one.
+    """
+    arrays = model.arrays
+    nodes = arrays.wiring.nodes(slots)
+    arrays.check_place(cls, slots)
+    stored, handed = given, {}
+    if cls.__init__ is not NetworkAgent.__init__:
+        named = {name for base in cls.__mro__ for name in _named_parameters(base)}
+        handed = {name: _for_each(name, value, nodes) for name, value in given.items()}
+        stored = {
+            name: value
+            for name, value in given.items()
+            if name in arrays.parameter_names
+            and not (name in named and _is_number(handed[name][0]))
+        }
+    arrays.assign(slots, nodes, stored, new=True)
+    agents = []
+    try:
+        with _without_garbage_collection():
+            for k, node in enumerate(nodes):
+                own = {name: values[k] for name, values in handed.items()} if handed else handed
+                arrays.handed = {name: own[name] for name in stored} if own else own
+                agents.append(cls(model, node, **own))
+    except BaseException:
+        for slot in slots.tolist():
+            if (agent := arrays.agents[slot]) is not None:
+                arrays.unseat(slot)
+                if agent in model.agents:
+                    model.deregister_agent(agent)
+        raise
+    finally:
+        arrays.handed = None
+    return agents
+
+
+def _for_each(name: str, value: Any, nodes: Nodes) -> Any:
+    if name in _COMMON and not isinstance(value, dict) and np.ndim(value) < 2:
+        return [value] * len(nodes)
+    if isinstance(value, pd.DataFrame):
+        value = {node: row for node, row in value.iterrows()}  # noqa: C416
+    values = each(value, nodes, name)
+    return values.tolist() if isinstance(values, np.ndarray) and values.ndim == 1 else list(values)
+
+
+def _is_number(value: Any) -> bool:
+    """Return whether a subclass could mean something else by this value than the arrays do."""
+    return np.isscalar(value)
+
+
+def _named_parameters(cls: type) -> list[str]:
+    return list(inspect.signature(cls.__init__).parameters)  # type: ignore[misc]
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Spare Python from searching again and again through agents who are all alive."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

@@ -1,0 +1,278 @@
+"""The evidence in learners' private signals, computed for many steps ahead.
+
+Evidence is a signal's log likelihood under each hypothesis, less that under the first.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.np.unsafe.ndarray import to_fixed_tuple
+from numpy.typing import NDArray
+
+from swaynet.agents import Likelihood
+from swaynet.agents.learner_arrays import Assignment, LearnerArrays, StrategyColumn, group_by
+from swaynet.agents.parameters import Slots
+from swaynet.agents.random_numbers import Stream, branch
+from swaynet.agents.signals import Independent
+from swaynet.equations import is_compiled, kernel
+from swaynet.models.product import Floats, Positions
+from swaynet.models.specialization import specialized
+from swaynet.models.threads import count_threads, run_each
+
+_VALUES_PER_BLOCK = 2**20
+_SIGNALS_PER_TILE = 2**16  # Few enough to stay in a fast cache between drawing and weighing.
+
+
+class Evidence:
+    """Supplies evidence step after step, for as long as the learners' strategies stay as they are.
+
+    Every signal depends only on the model's key, the step and the agent, so evidence that was
+    computed ahead can be thrown away and computed again.
+    """
+
+    def __init__(self, arrays: LearnerArrays, key: Stream) -> None:
+        slots = np.flatnonzero(arrays.wiring.present)
+        arrays.check_strategies(slots)
+        self._arrays = arrays
+        sampled = _kinds(arrays.truths, slots, _sampler_kind)
+        weighed = _kinds(arrays.likelihoods, slots, _likelihood_kind)
+        draws: dict[Assignment, _Draws] = {}
+        self._cohorts = [
+            _Cohort(arrays, members, key, draws)
+            for members in group_by(slots, sampled * len(slots) + weighed)
+        ]
+        self._shortest = min(draws, key=lambda truth: truth.strategy.n_steps, default=None)
+        self._buffer = self._ready = np.zeros((0, *arrays.log_ratios.shape))
+        self._next, self._n_taken = -1, 0
+
+    def check_supply(self, end: int) -> None:
+        """Raise if recorded signals run out before step ``end``."""
+        if (truth := self._shortest) is not None and end > truth.strategy.n_steps:
+            raise ValueError(
+                f"the recorded signals of agent {self._arrays.wiring.labels[truth.slots[0]]!r} run "
+                f"out: they have {truth.strategy.n_steps} rows, and reaching step {end} takes {end}"
+            )
+
+    def take(self, start: int, n_steps: int) -> Floats:
+        """Return the evidence (step, slot, hypothesis - 1) of up to ``n_steps`` moves, to keep.
+
+        The array may be overwritten, and is valid until the next call.
+        """
+        if start != self._next or not len(self._ready):
+            # Looking further ahead as the strategies last wastes at most half of the work.
+            self._compute(start, max(n_steps, self._n_taken))
+        taken, self._ready = self._ready[:n_steps], self._ready[n_steps:]
+        self._next, self._n_taken = start + len(taken), self._n_taken + len(taken)
+        return taken
+
+    def _compute(self, start: int, n_steps: int) -> None:
+        self.check_supply(start + 1)
+        size = self._arrays.log_ratios.size
+        n_steps = min(n_steps, max(2, _VALUES_PER_BLOCK // size))
+        if self._shortest is not None:
+            n_steps = int(min(n_steps, self._shortest.strategy.n_steps - start))
+        if len(self._buffer) < n_steps:
+            self._buffer = np.zeros((n_steps, *self._buffer.shape[1:]))
+        block, self._ready = self._buffer[:n_steps], self._buffer[:0]
+        if not self._arrays.wiring.present.all():
+            block[:, ~self._arrays.wiring.present] = 0
+        tiles = [tile for cohort in self._cohorts for tile in cohort.tiles(start, block)]
+        if not all(run_each(lambda tile: tile(), tiles, count_threads(8 * size * n_steps))):
+            step, slot = np.argwhere(~np.isfinite(block))[0, :2]
+            if step == 0:
+                cohort = next(cohort for cohort in self._cohorts if slot in cohort.slots)
+                raise ValueError(
+                    f"the signal {cohort.signal(start, slot)} of agent "
+                    f"{self._arrays.wiring.labels[slot]!r} on the move from step {start} has a "
+                    "likelihood that is zero or not finite; every hypothesis must allow each signal"
+                )
+            block = block[:step]
+        self._ready = block
+
+
+class _Draws:
+    """The signals of one truth that Python draws, in spans that do not depend on who asks."""
+
+    def __init__(self, truth: Assignment, key: Stream, n_slots: int) -> None:
+        self._truth, self._seed = truth, (int(key), int(truth.slots[0]))
+        self._span = int(np.clip(_VALUES_PER_BLOCK // 16 // n_slots, 1, 512))
+        self._latest: tuple[int, NDArray] = (-1, np.zeros(0))
+
+    def __call__(self, start: int, stop: int) -> NDArray:
+        first = start - start % self._span
+        spans = [self._draw(begin) for begin in range(first, stop, self._span)]
+        return (np.concatenate(spans) if len(spans) > 1 else spans[0])[start - first : stop - first]
+
+    def _draw(self, begin: int) -> NDArray:
+        if self._latest[0] != begin:
+            signal, n_agents = self._truth.strategy, len(self._truth.slots)
+            steps = np.arange(begin, int(min(begin + self._span, signal.n_steps)))
+            rng = np.random.default_rng([*self._seed, begin, self._span])
+            signals = signal.draw(rng, steps, n_agents)
+            if signals.shape[:2] != (len(steps), n_agents):
+                raise ValueError(
+                    f"{signal!r} must have the shape (steps, agents), here "
+                    f"{(len(steps), n_agents)}; got {signals.shape}"
+                )
+            self._latest = begin, signals
+        return self._latest[1]
+
+
+class _Cohort:
+    """Learners whose signals one call can draw, and another can weigh."""
+
+    def __init__(
+        self, arrays: LearnerArrays, slots: Slots, key: Stream, draws: dict[Assignment, _Draws]
+    ) -> None:
+        self.slots, self._key = slots.astype(np.uint32), key
+        self._node = arrays.wiring.labels[slots[0]]
+        self._likelihood: Likelihood = arrays.likelihoods.assignment(slots[0]).strategy
+        self._table, self._rows = _stacked(arrays.likelihoods, slots, lambda s: s.table)
+        truth = arrays.truths.assignment(slots[0])
+        self._draws = None
+        if sampler := _sampler(truth.strategy):
+            self._sample = _sampling_loop(sampler[0])
+            self._laws, self._law_rows = _stacked(arrays.truths, slots, lambda s: s.law.sampler[1])
+        else:
+            self._draws = draws.setdefault(truth, _Draws(truth, key, len(arrays.agents)))
+            self._law_rows = arrays.truths.row[slots]
+
+    def tiles(self, start: int, block: Floats) -> list[Callable[[], bool]]:
+        """Return jobs that fill this cohort's part of a block, and say if it is finite."""
+        n_members = min(len(self.slots), _SIGNALS_PER_TILE)
+        n_steps = _SIGNALS_PER_TILE // n_members
+        drawn = self._draws(start, start + len(block)) if self._draws else None
+
+        def tile(steps: slice, members: slice) -> Callable[[], bool]:
+            def fill() -> bool:
+                out = block[steps]
+                if drawn is None:
+                    signals = self._sampled(start + steps.start, len(out), members)
+                else:
+                    signals = drawn[steps].take(self._law_rows[members], axis=1)
+                return self._weigh(signals, members, out)
+
+            return fill
+
+        return [
+            tile(slice(step, step + n_steps), slice(member, member + n_members))
+            for step in range(0, len(block), n_steps)
+            for member in range(0, len(self.slots), n_members)
+        ]
+
+    def signal(self, step: int, slot: int) -> Any:
+        """Return one agent's signal on the move from ``step``."""
+        member = int(np.searchsorted(self.slots, slot))
+        if self._draws:
+            return self._draws(step, step + 1)[0, self._law_rows[member]]
+        return self._sampled(step, 1, slice(member, member + 1)).item()
+
+    def _sampled(self, start: int, n_steps: int, members: slice) -> Floats:
+        slots = self.slots[members]
+        signals = np.empty((n_steps, len(slots)))
+        self._sample(self._key, start, slots, self._laws, self._law_rows[members], signals)
+        return signals
+
+    def _weigh(self, signals: NDArray, members: slice, out: Floats) -> bool:
+        likelihood, table = self._likelihood, self._table
+        slots, rows = self.slots[members], self._rows[members]
+        if signals.shape[2:] != likelihood.shape:
+            raise ValueError(
+                f"the signals of agent {self._node!r} have the shape {signals.shape[2:]}, and her "
+                f"likelihood takes {likelihood.shape}; for one draw among agents, see Correlated"
+            )
+        if is_compiled(likelihood.function):
+            loop = _weighing_loop(likelihood.function, *table.shape[1:])
+            return loop(signals.astype(float, copy=False), table, rows, slots, out)
+        with np.errstate(all="ignore"):
+            densities = likelihood.log_density(signals, table[rows] if len(table) > 1 else table)
+        if densities.shape != (shape := (table.shape[1], *signals.shape[:2])):
+            raise ValueError(f"{likelihood!r} must work elementwise, to give the shape {shape}")
+        return _store_ratios(np.ascontiguousarray(densities, dtype=float), slots, out)
+
+
+def _sampler(signal: Any) -> tuple | None:
+    return signal.law.sampler if isinstance(signal, Independent) else None
+
+
+def _sampler_kind(truth: Assignment) -> Any:
+    sampler = _sampler(truth.strategy)
+    return (sampler[0], sampler[1].shape[1]) if sampler else truth
+
+
+def _likelihood_kind(assignment: Assignment) -> Any:
+    likelihood = assignment.strategy
+    if hasattr(likelihood, "laws"):
+        return likelihood
+    return type(likelihood), likelihood.function, likelihood.table.shape[1:]
+
+
+def _kinds(column: StrategyColumn, slots: Slots, kind_of: Callable[[Assignment], Any]) -> NDArray:
+    """Number the slots so that those whose strategies one call can serve have the same number."""
+    numbers, places = np.unique(column.number[slots], return_inverse=True)
+    kinds: dict[Any, int] = {}
+    return np.array(
+        [kinds.setdefault(kind_of(column.assignments[k]), len(kinds)) for k in numbers]
+    )[places]
+
+
+def _stacked(
+    column: StrategyColumn, slots: Slots, table_of: Callable[[Any], Floats]
+) -> tuple[Floats, Positions]:
+    """Return the tables of these slots' strategies as one, and each slot's row in it."""
+    tables, offsets, n_rows = [], {}, 0
+    rows = np.zeros(len(column.row), dtype=np.uint32)
+    for assignment, members in column.groups(slots):
+        table = table_of(assignment.strategy)
+        if id(table) not in offsets:
+            offsets[id(table)], n_rows = n_rows, n_rows + len(table)
+            tables.append(table)
+        rows[members] = offsets[id(table)] + (column.row[members] if len(table) > 1 else 0)
+    return np.concatenate(tables), rows[slots]
+
+
+@specialized
+def _sampling_loop(draw: Callable[..., float]) -> Callable[..., None]:
+    def loop(
+        key: Stream, start: int, slots: Positions, table: Floats, rows: Positions, out: Floats
+    ) -> None:
+        for step in range(len(out)):
+            stream = branch(key, start + step)
+            for i in range(len(slots)):
+                out[step, i] = draw(branch(stream, slots[i]), table[rows[i]])
+
+    return loop
+
+
+@specialized
+def _weighing_loop(
+    log_density: Callable[..., float], n_hypotheses: int, n_parameters: int
+) -> Callable[..., bool]:
+    def loop(
+        signals: Floats, table: Floats, rows: Positions, slots: Positions, out: Floats
+    ) -> bool:
+        finite = True
+        for step in range(len(signals)):
+            for i in range(len(slots)):
+                signal, own, ratios = signals[step, i], table[rows[i]], out[step, slots[i]]
+                total, first = 0.0, log_density(signal, *to_fixed_tuple(own[0], n_parameters))
+                for h in range(1, n_hypotheses):
+                    ratio = log_density(signal, *to_fixed_tuple(own[h], n_parameters)) - first
+                    ratios[h - 1], total = ratio, total + ratio
+                finite &= abs(total) < np.inf
+        return finite
+
+    return loop
+
+
+@kernel
+def _store_ratios(densities: Floats, slots: Positions, out: Floats) -> bool:
+    finite = True
+    for step in range(len(out)):
+        for i in range(len(slots)):
+            for h in range(out.shape[2]):
+                ratio = densities[h + 1, step, i] - densities[0, step, i]
+                out[step, slots[i], h] = ratio
+                finite &= abs(ratio) < np.inf
+    return finite

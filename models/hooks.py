@@ -1,0 +1,68 @@
+"""Keeping track of the agents who override a hook."""
+
+from collections.abc import Callable
+from random import Random
+from typing import Any
+
+import mesa
+import numpy as np
+from mesa.agent import AgentSet
+
+from swaynet.agents import Individual, Learner
+from swaynet.agents.parameters import Slots
+
+_DEFAULTS: dict[str, Callable[..., Any]] = {
+    "step": mesa.Agent.step,
+    "next_opinion": Individual.next_opinion,
+    "share": Learner.share,
+    "next_log_belief": Learner.next_log_belief,
+}
+
+
+class Hooks:
+    """The agents of one model who override each hook.
+
+    Attributes
+    ----------
+    agents : dict
+        From each hook that somebody overrides to those who do, as the keys of a dict.
+    """
+
+    def __init__(self, random: Random) -> None:
+        self.agents: dict[str, dict[Any, None]] = {}
+        self._random = random
+        self._overridden: dict[type, list[str]] = {}
+        self._sets: dict[str, tuple[AgentSet, Slots]] = {}
+
+    def register(self, agent: mesa.Agent) -> None:
+        """Note the hooks of a new agent."""
+        cls = type(agent)
+        if (hooks := self._overridden.get(cls)) is None:
+            hooks = [h for h, method in _DEFAULTS.items() if getattr(cls, h, method) is not method]
+            self._overridden[cls] = hooks
+        for hook in hooks:
+            self.agents.setdefault(hook, {})[agent] = None
+            self._sets.pop(hook, None)
+
+    def deregister(self, agent: mesa.Agent) -> None:
+        """Forget an agent."""
+        for hook in self._overridden[type(agent)]:
+            del self.agents[hook][agent]
+            if not self.agents[hook]:
+                del self.agents[hook]
+            self._sets.pop(hook, None)
+
+    def __getitem__(self, hook: str) -> tuple[AgentSet, Slots]:
+        """Return the agents who override a hook, and their slots (-1 for those without a node)."""
+        if hook not in self._sets:
+            agents = self.agents.get(hook, {})
+            slots = np.array([getattr(agent, "_slot", -1) for agent in agents], dtype=np.intp)
+            self._sets[hook] = AgentSet(agents, self._random), slots
+        return self._sets[hook]
+
+    def refuse(self, what: str, among: np.ndarray | None = None) -> None:
+        """Raise if an agent overrides a hook; ``among`` marks the slots that matter."""
+        for hook in self.agents:
+            for agent, slot in zip(*self[hook], strict=True):
+                if among is None or (slot >= 0 and among[slot]):
+                    raise ValueError(f"{what} would depend on {agent!r}, who overrides {hook}()")

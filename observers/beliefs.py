@@ -1,0 +1,28 @@
+"""Recording beliefs."""
+
+from typing import Any
+
+import pandas as pd
+
+from swaynet.observers.recorder import Recorder
+
+
+class BeliefObserver(Recorder):
+    """Records a social learning model.
+
+    Its `data` hold ``log_belief`` and ``log_shared`` over (step, agent, hypothesis). At step k,
+    ``log_shared`` is what others heard after the k-th signal, and ``log_belief`` is the result of
+    pooling it. At step 0 both are the prior.
+
+    Parameters
+    ----------
+    nodes : list of nodes or agents, optional
+        Everyone by default, later arrivals included.
+    every : int
+        Records the steps that are multiples of this.
+    """
+
+    variables = ("log_belief", "log_shared")
+
+    def _further_axes(self, model: Any) -> dict[str, pd.Index]:
+        return {"hypothesis": model.hypotheses}

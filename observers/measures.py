@@ -1,0 +1,88 @@
+"""Numbers that sum up a state of opinion, or a record of them.
+
+Each takes a Series by agent, or a DataFrame or DataArray of step by agent, such as
+``observer.data.opinion``. It gives one number or a Series by step. Absent agents are left out.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import sparse
+
+
+def polarization(opinions: Any) -> Any:
+    """Return the variance of opinions: 0 in consensus, and 1 for equal camps at -1 and +1.
+
+    Examples
+    --------
+    >>> polarization([-1, -1, 1, 1])
+    1.0
+    """
+    return _like(opinions, _table(opinions).var(axis=1, ddof=0), "polarization")
+
+
+def disagreement(opinions: Any, network: Any) -> Any:
+    """Return the mean squared gap across the network's edges, by weight, self-loops aside.
+
+    Examples
+    --------
+    >>> from swaynet.networks import InfluenceNetwork
+    >>> disagreement([0, 1, 1], InfluenceNetwork.from_edges([(0, 1, 3), (1, 2, 1)]))
+    0.75
+    """
+    table = _table(opinions)
+    if not isinstance(opinions, pd.Series | pd.DataFrame | xr.DataArray):
+        table.columns = network.index
+    positions = network.positions(table.columns)
+    weights = network.weights[positions][:, positions]
+    weights = weights - sparse.diags_array(weights.diagonal())
+    present = table.notna().to_numpy(float).T
+    centred = table.sub(table.mean(axis=1), axis=0).fillna(0).to_numpy().T
+    squares = centred**2 * ((weights + weights.T) @ present) - 2 * centred * (weights @ centred)
+    total = pd.Series((present * (weights @ present)).sum(axis=0), table.index)
+    return _like(opinions, squares.sum(axis=0).clip(min=0) / total, "disagreement")
+
+
+def count_clusters(opinions: Any, gap: float = 0.02, min_share: float = 0.0) -> Any:
+    """Return the number of opinion clusters: runs of opinions with no gap wider than ``gap``.
+
+    Clusters with less than ``min_share`` of the agents are not counted.
+
+    Examples
+    --------
+    >>> count_clusters([-0.5, -0.49, 0.3, 0.31, 0.9], min_share=0.25)
+    2
+    """
+    table, counts = _table(opinions), []
+    for row in np.sort(table.to_numpy(), axis=1):
+        row = row[~np.isnan(row)]
+        sizes = np.diff(np.flatnonzero(np.diff(row, prepend=-np.inf, append=np.inf) > gap))
+        counts.append(np.count_nonzero(sizes >= min_share * len(row)))
+    return _like(opinions, pd.Series(counts, table.index), "clusters")
+
+
+def consensus_time(opinions: Any, tolerance: float = 0.001) -> Any:
+    """Return the recorded step from which all opinions stay within ``tolerance``, or None.
+
+    Examples
+    --------
+    >>> consensus_time([[0, 1], [0.4, 0.6], [0.5, 0.5], [0.5, 0.5]])
+    2
+    """
+    table = _table(opinions)
+    agreed = (table.max(axis=1) - table.min(axis=1) <= tolerance)[::-1].cummin()
+    return agreed.index[agreed].tolist()[-1] if agreed.any() else None
+
+
+def _table(opinions: Any) -> pd.DataFrame:
+    if isinstance(opinions, xr.DataArray):
+        opinions = opinions.to_pandas()
+    if isinstance(opinions, pd.Series):
+        return opinions.to_frame().T.astype(float)
+    return pd.DataFrame(opinions if np.ndim(opinions) == 2 else [opinions]).astype(float)
+
+
+def _like(opinions: Any, by_step: pd.Series, name: str) -> Any:
+    return by_step.rename(name) if np.ndim(opinions) == 2 else by_step.item()
