@@ -3,6 +3,7 @@
 from swaynet.networks.analysis import NetworkAnalysis, analyze_network
 from swaynet.networks.elimination import ConvergenceError
 from swaynet.networks.generators import weak_graph
+from swaynet.networks.graph_files import read_network, write_graphml
 from swaynet.networks.labels import label_at, label_index
 from swaynet.networks.network import InfluenceNetwork
 from swaynet.networks.structure import Structure
@@ -20,6 +21,8 @@ __all__ = [
     "label_at",
     "label_index",
     "metropolis_weights",
+    "read_network",
     "solve_fixed_point",
     "weak_graph",
+    "write_graphml",
 ]

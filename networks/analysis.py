@@ -100,6 +100,7 @@ class NetworkAnalysis:
             "edges": self.network.n_edges,
             "sending": self.network.structure.sending,
             "receiving": self.network.structure.receiving,
+            "origin": self.network.origin,
             "exact": self.exact,
             "finding": self.finding,
             "caveats": self.caveats,

@@ -24,6 +24,11 @@ class InfluenceNetwork:
     A network never changes; its methods return new ones. Build one with `from_matrix`,
     `from_edges`, `from_networkx`, `read_network` or `weak_graph`.
 
+    Attributes
+    ----------
+    origin : str
+        For a network read from a file, which file and how it was understood.
+
     Examples
     --------
     >>> network = InfluenceNetwork.from_matrix([[0, 0], [3, 1]], labels=["ana", "bo"])
@@ -33,7 +38,9 @@ class InfluenceNetwork:
     [['ana']]
     """
 
-    def __init__(self, weights: Any, labels: Iterable[Hashable] | None = None) -> None:
+    def __init__(
+        self, weights: Any, labels: Iterable[Hashable] | None = None, origin: str = ""
+    ) -> None:
         if isinstance(weights, pd.DataFrame):
             weights, labels = _align_columns(weights), weights.index if labels is None else labels
         if not sparse.issparse(weights):
@@ -42,6 +49,7 @@ class InfluenceNetwork:
             raise ValueError(f"weights must be a non-empty square matrix; got {weights.shape}")
         if weights.dtype.kind == "c":
             raise TypeError("weights must be real numbers; got complex ones")
+        self.origin = origin
         self._index = _checked_index(labels, weights.shape[0])
         self._weights = _checked_weights(weights, self._index)
 
@@ -198,7 +206,7 @@ class InfluenceNetwork:
         return len(self._index)
 
     def __reduce__(self) -> tuple:
-        return type(self), (self._weights, self._index)
+        return type(self), (self._weights, self._index, self.origin)
 
     def __repr__(self) -> str:
         names = ", ".join(map(repr, self._index[:5].tolist())) + (", ..." if len(self) > 5 else "")
@@ -206,13 +214,13 @@ class InfluenceNetwork:
 
 
 def edge_matrix(
-    speakers: ArrayLike, listeners: ArrayLike, weights: ArrayLike, n: int, directed: bool
+    speakers: ArrayLike, listeners: ArrayLike, weights: ArrayLike, n: int, directed: ArrayLike
 ) -> sparse.coo_array:
     """Return the weight matrix of edges given by position, with repeats not yet added up."""
     rows, columns = np.asarray(listeners, np.int32), np.asarray(speakers, np.int32)
     data = np.asarray(weights, float)
-    if not directed:
-        back = rows != columns
+    if not np.all(directed):
+        back = (rows != columns) & np.logical_not(directed)
         rows, columns = np.append(rows, columns[back]), np.append(columns, rows[back])
         data = np.append(data, data[back])
     return sparse.coo_array((data, (rows, columns)), shape=(n, n))

@@ -1,0 +1,95 @@
+"""What the first rows of an edge list say about its columns."""
+
+import re
+from dataclasses import replace
+
+import pandas as pd
+
+from swaynet.files import Table
+from swaynet.files.table import NUMBER, tidy_label
+
+_FILLER = r"(?:node|vertex|user|agent|id|name|label)"
+_FIRST = r"source|src|from|start|origin|sender|tail|parent|ego|u|i|a|1"
+_SECOND = r"target|tgt|dst|dest|destination|to|end|receiver|recipient|head|child|alter|v|j|b|2"
+_LISTENER = r"listener|follower|subscriber|retweeter"
+_SPEAKER = r"speaker|followee|followed|following|follows|leader|influencer|retweeted"
+
+
+def first_rows(table: Table, n: int = 20) -> list[list[str]]:
+    """Return the first rows as tidy text."""
+    return [list(map(tidy_label, row)) for row in table.cells.head(n).to_numpy(str).tolist()]
+
+
+def is_number(cell: str) -> bool:
+    """Return whether a cell holds a number, with either decimal mark."""
+    return bool(re.fullmatch(NUMBER, cell))
+
+
+def _named(titles: list[str], pattern: str) -> int | None:
+    """Return the position of the first title that is such a word, give or take 'node' or 'id'."""
+    for k, title in enumerate(titles):
+        word = re.sub(r"[\W_]", "", title.lower())
+        if len(word) > 1 and re.fullmatch(f"{_FILLER}*({pattern}){_FILLER}*", word):
+            return k
+    return None
+
+
+def named_ends(titles: list[str]) -> tuple[int, int, bool | None] | None:
+    """Return the columns that the titles name as the two ends, and whether the first listens."""
+    listener, speaker = _named(titles, _LISTENER), _named(titles, _SPEAKER)
+    if listener is not None and speaker is not None:
+        return min(listener, speaker), max(listener, speaker), listener < speaker
+    first, second = _named(titles, _FIRST), _named(titles, _SECOND)
+    return None if first is None or second is None else (first, second, None)
+
+
+def take_header(table: Table, header: bool | None) -> tuple[Table, list[str]]:
+    """Drop comments, titles and the header from the rows, and name the columns by the header."""
+    rows = first_rows(table)
+    top = 1 if header else 0 if header is False else _rows_above_edges(rows)
+    titles = rows[top - 1] if top else []
+    cells = table.cells.iloc[top:]
+    if table.separator != " ":
+        starts = cells.iloc[:, 0]
+        cells = cells[~(starts.str.startswith(("# ", "% ")) | starts.isin(("#", "%")))]
+    if len(titles) > 1 and (again := (cells.iloc[:, 0] == titles[0]).to_numpy(bool)).any():
+        cells = cells[~(again & (cells.iloc[:, 1] == titles[1]).to_numpy(bool))]
+    if cells.empty:
+        raise table.error("it holds no edges")
+    names = [
+        title if title and titles.count(title) == 1 else column
+        for title, column in zip(titles, cells.columns, strict=False)
+    ]
+    cells = cells.set_axis(pd.Index(names or cells.columns, dtype=object), axis="columns")
+    return replace(table, cells=cells), titles
+
+
+def _are_labels(first: str, second: str, later: list[list[str]]) -> bool:
+    """Return whether two would-be titles come again, or begin a series: node1, node2, node3."""
+    cells = {cell for row in later if not {first, second} <= set(row) for cell in row}
+    series = first[:-1] == second[:-1] and any(cell.startswith(first[:-1]) for cell in cells)
+    return series or first in cells or second in cells
+
+
+def _rows_above_edges(rows: list[list[str]]) -> int:
+    """Count the first rows that name columns, or have words where later rows have numbers."""
+    for k, row in enumerate(rows[:5]):
+        if (ends := named_ends(row)) and not _are_labels(row[ends[0]], row[ends[1]], rows[k + 1 :]):
+            return k + 1
+    body = rows[len(rows) // 2 :]
+    numeric = [
+        k
+        for k in range(len(rows[0]))
+        if any(row[k] for row in body) and all(is_number(row[k]) or not row[k] for row in body)
+    ]
+    used = {cell for row in body for cell in row[:2]}
+    top = 0
+    for row in rows[: len(rows) // 2]:
+        words = [k for k in numeric if row[k] and not re.search(r"^[-+.]?\d", row[k])]
+        # One label among numbers is a node like any other.
+        if used & set(row[:2]) - {""} or not words or words != [k for k in numeric if row[k]]:
+            break
+        if words in ([0], [1]) and all(row[:2]):
+            break
+        top += 1
+    return top
