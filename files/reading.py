@@ -9,6 +9,8 @@ import warnings
 import zipfile
 import zlib
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -57,7 +59,7 @@ def read_table(
     """
     file = Path(path).expanduser()
     suffix = file.suffix.lower()
-    try:
+    with _naming(path):
         if suffix in (".parquet", ".pq"):
             return Table(str(path), _read_parquet(file))
         if suffix in (".xls", ".ods", ".numbers", ".zip", ".dta", ".sav", ".rds"):
@@ -67,6 +69,18 @@ def read_table(
         else:
             grid, separator = _split(read_text(file, encoding))
         return _frame(str(path), grid, separator, header)
+
+
+def parse_table(name: str, text: str, *, header: bool = True) -> Table:
+    """Return the table in a text, as `read_table` would from a file of this name."""
+    with _naming(name):
+        return _frame(name, *_split(text), header)
+
+
+@contextmanager
+def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
     except (ValueError, LookupError, EOFError, csv.Error, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"{path}: {error}") from None
 
@@ -136,8 +150,8 @@ def read_text(file: Path, encoding: str | None = None) -> str:
     with gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as stream:
         data = stream.read(MAX_TABLE_BYTES + 1)
     _check_size(len(data))
-    if encoding:
-        return data.decode(encoding).removeprefix("\ufeff")
+    if encoding or not data:
+        return data.decode(encoding or "utf-8").removeprefix("\ufeff")
     return UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
 
 
@@ -156,16 +170,17 @@ def _split(text: str) -> tuple[pd.DataFrame, str]:
     if "\n\n" in text:  # Blank lines become comments, which tells them from rows of empty cells.
         text = re.sub(r'("[^"]*")|\n(?=\n)', lambda match: match[1] or "\n#", text)
     data = text.encode() + b"\n" * (not text.endswith("\n"))
+    del text
     odd: dict[int, str] = {}
 
     def set_aside(row: Any) -> str:
         odd[row.number] = row.text
         return "skip"
 
-    names = [str(k) for k in range(width)]
+    names, block = [str(k) for k in range(width)], max(2**22, 2000 * width)
     grid = arrow_csv.read_csv(
         pa.py_buffer(data),
-        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
         arrow_csv.ParseOptions(
             delimiter=separator,
             newlines_in_values=True,
@@ -174,8 +189,8 @@ def _split(text: str) -> tuple[pd.DataFrame, str]:
         ),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
     ).to_pandas()
-    numbers = np.arange(1, len(grid) + len(odd) + 1)
-    grid.index = pd.Index(np.delete(numbers, np.array(list(odd), dtype=int) - 1))
+    numbers = pd.RangeIndex(1, len(grid) + len(odd) + 1)
+    grid.index = numbers.delete([number - 1 for number in odd]) if odd else numbers
     if width == 1:
         grid = grid[grid["0"] != "#"]
     mended = _mend(odd, separator, width, top + 1)

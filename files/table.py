@@ -119,6 +119,22 @@ class Table:
         keep = np.asarray(keep)
         return self if keep.all() else replace(self, cells=self.cells.loc[keep])
 
+    def holds_numbers(self, column: Hashable) -> bool:
+        """Whether most of a column's first cells are numbers, empty ones apart."""
+        texts = [text for text in self._head(column) if text.lower() not in MISSING]
+        return 2 * sum(bool(re.fullmatch(NUMBER, text)) for text in texts) > len(texts)
+
+    def holds_words(self, column: Hashable) -> bool:
+        """Whether a column has text, and nothing that could be a misspelled number."""
+        if self.holds_numbers(column):
+            return False
+        texts = self.labels(column).cat.categories
+        has_text = not texts.str.lower().isin(MISSING).all()
+        return has_text and not texts.str.match(r"\W*\d").any()
+
+    def _head(self, column: Hashable) -> list[str]:
+        return [str(cell).strip() for cell in self.cells[column].iloc[:20]]
+
     def labels(self, column: Hashable) -> pd.Series:
         """Return a column as categorical text, in which ``007`` and ``NA`` stay as typed."""
         codes, distinct = pd.factorize(self.cells[column], use_na_sentinel=False)
