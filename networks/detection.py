@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from swaynet.files import Table, read_table, read_text
+from swaynet.files import Table, parse_table, read_table, read_text
 from swaynet.networks.edge_lists import read_edge_list
 from swaynet.networks.formats import find_reader
 from swaynet.networks.listing import Listing
@@ -35,10 +35,13 @@ def read_listing(
         raise ValueError("JSON and DOT cannot be read; save the graph as an edge list or GraphML")
     if reader := find_reader(text):
         return reader(text, weight)
-    table = split_words(str(path), text, weight) if text and is_plain(text) else None
+    if not text:
+        table = read_table(path, header=False, sheet=sheet)
+    elif is_plain(text):
+        table = split_words(str(path), text, weight)
+    else:
+        table = parse_table(str(path), text, header=False)
     del text
-    if table is None:
-        table = read_table(path, header=False, sheet=sheet, encoding=encoding)
     if file.suffix.lower() in (".parquet", ".pq"):
         table = _with_titles_as_row(table)
     if matrix or (matrix is None and is_matrix(table)):

@@ -27,7 +27,10 @@ def read_edge_list(table: Table, weight: str | bool, header: bool | None) -> Lis
     start = int(len(titles) > 2 and not titles[0])  # A column of row numbers has no title.
     i, j, listener_first = named_ends(titles) or (start, start + 1, None)
     ends = table.columns[i], table.columns[j]
+    if match_name(WEIGHT_NAMES[0], ends):
+        raise table.error("an edge list needs the two ends of each edge, and then its weight")
     labels, first, second = _encode(table, *ends)
+    _doubt_similar_labels(table, labels)
     if header is None and not titles:
         _doubt_first_row(table, labels, first, second)
     # A row with one end only declares a node.
@@ -60,6 +63,20 @@ def _doubt_first_row(table: Table, labels: pd.Index, first: NDArray, second: NDA
             "--header if it names the columns, or --no-header if not",
             stacklevel=5,
         )
+
+
+def _doubt_similar_labels(table: Table, labels: pd.Index) -> None:
+    """Warn of labels that look like one node typed twice: Bo and BO, or 1 and 1.0."""
+    names = pa.array(labels, pa.large_string())
+    if pc.any(pc.match_substring_regex(names, r"[A-Z.]|[^ -~]")).as_py():
+        folded = pc.utf8_lower(pc.utf8_normalize(names, "NFKC"))
+        folded = pd.Index(pc.replace_substring_regex(folded, r"\.0?$", "").to_pandas())
+        if (again := folded.duplicated()).any():
+            alike = list_names(labels[folded == folded[again.argmax()]])
+            message = (
+                f"{table.name}: the labels {alike} look alike, but were kept as separate nodes"
+            )
+            warnings.warn(message, stacklevel=5)
 
 
 def _weight_column(table: Table, others: list, weight: str | bool, titled: bool) -> Hashable:

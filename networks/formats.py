@@ -25,7 +25,7 @@ Reader: TypeAlias = Callable[[str, str | bool], Listing]
 def find_reader(text: str) -> Reader | None:
     """Return the reader for a text in one of these formats, whatever its file is called."""
     start = text[:100_000].lstrip()
-    if re.match(r"(?i)%+MatrixMarket", start):
+    if re.search(r"(?i)%MatrixMarket", start[:100]):
         return _read_matrix_market
     if re.search(r"(?im)^[ \t]*\*vertices\s+\d", start):
         return _read_pajek
@@ -45,7 +45,7 @@ def _check_size(text: str) -> None:
 
 
 def _read_matrix_market(text: str, weight: str | bool) -> Listing:
-    data = text.lstrip().encode() + b"\n"
+    data = text.lstrip().replace("\r\n", "\n").replace("\r", "\n").encode() + b"\n"
     rows, columns, entries, _, field, symmetry = scipy.io.mminfo(io.BytesIO(data))
     if rows != columns or field == "complex":
         raise ValueError(f"a network needs a square real matrix; got {rows} by {columns}, {field}")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from swaynet.files import Table
+from swaynet.files import Table, match_name
 from swaynet.files.table import NUMBER, tidy_label
 
 _FILLER = r"(?:node|vertex|user|agent|id|name|label)"
@@ -89,7 +89,7 @@ def _rows_above_edges(rows: list[list[str]]) -> int:
         # One label among numbers is a node like any other.
         if used & set(row[:2]) - {""} or not words or words != [k for k in numeric if row[k]]:
             break
-        if words in ([0], [1]) and all(row[:2]):
+        if words in ([0], [1]) and all(row[:2]) and not match_name("weight", row):
             break
         top += 1
     return top

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from swaynet.files import Table, list_names
+from swaynet.files import Table, list_names, match_name
 from swaynet.networks.headers import first_rows, is_number, named_ends
 from swaynet.networks.listing import Listing, numbered_labels
 
@@ -13,48 +13,84 @@ from swaynet.networks.listing import Listing, numbered_labels
 def is_matrix(table: Table) -> bool:
     """Return whether a table, its header still among its rows, has the shape of a matrix."""
     (n_rows, width), (titles, *rows) = table.cells.shape, first_rows(table)
-    if not rows or not all(is_number(cell) or not cell for cell in rows[0][1:]):
+    if not rows or (table.separator == " " and not rows[-1][-1]):
         return False
-    if n_rows == width:
-        names = set(table.labels(table.columns[0]).iloc[1:])
-        if not titles[-1] and names == set(titles[:-1]):
+    numbers = sum(is_number(cell) or not cell for cell in rows[-1])
+    k, titles = _label_column(titles, rows)
+    # The first row of a short edge list can repeat labels by chance, but starts with a label too.
+    if not titles[k] or n_rows > 3 or (n_rows == 3 and not is_number(titles[k])):
+        named = all(match_name(row[k], titles[:k] + titles[k + 1 :]) for row in rows)
+        if named and n_rows <= min(width, numbers + 1):
             return True
-        if names == set(titles[1:]) and (width > 3 or not is_number(titles[0])):
-            return True
-    if width == 3 and n_rows == 3:  # No label is a fraction.
+    if width == n_rows == 3:  # No label is a fraction.
         return all(map(is_number, titles)) and any("." in row[1] for row in (titles, *rows))
-    numeric = all(is_number(row[0]) for row in rows) and n_rows - width in (0, 1)
-    if table.separator == " " and not rows[-1][-1]:  # A title, not the rows, made it wide.
+    if numbers < width - 1 or named_ends(titles):
         return False
-    return (width > 4 or (width == 4 and numeric)) and named_ends(titles) is None
+    return width > 4 or (width == 4 and n_rows in (4, 5) and (numbers == 4 or not titles[k]))
 
 
 def read_matrix(table: Table) -> Listing:
     """Read a matrix with labels on both sides, only on top, or nowhere. Empty cells are 0."""
-    (n_rows, width), titles = table.cells.shape, first_rows(table, 1)[0]
-    names = table.labels(table.columns[0]).iloc[1:]
-    shifted = not titles[-1] and bool(titles[0])  # R leaves out the corner cell.
-    heads = titles[:-1] if shifted else titles[1:]
-    labelled = set(names) == set(heads) and len(heads) == len(set(heads))
-    if n_rows == width and all(map(is_number, titles)) and not (labelled and width > 3):
-        labels, order, columns = numbered_labels(width), np.arange(width), table.columns
-    elif n_rows == width + 1 and all(map(is_number, names)) and all(titles):
-        labels, order, columns = pd.Index(titles), np.arange(width), table.columns
-        table = replace(table, cells=table.cells.iloc[1:])
+    (n_rows, width), (titles, *rows) = table.cells.shape, first_rows(table)
+    only_numbers = all(titles) and all(is_number(row[0]) for row in rows)
+    order = np.arange(width)
+    if only_numbers and n_rows == width and is_number(titles[0]) and not _has_margins(table):
+        labels = numbered_labels(width)
+    elif only_numbers and n_rows == width + 1:
+        labels, table = pd.Index(titles), replace(table, cells=table.cells.iloc[1:])
     else:
-        if names.duplicated().any():
-            row = names.index[names.duplicated().argmax()]
-            raise table.error(f"the matrix has a second row for {names[row]!r}", row)
-        if not labelled:
-            odd = sorted(set(names) ^ set(heads))
-            cause = f"{list_names(odd)} cannot be matched" if odd else "a column is repeated"
-            raise table.error(
-                f"the rows and columns of a matrix need the same labels, but {cause}; if this is "
-                "an edge list, pass --no-matrix"
-            )
-        labels = pd.Index(names.tolist())
-        order, columns = labels.get_indexer(heads), heads
-        table = replace(table, cells=table.cells.iloc[1:, 1:].set_axis(heads, axis="columns"))
-    values = np.nan_to_num(table.numbers(columns), copy=False)
+        labels, table = _label_both_sides(table)
+        order = labels.get_indexer(table.columns)
+    values = np.nan_to_num(table.numbers(table.columns), copy=False)
     first, second = values.nonzero()
     return Listing("a matrix", labels, first, order[second], values[first, second], matrix=True)
+
+
+def _has_margins(table: Table) -> bool:
+    """Return whether the first row and column are the same distinct numbers, and so labels."""
+    top, side = first_rows(table, 1)[0][1:], table.labels(table.columns[0]).tolist()[1:]
+    return top == side and len(set(top)) == len(top) > 2 and "." not in "".join(top)
+
+
+def _label_column(titles: list[str], rows: list[list[str]]) -> tuple[int, list[str]]:
+    """Return the position of the row labels, and the titles as they stand over their columns."""
+    k = 0
+    if titles[0] and rows and is_number(rows[0][0]):  # The labels may have been moved.
+        k = next(
+            (
+                j
+                for j, cell in enumerate(rows[0])
+                if cell in titles and cell and not is_number(cell)
+            ),
+            0,
+        )
+    if k == 0 and titles[0] and not titles[-1]:  # R leaves out the corner cell.
+        return 0, ["", *titles[:-1]]
+    return k, titles
+
+
+def _label_both_sides(table: Table) -> tuple[pd.Index, Table]:
+    """Return the row labels, and the table of weights with columns named by them."""
+    titles, *rows = first_rows(table)
+    k, titles = _label_column(titles, rows)
+    names = table.labels(table.columns[k]).iloc[1:]
+    if names.duplicated().any():
+        row = names.index[names.duplicated().argmax()]
+        raise table.error(f"the matrix has a second row for {names[row]!r}", row)
+    labels = pd.Index(names.tolist())
+    columns = {}
+    for j, title in enumerate(titles):
+        found = [title] if title in labels else match_name(title, labels)
+        if j != k and len(found) == 1:
+            columns[j] = found[0]
+        elif j != k and any(is_number(row[j]) for row in rows):  # Not just a column of notes.
+            columns[j] = title
+    if sorted(columns.values()) != sorted(labels) or not columns:
+        odd = sorted(set(labels) ^ set(columns.values()))
+        cause = f"{list_names(odd)} cannot be matched" if odd else "a column is repeated or absent"
+        raise table.error(
+            f"the rows and columns of a matrix need the same labels, but {cause}; if this is an "
+            "edge list, pass --no-matrix"
+        )
+    cells = table.cells.iloc[1:, list(columns)].set_axis(list(columns.values()), axis="columns")
+    return labels, replace(table, cells=cells)

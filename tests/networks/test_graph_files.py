@@ -45,6 +45,8 @@ SPELLINGS = [
     "follower,followee,weight\nNA,007,2.5\n7,NA,1\n",
     "from,to,weight\n007,NA,2.5\nfrom,to,weight\nNA,7,1\n",
     ",007,NA,7\n007,0,0,0\nNA,2.5,0,0\n7,0,1,0\n",
+    "007,NA,7,who,notes\n2.5,0,0,NA,x\n0,0,0,007,\n0,1,0,7,y\n",
+    ",007,na,7\n007,0,0,0\nNA,2.5,0,0\n7,0,1,0\n",
     "name;7;007;NA\n007;;;\nNA;;2,5;\n7;;;1\n",
     "\t007\tNA\t7\n007\t0\t0\t0\nNA\t2.5\t0\t0\n7\t0\t1\t0\n",
     "    007 NA 7\n007 0 0 0\nNA 2.5 0 0\n7 0 1 0\n",
@@ -88,6 +90,8 @@ def test_spellings_of_one_graph(read, text):
         ("# Undirected graph: x\n1\t2\n", ["1>2", "2>1"]),
         ("Source,Target,Type\n1,2,Undirected\n2,3,Directed\n", ["1>2", "2>1", "2>3"]),
         ("*Vertices 3\n*Arcs\n2 3\n*Edges\n1 2\n", ["1>2", "2>1", "2>3"]),
+        (",0,1\n0,0,1\n1,0,0\n", ["1>0"]),
+        ("a,b,c,d\n0,1,0,0\n0,0,0,0\n0,0,0,0\n0,0,0,0\n", ["b>a"]),
         ("0 1 0 0\n0 0 0 0\n0 0 0 1\n0 0 0 0\n", ["2>1", "4>3"]),
         ("%%MatrixMarket matrix coordinate pattern symmetric\n2 2 1\n2 1\n", ["1>2", "2>1"]),
         (
@@ -144,6 +148,12 @@ def test_options(read):
 def test_possible_header_is_pointed_out(read):
     with pytest.warns(UserWarning, match="'person', 'friend'.*--header"):
         read("person,friend\na,b\nb,c\nc,d\nd,a\n")
+
+
+@pytest.mark.parametrize("text", ["ana Bo\nBO cy\n", "1,2.0\n2,3.0\n"])
+def test_labels_that_look_alike_are_pointed_out(read, text):
+    with pytest.warns(UserWarning, match="look alike"):
+        assert len(read(text)) == 4
 
 
 def test_lines_are_counted_across_blocks(read):
