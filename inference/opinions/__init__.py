@@ -3,6 +3,8 @@
 from swaynet.inference.opinions.backtest import Backtest, backtest
 from swaynet.inference.opinions.dwell_time import DwellTimeBound
 from swaynet.inference.opinions.fitting import fit_opinions
+from swaynet.inference.opinions.forecasting import Forecast
+from swaynet.inference.opinions.likelihood import ConvergenceWarning
 from swaynet.inference.opinions.linear import (
     LinearSystem,
     fit_degroot,
@@ -10,11 +12,15 @@ from swaynet.inference.opinions.linear import (
     fit_linear_system,
 )
 from swaynet.inference.opinions.paper import unmix_regimes
-from swaynet.inference.opinions.results import OpinionFit, OpinionParameters
+from swaynet.inference.opinions.results import Diagnostics, OpinionFit, OpinionParameters
+from swaynet.inference.opinions.storage import load_fit
 
 __all__ = [
     "Backtest",
+    "ConvergenceWarning",
+    "Diagnostics",
     "DwellTimeBound",
+    "Forecast",
     "LinearSystem",
     "OpinionFit",
     "OpinionParameters",
@@ -23,5 +29,6 @@ __all__ = [
     "fit_friedkin_johnsen",
     "fit_linear_system",
     "fit_opinions",
+    "load_fit",
     "unmix_regimes",
 ]

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swaynet.inference.opinions.timeline import count_steps
+from swaynet.networks import label_index
 
 Array: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -58,7 +59,7 @@ def build_panel(
     """
     runs = [(as_table(table), schedule) for table, schedule in _split_runs(opinions, source)]
     labels = dict.fromkeys(label for table, _ in runs for label in table.columns)
-    agents = pd.Index(list(labels), tupleize_cols=False, name=runs[0][0].columns.name)
+    agents = label_index(labels).rename(runs[0][0].columns.name)
     laid = [_lay_out(table.reindex(columns=agents), schedule, step) for table, schedule in runs]
     names = laid[0][1].columns
     if any(set(sources.columns) != set(names) for _, sources in laid):
@@ -69,8 +70,8 @@ def build_panel(
     linked &= ~np.isnan(sources).any(axis=1)
     return Panel(
         agents,
-        values - per_agent(observation_mean, agents, "observation_mean"),
-        np.where(linked[:, None], sources, 0.0),
+        np.ascontiguousarray(values - per_agent(observation_mean, agents, "observation_mean")),
+        np.ascontiguousarray(np.where(linked[:, None], sources, 0.0)),
         linked,
         _audiences(audiences, names, agents),
     )
@@ -88,7 +89,7 @@ def as_table(opinions: Any) -> pd.DataFrame:
     if table.columns.has_duplicates:
         twice = table.columns[table.columns.duplicated()].tolist()[0]
         raise ValueError(f"agent {twice!r} has more than one column of opinions")
-    columns = pd.Index(table.columns.tolist(), tupleize_cols=False, name=table.columns.name)
+    columns = label_index(table.columns).rename(table.columns.name)
     return pd.DataFrame(_numbers(table, "agent"), table.index, columns)
 
 

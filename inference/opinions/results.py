@@ -1,13 +1,15 @@
 """What `fit_opinions` returns."""
 
+import os
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from swaynet.inference.opinions.linear import LinearSystem, forecast_linear
-from swaynet.inference.opinions.panel import as_sources
+from swaynet.inference.opinions.forecasting import Forecast, forecast_bands, forecast_mean
+from swaynet.inference.opinions.linear import LinearSystem
+from swaynet.inference.opinions.summary import summarise_html, summarise_text
 
 TRAITS = ("subconscious_bias", "confirmation", "novelty")
 
@@ -39,27 +41,141 @@ class OpinionParameters:
             ),
         )
 
+    @property
+    def traits(self) -> pd.DataFrame:
+        """The three fields that have one value per agent, side by side."""
+        return pd.DataFrame({name: getattr(self, name) for name in TRAITS})
+
     def __repr__(self) -> str:
-        traits = pd.DataFrame({name: getattr(self, name) for name in TRAITS})
-        return f"weights\n{self.weights.round(4)}\n\n{traits.round(4)}"
+        return f"weights\n{self.weights.round(4)}\n\n{self.traits.round(4)}"
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """How the default method reached its fit.
+
+    Attributes
+    ----------
+    likelihood : {"exact", "assumed-density", "local"}
+        The Kalman filter's; its approximation for sources inside (-1, 1); or the approximation
+        for many agents, which tracks no covariances between them.
+    converged : bool
+    n_iter : int
+        Rounds of Fisher scoring, over all stages.
+    gap : float
+        The gain in log-likelihood that one more round promised.
+    log_likelihood : float
+    n_observations : int
+    n_effective : float
+        The number of parameters that the data set, rather than the shrinkage.
+    pruned : bool
+        Whether edges without support were set to zero, rather than shrunk.
+    false_discovery_rate : float
+        That of the fit's ``edges``.
+    shrinkage : dict
+        For each group of parameters, the shape of the gamma distribution that they are taken to
+        come from. Below 1 they are sparse; far above 1 they are held close together.
+    """
+
+    likelihood: str
+    converged: bool
+    n_iter: int
+    gap: float
+    log_likelihood: float
+    n_observations: int
+    n_effective: float
+    pruned: bool
+    false_discovery_rate: float
+    shrinkage: dict[str, float]
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class OpinionFit(OpinionParameters):
-    """A fitted opinion model."""
+    """A fitted opinion model: the four fields of `OpinionParameters`, and how sure they are.
+
+    The fields from ``lower`` to ``diagnostics`` are None for the paper's method.
+
+    Attributes
+    ----------
+    undetermined : OpinionParameters of bool
+        What the data cannot determine. Its interval spans the feasible range.
+    noise_bound, observation_mean : Series by agent
+    audiences : DataFrame of source by agent
+    method : str
+    step
+        As given to `fit_opinions`.
+    lower, upper : OpinionParameters
+        The ends of the 95% intervals.
+    edges : DataFrame
+        The edges between agents that the data support, heaviest first: ``speaker``,
+        ``listener``, ``weight``, ``lower``, ``upper`` and ``p_value``.
+    process_noise, observation_noise : Series by agent
+        Standard deviations.
+    diagnostics : Diagnostics
+    regimes : dict of LinearSystem
+        The paper's method only: the systems under the source at +1 and -1, or at 0 without one.
+    """
 
     undetermined: OpinionParameters
     noise_bound: pd.Series
+    observation_mean: pd.Series
     audiences: pd.DataFrame
     method: str
-    observation_mean: pd.Series
     step: Any = None
     lower: OpinionParameters | None = None
     upper: OpinionParameters | None = None
+    edges: pd.DataFrame | None = None
+    process_noise: pd.Series | None = None
+    observation_noise: pd.Series | None = None
+    diagnostics: Diagnostics | None = None
     regimes: dict[int, LinearSystem] = field(default_factory=dict)
 
-    def forecast(self, history: pd.DataFrame, source: Any) -> pd.DataFrame:
-        """Return one further row per entry of ``source``."""
-        sides = as_sources(source).iloc[:, 0] if len(self.audiences) else [0] * len(source)
-        systems = [self.regimes[side] for side in sides]
-        return forecast_linear(systems, history, self.weights.index, self.step)
+    def forecast(
+        self, history: pd.DataFrame, source: Any, *, past_source: Any = None
+    ) -> pd.DataFrame:
+        """Return the opinions expected after ``history``: one further row per entry of ``source``.
+
+        A default fit first filters the noise out of ``history``, which may have missing cells.
+        The paper's fit applies its regimes to the last row.
+
+        Parameters
+        ----------
+        history : DataFrame of time by agent
+        source : sequence, or table of step by source
+            ``source[0]`` acts on the move from the last row of ``history``. A fit without a
+            source uses only its length, and takes a number of steps too.
+        past_source : optional
+            What the sources said during ``history``, as in `fit_opinions`. It sharpens the filter.
+        """
+        return forecast_mean(self, history, source, past_source)
+
+    def forecast_bands(
+        self,
+        history: pd.DataFrame,
+        source: Any,
+        *,
+        past_source: Any = None,
+        level: float = 0.95,
+        rng: Any = 0,
+    ) -> Forecast:
+        """Return `forecast` with bands that hold each future observation with chance ``level``.
+
+        They cover both noises, and the uncertainty of the present opinions and of the fit.
+        """
+        return forecast_bands(self, history, source, past_source, level, rng)
+
+    def summary(self) -> str:
+        """Return the fit as text: how it went, each agent's traits, and the supported edges."""
+        return summarise_text(self)
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Save the fit as a netCDF file, which `load_fit` reads."""
+        from swaynet.inference.opinions.storage import save_fit
+
+        save_fit(self, path, overwrite)
+
+    def __repr__(self) -> str:
+        return summarise_text(self, max_rows=40)
+
+    def _repr_html_(self) -> str:
+        return summarise_html(self, max_rows=40)

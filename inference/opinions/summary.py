@@ -1,0 +1,83 @@
+"""A fit in words and tables."""
+
+from __future__ import annotations
+
+from html import escape
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+if TYPE_CHECKING:
+    from swaynet.inference.opinions.results import OpinionFit, OpinionParameters
+
+
+def summarise_text(fit: OpinionFit, max_rows: int | None = None) -> str:
+    """Return the summary for a terminal."""
+    parts = ["\n".join(_headlines(fit))]
+    for title, table in _tables(fit).items():
+        text = table.to_string(
+            max_rows=max_rows, max_cols=max_rows and 12, index=_is_by_agent(table, fit)
+        )
+        parts.append(f"{title}\n{'none' if table.empty else text}")
+    return "\n\n".join(parts)
+
+
+def summarise_html(fit: OpinionFit, max_rows: int) -> str:
+    """Return the summary for a notebook."""
+    parts = ["<p>" + "<br>".join(map(escape, _headlines(fit))) + "</p>"]
+    for title, table in _tables(fit).items():
+        html = table.to_html(max_rows=max_rows, max_cols=12, index=_is_by_agent(table, fit))
+        parts.append(f"<p><b>{escape(title)}</b></p>{'<p>none</p>' if table.empty else html}")
+    return "".join(parts)
+
+
+def _is_by_agent(table: pd.DataFrame, fit: OpinionFit) -> bool:
+    return table.index.is_(fit.weights.index)
+
+
+def _headlines(fit: OpinionFit) -> list[str]:
+    n_sources, n = fit.audiences.shape
+    heading = (
+        f"Opinion fit of {n} agent{'s' * (n != 1)} and {n_sources} source{'s' * (n_sources != 1)}"
+    )
+    bound, found = f"noise bound {_span(fit.noise_bound)}", fit.diagnostics
+    if found is None:
+        return [f"{heading}, by the paper's least squares, with {bound}"]
+    ending = "converged" if found.converged else f"NOT CONVERGED ({found.gap:.3g} short)"
+    return [
+        f"{heading}, from {found.n_observations:,} observations",
+        f"The {found.likelihood} likelihood {ending} after {found.n_iter} rounds: logarithm "
+        f"{found.log_likelihood:.1f}, {found.n_effective:.1f} effective parameters",
+        f"Process noise {_span(fit.process_noise)}, observation noise "
+        f"{_span(fit.observation_noise)}, {bound}",
+    ]
+
+
+def _tables(fit: OpinionFit) -> dict[str, pd.DataFrame]:
+    estimates, unknown = _by_agent(fit), _by_agent(fit.undetermined)
+    cells = estimates.map("{:.3f}".format)
+    if fit.lower is None or fit.upper is None or fit.edges is None or fit.diagnostics is None:
+        weights = fit.weights.round(3).set_axis(fit.weights.index)
+        return {"Agents": _marked(cells, unknown, fit), "Weights, with listeners in rows": weights}
+    cells += _by_agent(fit.lower).map(" [{:.3f}, ".format) + _by_agent(fit.upper).map(
+        "{:.3f}]".format
+    )
+    edges = fit.edges.round(3).assign(p_value=fit.edges["p_value"].map("{:.1g}".format))
+    title = f"Supported edges, at a false discovery rate of {100 * fit.diagnostics.false_discovery_rate:g}%"
+    return {"Agents, with 95% intervals": _marked(cells, unknown, fit), title: edges}
+
+
+def _by_agent(parameters: OpinionParameters) -> pd.DataFrame:
+    table = parameters.traits
+    table.insert(0, "own_weight", np.diag(parameters.weights))
+    return table
+
+
+def _marked(cells: pd.DataFrame, unknown: pd.DataFrame, fit: OpinionFit) -> pd.DataFrame:
+    return cells.mask(unknown, "undetermined").set_axis(fit.weights.index)
+
+
+def _span(values: pd.Series) -> str:
+    low, high = f"{values.min():.2g}", f"{values.max():.2g}"
+    return low if low == high else f"{low} to {high}"
