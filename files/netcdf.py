@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _KIND, _VERSION = "swaynet_kind", "swaynet_format_version"
 _JSON_ATTRS = "swaynet_json_attributes"  # The names of the attributes that are stored as JSON.
 _JSON_DTYPE = "swaynet_json_dtype"  # Marks a variable stored as JSON, and gives its true type.
-_CHUNK_VALUES = 2**16
+_CHUNK_VALUES = 2**13
 
 
 def save_dataset(
@@ -78,16 +78,17 @@ def save_dataset(
 
 
 def append_dataset(
-    rows: Mapping[str, np.ndarray], path: str | os.PathLike[str], *, growing: str
+    blocks: Iterable[Mapping[str, np.ndarray]], path: str | os.PathLike[str], *, growing: str
 ) -> None:
-    """Add rows, given for each variable that has the ``growing`` dimension, to a saved dataset."""
+    """Extend a saved dataset by blocks of rows, given for each variable that is ``growing``."""
     import h5netcdf
 
     with h5netcdf.File(path, "a") as file:
-        start = file.dimensions[growing].size
-        file.resize_dimension(growing, start + len(rows[growing]))
-        for name, values in rows.items():
-            file[name][start:] = values
+        for rows in blocks:
+            start = file.dimensions[growing].size
+            file.resize_dimension(growing, start + len(rows[growing]))
+            for name, values in rows.items():
+                file[name][start:] = values
 
 
 def load_dataset(

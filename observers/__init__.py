@@ -3,12 +3,15 @@
 from swaynet.observers.beliefs import BeliefObserver
 from swaynet.observers.measures import consensus_time, count_clusters, disagreement, polarization
 from swaynet.observers.opinions import OpinionObserver
+from swaynet.observers.storage import Record, load_record
 
 __all__ = [
     "BeliefObserver",
     "OpinionObserver",
+    "Record",
     "consensus_time",
     "count_clusters",
     "disagreement",
+    "load_record",
     "polarization",
 ]

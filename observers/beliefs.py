@@ -20,9 +20,17 @@ class BeliefObserver(Recorder):
         Everyone by default, later arrivals included.
     every : int
         Records the steps that are multiples of this.
+    path : path, optional
+        Streams the record to this netCDF file, so that it may be larger than memory. The file is
+        finished by `close`, by leaving a ``with`` block, or else when Python exits.
+    overwrite : bool
+        Whether that file may be replaced.
     """
 
     variables = ("log_belief", "log_shared")
 
     def _further_axes(self, model: Any) -> dict[str, pd.Index]:
         return {"hypothesis": model.hypotheses}
+
+    def _settings(self, model: Any) -> dict[str, Any]:
+        return super()._settings(model) | {"pooling": repr(model.pooling)}

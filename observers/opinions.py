@@ -1,13 +1,17 @@
 """Recording opinions, as a noisy poll would."""
 
+import os
 from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from numpy.typing import NDArray
 
-from swaynet.observers.recorder import Recorder, Spell
+from swaynet.observers.recorder import Recorder
+from swaynet.observers.spells import Spell
+from swaynet.observers.storage import unpack_table
 
 _NOISE_PER_DRAW = 2**14
 
@@ -24,14 +28,25 @@ class OpinionObserver(Recorder):
     noise : frozen SciPy distribution, optional
         Added to each observation, whatever its mean; the sum is not clipped. The model's seed
         fixes the draws, and each noisy observer of a model has its own.
+    path : path, optional
+        Streams the record to this netCDF file, so that it may be larger than memory. The file is
+        finished by `close`, by leaving a ``with`` block, or else when Python exits.
+    overwrite : bool
+        Whether that file may be replaced.
     """
 
     variables = ("opinion",)
 
     def __init__(
-        self, nodes: Iterable[Hashable] | None = None, every: int = 1, noise: Any = None
+        self,
+        nodes: Iterable[Hashable] | None = None,
+        every: int = 1,
+        noise: Any = None,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        overwrite: bool = False,
     ) -> None:
-        super().__init__(nodes, every)
+        super().__init__(nodes, every, path=path, overwrite=overwrite)
         if noise is not None and not hasattr(noise, "rvs"):
             raise TypeError(
                 f"noise must be a frozen SciPy distribution, such as norm(0, 0.05); got {noise!r}"
@@ -66,8 +81,34 @@ class OpinionObserver(Recorder):
 
     def note_broadcasts(self, start: int, names: list[str], rows: NDArray[np.float64]) -> None:
         """Keep what the sources said on the moves from step ``start`` on. The model calls this."""
-        if (skipped := -start % self.every) < len(rows):
+        if (skipped := -start % self.every) < len(rows) and not self._closed:
             self._broadcasts.append((start + skipped, names, rows[skipped :: self.every].copy()))
+
+    def get_state(self) -> xr.Dataset:
+        """Return what `set_state` needs to go on from here. Checkpoints call this."""
+        return super().get_state().assign_attrs(noise_seed=self._noise_seed)
+
+    def set_state(self, state: xr.Dataset, model: Any) -> None:
+        """Go on from where `get_state` was called, in a model that has been set back to there."""
+        super().set_state(state, model)
+        self._noise_seed, said = list(state.attrs["noise_seed"]), unpack_table(state["sources"])
+        breaks = np.flatnonzero(np.diff(said.index) != self.every) + 1
+        self._broadcasts = [
+            (int(said.index[rows[0]]), said.columns.tolist(), said.to_numpy()[rows])
+            for rows in np.split(np.arange(len(said)), breaks)
+            if len(rows)
+        ]
+
+    def _settings(self, model: Any) -> dict[str, Any]:
+        noise = self.noise
+        if hasattr(noise, "dist"):
+            given = [
+                *map(str, noise.args),
+                *(f"{key}={value}" for key, value in noise.kwds.items()),
+            ]
+            noise = f"{noise.dist.name}({', '.join(given)})"
+        rule = None if model.rule is None else repr(model.rule)
+        return super()._settings(model) | {"rule": rule, "noise": noise and str(noise)}
 
     def _settle(self, spell: Spell) -> None:
         """Add noise in spans of fixed length, so that it is the same whenever someone looks."""
@@ -78,4 +119,4 @@ class OpinionObserver(Recorder):
             rng = np.random.default_rng([*self._noise_seed, spell.first_step + first * self.every])
             noise = self.noise.rvs(size=(span, len(spell.agents)), random_state=rng)
             low, high = max(first, spell.n_settled), min(first + span, spell.n_rows)
-            spell.values["opinion"][low:high] += noise[low - first : high - first]
+            spell.rows(low, high)[0] += noise[low - first : high - first]

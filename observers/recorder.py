@@ -1,38 +1,19 @@
 """What all observers share: choosing agents and steps, and holding the rows."""
 
+import atexit
 import operator
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
-from typing import Any
+import os
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
+from swaynet.observers.spells import BLOCK_BYTES, Spell, Stream, blocks, pack_spells, unpack_spells
+from swaynet.observers.storage import Record, load_record, pack_table, save_record, unpack_table
 
-@dataclass
-class Spell:
-    """Evenly spaced rows of a record, during which the observed agents stay the same.
-
-    The arrays in ``values`` have room for more than the ``n_rows`` that are filled.
-    """
-
-    first_step: int
-    agents: pd.Index
-    slots: NDArray[np.intp] | slice
-    roster_version: int
-    values: dict[str, NDArray[np.float64]]
-    n_rows: int = 0
-    n_settled: int = 0
-
-    def make_room(self, n_more: int) -> None:
-        """Make sure that ``n_more`` rows fit."""
-        for name, old in self.values.items():
-            if self.n_rows + n_more > len(old):
-                new = np.empty((max(self.n_rows + n_more, 2 * self.n_rows), *old.shape[1:]))
-                new[: self.n_rows] = old[: self.n_rows]
-                self.values[name] = new
+MAX_RECORD_BYTES = 4 * 10**9
 
 
 class Recorder:
@@ -46,11 +27,22 @@ class Recorder:
         The model's.
     parameters : DataFrame
         The observed agents' numeric parameters when recording began.
+    settings : dict
+        The model's class and its rule or pooling, and the observer's own settings.
+    memory_limit : float
+        The most bytes that the record may take in memory: 4 GB, unless you set it.
     """
 
     variables: tuple[str, ...] = ()
 
-    def __init__(self, nodes: Iterable[Hashable] | None = None, every: int = 1) -> None:
+    def __init__(
+        self,
+        nodes: Iterable[Hashable] | None = None,
+        every: int = 1,
+        *,
+        path: str | os.PathLike[str] | None = None,
+        overwrite: bool = False,
+    ) -> None:
         if operator.index(every) < 1:
             raise ValueError(f"every must be at least 1; got {every}")
         if isinstance(nodes, str) or not isinstance(nodes, Iterable | None):
@@ -59,21 +51,56 @@ class Recorder:
         self.every = int(every)
         self.seed: int | None = None
         self.parameters = pd.DataFrame()
-        self._attached = False
+        self.settings: dict[str, Any] = {}
+        self.memory_limit: float = MAX_RECORD_BYTES
+        self._stream = None if path is None else Stream(path, overwrite)
+        self._attached = self._closed = self._resumable = False
         self._spells: list[Spell] = []
+        self._held_bytes = 0
         self._axes: dict[str, pd.Index] = {}
         self._data: xr.Dataset | None = None
 
     @property
     def data(self) -> xr.Dataset:
-        """A copy of the record so far. An agent who is absent at a step is NaN there."""
-        if not self._spells:
-            raise ValueError(
-                "nothing is recorded yet: pass the observer to model.observe, and run the model"
-            )
-        if self._data is None:
+        """A copy of the record so far. An agent who is absent at a step is NaN there.
+
+        A streamed record is first written to its path, and is read from there as it is used.
+        """
+        if self._data is None and self._stream is not None:
+            if not self._closed:
+                self._publish(self._stream)
+            self._data = load_record(self._stream.path, lazy=True).data
+        elif self._data is None:
             self._data = self._assemble()
         return self._data
+
+    @property
+    def sources(self) -> pd.DataFrame:
+        """What each source said on the move from each recorded step: step by source."""
+        return pd.DataFrame()
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Save the record so far as netCDF, with the seed and parameters, for `load_record`."""
+        agents = self._all_agents()
+        save_record(self._empty_record(agents), self._rows(agents), path, overwrite)
+
+    def close(self) -> None:
+        """Stop recording, and finish a streamed record's file. Leaving a ``with`` block does so."""
+        if self._stream is not None and self._spells and not self._closed:
+            if self._data is None:
+                self._publish(self._stream)
+            self._stream.partial.unlink()
+            atexit.unregister(self._leave)
+        self._closed = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: Any, *_: Any) -> None:
+        if error is None:
+            self.close()
+        elif self._stream is not None and self._stream.is_claimed:
+            self._leave()
 
     def attach(self, model: Any) -> None:
         """Begin to observe a model. ``model.observe`` calls this."""
@@ -83,36 +110,142 @@ class Recorder:
             raise TypeError(f"a {type(self).__name__} cannot observe a {type(model).__name__}")
         if self.nodes is not None:
             model.arrays.wiring.slots(self.nodes)
+        # A file of rows may belong to a run that is about to be resumed; the first step tells.
+        if self._stream is not None and not self._stream.partial.exists():
+            self._stream.check_free()
         self.seed, self._attached = model.seed, True
 
     def reserve(self, model: Any, n_steps: int) -> None:
-        """Make room for a run of ``n_steps``. ``model.run`` calls this."""
+        """Make room for a run of ``n_steps``, or refuse it. ``model.run`` calls this."""
         done = model.moves // self.every
-        if n_rows := (model.moves + n_steps) // self.every - done:
-            self._spell(model, (done + 1) * self.every).make_room(n_rows)
+        if self._closed or not (n_rows := (model.moves + n_steps) // self.every - done):
+            return
+        spell = self._spell(model, (done + 1) * self.every)
+        if self._stream is None:
+            self._check_memory(n_rows * spell.row_bytes)
+            spell.make_room(n_rows)
+        else:
+            self._stream.check_space(n_rows * spell.row_bytes)
+            self._claim(self._stream)
 
     def record(self, model: Any, steps: range) -> None:
         """Record steps that the model has just taken, or its present step anew."""
+        if self._closed:
+            return
         if self._spells and self._spells[0].first_step >= steps.start:
-            self._spells.clear()
+            self._spells, self._held_bytes = [], 0
+            if self._stream is not None:
+                self._stream.n_bytes = 0
+        if self._stream is not None and self._spells:
+            self._claim(self._stream)
+            if self._held_bytes >= BLOCK_BYTES:
+                self._spill(self._stream)
         spell = self._spell(model, steps.start)
+        if self._stream is None:
+            self._check_memory(len(steps) * spell.row_bytes)
         spell.make_room(len(steps))
-        for name, values in spell.values.items():
-            model.read(name, steps, spell.slots, values[spell.n_rows : spell.n_rows + len(steps)])
+        rows = spell.rows(spell.n_rows, spell.n_rows + len(steps))
+        for k, name in enumerate(self.variables):
+            model.read(name, steps, spell.slots, rows[k])
         spell.n_rows += len(steps)
+        self._held_bytes += rows.nbytes
         self._data = None
+
+    def get_state(self) -> xr.Dataset:
+        """Return what `set_state` needs to go on from here. Checkpoints call this."""
+        if self._stream is not None and not self._closed:
+            self._claim(self._stream)
+            self._spill(self._stream, durably=True)
+            self._resumable = True
+        self._settle_all()
+        tables = {name: pack_table(getattr(self, name), name) for name in ("parameters", "sources")}
+        attrs = {"observer": self._identity(), "seed": self.seed, "closed": self._closed}
+        return pack_spells(self._spells).assign(tables).assign_attrs(attrs)
+
+    def set_state(self, state: xr.Dataset, model: Any) -> None:
+        """Go on from where `get_state` was called, in a model that has been set back to there."""
+        if state.attrs["observer"] != self._identity():
+            raise ValueError(
+                f"the checkpoint was made with {state.attrs['observer']}, not {self._identity()}"
+            )
+        axes = self._further_axes(model)
+        spells = unpack_spells(state, len(self.variables), tuple(map(len, axes.values())))
+        self._closed = state.attrs["closed"]
+        if self._stream is not None and not self._closed:
+            self._stream.resume(sum(spell.n_spilled * spell.row_bytes for spell in spells))
+            self._resumable = True
+            atexit.register(self._leave)
+        self._spells, self._held_bytes = spells, state["values"].nbytes
+        self._axes, self.settings, self._data = axes, self._settings(model), None
+        self.seed, self.parameters = state.attrs["seed"], unpack_table(state["parameters"])
 
     def __repr__(self) -> str:
         who = "all agents" if self.nodes is None else f"{len(self.nodes):,} agents"
         n_rows = sum(spell.n_rows for spell in self._spells)
-        return f"<{type(self).__name__} of {who}, every {self.every} steps: {n_rows:,} rows>"
+        where = "" if self._stream is None else f" to {self._stream.path}"
+        return f"<{type(self).__name__} of {who}, every {self.every} steps: {n_rows:,} rows{where}>"
 
     def _further_axes(self, model: Any) -> dict[str, pd.Index]:
         """Return the axes of the variables beyond step and agent."""
         return {}
 
+    def _settings(self, model: Any) -> dict[str, Any]:
+        """Return what a saved record says of how it was made."""
+        return {"model": type(model).__name__, "every": self.every}
+
     def _settle(self, spell: Spell) -> None:
         """Finish the rows from ``spell.n_settled`` on, before anyone sees them."""
+
+    def _settle_all(self) -> None:
+        for spell in self._spells:
+            if spell.n_settled < spell.n_rows:
+                self._settle(spell)
+                spell.n_settled = spell.n_rows
+
+    def _identity(self) -> str:
+        place = "in memory" if self._stream is None else "streamed"
+        return f"{type(self).__name__}(every={self.every}), {place}"
+
+    def _check_memory(self, n_more: int) -> None:
+        if (total := self._held_bytes + n_more) > self.memory_limit:
+            raise ValueError(
+                f"the record would take {total / 1e9:,.3g} GB, above the limit of "
+                f"{self.memory_limit / 1e9:,.3g} GB in memory; stream it to disk with path=, "
+                "record fewer nodes= or less often with every=, or raise observer.memory_limit"
+            )
+
+    def _claim(self, stream: Stream) -> None:
+        if stream.is_claimed:
+            return
+        stream.check_free()
+        if self._spells:
+            # A trial finds labels that cannot be saved before the run, and loads the libraries
+            # that could no longer be imported while Python exits.
+            save_record(self._empty_record(self._all_agents()), [], stream.partial, overwrite=True)
+        stream.partial.write_bytes(b"")
+        stream.is_claimed = True
+        atexit.register(self._leave)
+
+    def _spill(self, stream: Stream, durably: bool = False) -> None:
+        self._settle_all()
+        stream.spill(self._spells, durably)
+        self._held_bytes = 0
+
+    def _publish(self, stream: Stream) -> None:
+        self._all_agents()
+        self._claim(stream)
+        self.save(stream.path, overwrite=stream.overwrite)
+        stream.overwrite = True  # From now on the file is this record's own.
+
+    def _leave(self) -> None:
+        """Save what a run that was cut short has recorded, and keep what resuming needs."""
+        atexit.unregister(self._leave)
+        if self._stream is None or not self._stream.partial.exists():
+            return
+        if not self._resumable:
+            self.close()
+        elif self._data is None:
+            self._publish(self._stream)
 
     def _spell(self, model: Any, step: int) -> Spell:
         """Return the spell that takes ``step`` as its next row."""
@@ -128,32 +261,55 @@ class Recorder:
             slots = wiring.slots([node for node in self.nodes if node in wiring])
             agents = wiring.index[np.cumsum(wiring.present)[slots] - 1]
         if last is None:
-            self._axes = self._further_axes(model)
+            self._axes, self.settings = self._further_axes(model), self._settings(model)
             self.parameters = model.parameters.iloc[wiring.index.get_indexer(agents)]
         elif follows and last.agents.equals(agents):
             last.slots, last.roster_version = slots, wiring.roster_version
             return last
-        shape = 0, len(agents), *map(len, self._axes.values())
-        values = {name: np.empty(shape) for name in self.variables}
+        values = np.empty((len(self.variables), 0, len(agents), *map(len, self._axes.values())))
         self._spells.append(Spell(step, agents, slots, wiring.roster_version, values))
         return self._spells[-1]
 
-    def _assemble(self) -> xr.Dataset:
-        spells = self._spells
-        agents = spells[0].agents.append([spell.agents for spell in spells[1:]]).unique()
-        steps = np.concatenate([s.first_step + self.every * np.arange(s.n_rows) for s in spells])
-        shape = len(steps), len(agents), *map(len, self._axes.values())
-        whole = all(len(spell.agents) == len(agents) for spell in spells)
-        values = {n: np.empty(shape) if whole else np.full(shape, np.nan) for n in self.variables}
-        row = 0
-        for spell in spells:
-            self._settle(spell)
-            spell.n_settled = spell.n_rows
-            columns = (
-                slice(None) if agents.equals(spell.agents) else agents.get_indexer(spell.agents)
+    def _all_agents(self) -> pd.Index:
+        if not self._spells:
+            raise ValueError(
+                "nothing is recorded yet: pass the observer to model.observe, and run the model"
             )
-            for name, part in spell.values.items():
-                values[name][row : row + spell.n_rows, columns] = part[: spell.n_rows]
-            row += spell.n_rows
-        axes = {"step": steps, "agent": agents.rename("agent"), **self._axes}
-        return xr.Dataset({name: (tuple(axes), array) for name, array in values.items()}, axes)
+        return self._spells[0].agents.append([spell.agents for spell in self._spells[1:]]).unique()
+
+    def _rows(self, agents: pd.Index) -> Iterator[dict[str, np.ndarray]]:
+        """Yield the steps and each variable, some rows at a time, with a column for each agent."""
+        if self._stream is not None and self._closed:
+            for low in range(0, self.data.sizes["step"], size := self._spells[0].block_rows):
+                part = self.data.isel(step=slice(low, low + size))
+                yield {name: part[name].to_numpy() for name in ("step", *self.variables)}
+            return
+        self._settle_all()
+        for spell, low, values in blocks(self._spells, self._stream):
+            if not agents.equals(spell.agents):
+                spread = np.full((*values.shape[:2], len(agents), *values.shape[3:]), np.nan)
+                spread[:, :, agents.get_indexer(spell.agents)] = values
+                values = spread
+            steps = spell.first_step + self.every * (low + np.arange(values.shape[1]))
+            yield {"step": steps, **dict(zip(self.variables, values, strict=True))}
+
+    def _dataset(self, agents: pd.Index, n_rows: int) -> xr.Dataset:
+        """Return a dataset of the record's form, whose values are yet to be filled in."""
+        steps = [s.first_step + self.every * np.arange(min(s.n_rows, n_rows)) for s in self._spells]
+        axes = {"step": np.concatenate(steps), "agent": agents.rename("agent"), **self._axes}
+        shape = tuple(map(len, axes.values()))
+        return xr.Dataset({name: (tuple(axes), np.empty(shape)) for name in self.variables}, axes)
+
+    def _empty_record(self, agents: pd.Index) -> Record:
+        data = self._dataset(agents, n_rows=0)
+        return Record(data, self.seed, self.parameters, self.sources, self.settings)
+
+    def _assemble(self) -> xr.Dataset:
+        agents, row = self._all_agents(), 0
+        data = self._dataset(agents, sum(spell.n_rows for spell in self._spells))
+        arrays = {name: data.variables[name].data for name in self.variables}
+        for rows in self._rows(agents):
+            for name, array in arrays.items():
+                array[row : row + len(rows["step"])] = rows[name]
+            row += len(rows["step"])
+        return data
