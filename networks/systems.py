@@ -226,8 +226,8 @@ def solve_fixed_point(matrix: Any, constant: ArrayLike) -> NDArray[np.float64]:
         )
     if not (np.isfinite(matrix.data).all() and np.isfinite(constant).all()):
         raise ValueError("matrix and constant must be finite")
-    if matrix.data.min(initial=0) >= 0:
-        return LeakySystem(matrix, 1 - matrix.sum(axis=1)).solve(constant)
+    if (links := without_diagonal(matrix)).data.min(initial=0) >= 0:
+        return LeakySystem(links, 1 - matrix.sum(axis=1)).solve(constant)
     # The pair (x, -x) solves a system without negative entries.
     plus, minus = matrix.maximum(0), (-matrix).maximum(0)
     paired = sparse.block_array([[plus, minus], [minus, plus]], format="csr")
