@@ -28,6 +28,7 @@ class Backtest:
         By origin, by steps ahead, and by agent. NaN where a model gave no forecast.
     relative_error : Series
         Each model's error over that of persistence, on the origins where it gave a forecast.
+    forecasts : DataFrame of (model, origin, steps ahead) by agent
     failures : dict
         Why a model could not be fitted, at the last origin where that happened.
     """
@@ -36,6 +37,7 @@ class Backtest:
     by_horizon: pd.DataFrame
     by_agent: pd.DataFrame
     relative_error: pd.Series
+    forecasts: pd.DataFrame
     failures: dict[str, str]
 
     @property
@@ -111,32 +113,36 @@ def backtest(
 
     actual = values[rows.to_numpy()[:, None] + np.arange(1, horizon + 1)]
     change = np.abs(actual - values[rows, None])  # NaN in the cells that are not scored.
-    errors = np.full((len(names), *actual.shape), np.nan)
+    forecasts = np.full((len(names), *actual.shape), np.nan)
     failures = {}
     for k, row in enumerate(rows):
         past = sources.iloc[: row + 1] if sources.shape[1] else None
         future = sources.iloc[row : row + horizon]
         for m, name in enumerate(names):
             try:
-                forecast = _forecast(name, table.iloc[: row + 1], past, future, options)
+                forecasts[m, k] = _forecast(name, table.iloc[: row + 1], past, future, options)
             except ValueError as error:
                 failures[name] = f"no forecast from {rows.index[k]}: {error}"
                 if name == "default":
                     raise ValueError(failures[name]) from error
-            else:
-                errors[m, k] = np.where(np.isnan(change[k]), np.nan, np.abs(forecast - actual[k]))
+    errors = np.where(np.isnan(change), np.nan, np.abs(forecasts - actual))
 
     def by(axis: int, labels: pd.Index) -> pd.DataFrame:
         cells = np.moveaxis(errors, axis, 0).reshape(len(labels), len(names), -1)
         return pd.DataFrame(_mean(cells), labels, names)
 
     by_origin = by(1, rows.index.rename("origin"))
+    ahead = pd.RangeIndex(1, horizon + 1, name="steps ahead")
+    cases = pd.MultiIndex.from_product([names, by_origin.index, ahead])
     baseline = by_origin.notna().mul(_mean(change.reshape(len(rows), -1)), axis=0)
     return Backtest(
         errors=by_origin,
-        by_horizon=by(2, pd.RangeIndex(1, horizon + 1, name="steps ahead")),
+        by_horizon=by(2, ahead),
         by_agent=by(3, table.columns),
         relative_error=(by_origin.sum() / baseline.sum()).rename("relative_error"),
+        forecasts=pd.DataFrame(
+            forecasts.reshape(len(cases), -1), cases, table.columns
+        ).sort_index(),
         failures=failures,
     )
 
@@ -150,11 +156,13 @@ def _forecast(
 ) -> Array:
     if model == "persistence":
         return history.to_numpy()[-1:]
-    if model == "default":
-        return fit_opinions(history, past, **options).forecast(history, future).to_numpy()
-    present = history.loc[:, history.iloc[-1].notna().to_numpy()]
-    if model == "switching":
-        forecast = fit_opinions(present, past, method="paper").forecast(present, future)
+    seen = history.notna().any() if model == "default" else history.iloc[-1].notna()
+    present = history.loc[:, seen.to_numpy()]
+    if model in ("default", "switching"):
+        settings = options if model == "default" else {"method": "paper"}
+        forecast = fit_opinions(present, past, **settings).forecast(
+            present, future, past_source=past
+        )
     else:
         fit = fit_degroot if model == "degroot" else fit_friedkin_johnsen
         forecast = fit(present).forecast(present, future)
@@ -221,7 +229,7 @@ def _origin_rows(
                 f"origin {origin} is not followed by {horizon} steps with known sources "
                 "and an opinion to compare with"
             )
-    return times.iloc[times.index.get_indexer(wanted)]
+    return times.iloc[times.index.get_indexer(wanted.unique())]
 
 
 def _mean(cells: Array) -> Array:

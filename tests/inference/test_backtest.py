@@ -56,10 +56,12 @@ def test_errors_equal_those_of_a_plain_loop_in_any_row_order(panel):
 def test_the_default_model_sees_nothing_after_the_origin(panel):
     opinions, source = panel
     past = opinions.loc[:2000]
-    forecast = fit_opinions(past, source, noise_bound=0.05).forecast(past, source.loc[2000:2004])
+    fit = fit_opinions(past, source, noise_bound=0.05)
+    forecast = fit.forecast(past, source.loc[2000:2004], past_source=source)
     result = backtest(opinions, source, horizon=3, origins=2000, noise_bound=0.05)
     expected = (forecast - opinions.loc[2002:2006]).abs().mean(axis=None)
     assert result.errors.loc[2000, "default"] == pytest.approx(expected)
+    np.testing.assert_allclose(result.forecasts.loc["default", 2000], forecast, atol=1e-6)
     assert result.relative_error["default"] < 0.7
 
 
@@ -77,6 +79,13 @@ def test_a_model_that_cannot_be_fitted_is_left_out_with_the_reason(panel):
     assert result.relative_error["switching"] == pytest.approx(ratio)
     assert "no forecast from 1908: too few rows" in repr(result)
     assert "too few rows" in result._repr_html_()
+
+
+def test_an_agent_who_joins_after_the_origin_is_left_out(panel):
+    opinions, source = panel
+    late = opinions.assign(new=opinions["b"].loc[2004:])
+    with_her, without = (backtest(table, source, origins=2000) for table in (late, opinions))
+    pd.testing.assert_frame_equal(with_her.errors, without.errors)
 
 
 def test_default_origins_spread_over_the_last_third(panel):
