@@ -1,0 +1,36 @@
+import os
+from functools import partial
+
+import pandas as pd
+import pytest
+
+from swaynet.experiments import sweep
+
+
+def test_a_dask_cluster_that_loses_a_worker_gives_the_same_table(tmp_path):
+    distributed = pytest.importorskip("distributed")
+
+    def trial(size, rng, fuse=None):
+        if size == 20 and fuse and fuse.exists():
+            fuse.unlink()
+            os.kill(os.getpid(), 9)
+        return {"value": rng.normal(size=size).sum()}
+
+    (fuse := tmp_path / "fuse").touch()
+    grid = {"size": range(40)}
+    with (
+        distributed.LocalCluster(
+            host="127.0.0.1",
+            n_workers=2,
+            threads_per_worker=1,
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            local_directory=tmp_path,
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        before = set(client.run(os.getpid).values())
+        table = sweep(partial(trial, fuse=fuse), grid, 2, 5, client.get_executor())
+        survivors = before & set(client.run(os.getpid, on_error="ignore").values())
+    assert len(survivors) == 1
+    pd.testing.assert_frame_equal(table, sweep(trial, grid, 2, 5))
