@@ -12,6 +12,7 @@ from swaynet.inference.opinions.linear import (
     fit_linear_system,
 )
 from swaynet.inference.opinions.paper import unmix_regimes
+from swaynet.inference.opinions.planning import ObservationPlan, plan_observations
 from swaynet.inference.opinions.results import Diagnostics, OpinionFit, OpinionParameters
 from swaynet.inference.opinions.storage import load_fit
 
@@ -22,6 +23,7 @@ __all__ = [
     "DwellTimeBound",
     "Forecast",
     "LinearSystem",
+    "ObservationPlan",
     "OpinionFit",
     "OpinionParameters",
     "backtest",
@@ -30,5 +32,6 @@ __all__ = [
     "fit_linear_system",
     "fit_opinions",
     "load_fit",
+    "plan_observations",
     "unmix_regimes",
 ]
