@@ -67,11 +67,13 @@ class SourcePlan:
         names = ", ".join(map(repr, self.audience[:10])) + ", ..." * (len(self.audience) > 10)
         search = "exact: every audience was tried" if self.exact else "greedy: others may do better"
         digits = max(4, len(str(len(self.after))) + 2)  # A few among many move the mean little.
+        means = (f"{x.mean():+.{digits}f}" for x in (self.before, self.after))
+        variances = (f"{x.var(ddof=0):.{digits}f}" for x in (self.before, self.after))
         lines = [
             f"Say {self.opinion:+.3f} to {len(self.audience):,} of {len(self.after):,} agents "
             f"({search}): {names}",
-            f"Mean opinion: {self.before.mean():+.{digits}f} -> {self.after.mean():+.{digits}f}",
-            f"Polarization: {self.before.var(ddof=0):.{digits}f} -> {self.after.var(ddof=0):.{digits}f}",
+            f"Mean opinion: {' -> '.join(means)}",
+            f"Polarization: {' -> '.join(variances)}",
         ]
         if self.undetermined:
             lines.append(

@@ -74,12 +74,12 @@ def test_the_only_sender_is_cut_off_at_the_bottleneck():
 
 
 def test_plans_change_what_learners_come_to_believe():
-    network = weak_graph([8, 8], [3], [0.4, 0.3], rng=3)
+    network = weak_graph([8, 16], [3], [0.4, 0.2], rng=3)
     receivers = network.structure.receiving
 
     def outcome(network):
         model = SocialLearningModel(network, rng=0)
-        truth = norm([-1] * 8 + [1] * 8 + [0] * 3)
+        truth = norm([-1] * 8 + [1] * 16 + [0] * 3)
         model.add(Learner, network.labels, likelihood=Gaussian([-1, 0, 1]), truth=truth)
         model.run(200_000)
         return model, set(model.beliefs.idxmax(axis=1)[receivers])
