@@ -32,6 +32,8 @@ class AgentArrays:
         True while a step computes the next state, when nobody may join or leave.
     """
 
+    state_names: tuple[str, ...] = ()  # The arrays that a checkpoint keeps.
+
     def __init__(self, network: InfluenceNetwork) -> None:
         if not isinstance(network, InfluenceNetwork):
             raise TypeError(
@@ -74,6 +76,9 @@ class AgentArrays:
 
     def check_totals(self, slots: Slots, totals: NDArray[np.float64]) -> None:
         """Raise if these listeners' weights may not sum to ``totals``."""
+
+    def check_strategies(self, slots: Slots) -> None:
+        """Raise if one of these agents lacks a strategy that has no default."""
 
     def check_complete(self) -> None:
         """Raise if a node has no agent."""

@@ -1,6 +1,6 @@
 """A network's edges as an opinion rule reads them, and how to pick one at random."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +56,7 @@ def pick_agent(edges: Edges, rng: np.random.Generator) -> int:
 
 
 @compiled
-def pick_edge(edges: Edges, listener: int, rng: np.random.Generator) -> int:
+def pick_edge(edges: Edges, listener: int, rng: np.random.Generator) -> Any:
     """Return one of the edges that a listener hears, in proportion to its weight; -1 if none."""
     first = np.int64(edges.starts[listener])
     degree = np.int64(edges.starts[listener + 1]) - first

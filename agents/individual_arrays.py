@@ -39,6 +39,8 @@ class IndividualArrays(AgentArrays):
         Grows when the biases in use, the sources or their audiences change.
     """
 
+    state_names = ("opinions", "table")
+
     def __init__(self, network: InfluenceNetwork, rule: OpinionRule | None) -> None:
         super().__init__(network)
         self.rule = rule
@@ -148,7 +150,7 @@ class IndividualArrays(AgentArrays):
     def _grow(self, extra: int) -> None:
         universal = sum(source.slots is None for source in self.sources)
         self.opinions = np.pad(self.opinions, (0, extra))
-        self.opinion_view = memoryview(self.opinions)  # Reads one number faster than NumPy does.
+        self.opinion_view = self.opinions.data  # Reads one number faster than NumPy does.
         self.table = np.pad(self.table, ((0, 0), (0, extra)))
         self.n_sources = np.pad(self.n_sources, (0, extra), constant_values=universal)
 

@@ -60,7 +60,7 @@ class Learner(NetworkAgent):
         log_belief, size = as_floats(value, "log_belief"), len(self._arrays.hypotheses)
         if log_belief.shape != (size,) or not np.isfinite(log_belief).all():
             raise ValueError(
-                f"the log belief of agent {self.node!r} must be {size} finite numbers; got {value}"
+                f"log_belief of agent {self.node!r} must be {size} finite numbers; got {value!r}"
             )
         self._arrays.log_ratios[self._own_slot()] = to_log_ratios(log_belief)
 

@@ -93,6 +93,8 @@ class LearnerArrays(AgentArrays):
         Grow when a likelihood or truth changes, and when a way of learning or sharing does.
     """
 
+    state_names = ("log_ratios", "exponents")
+
     def __init__(self, network: InfluenceNetwork, hypotheses: Iterable[Hashable] | None) -> None:
         super().__init__(network)
         self.hypotheses = [] if hypotheses is None else list(hypotheses)
@@ -201,13 +203,12 @@ def _assignments(
     name: str, value: Any, slots: Slots, nodes: Nodes, fit: Callable[[Any, Nodes], tuple]
 ) -> list[Assignment]:
     """Fit a strategy, or one per node, to the nodes that have it."""
+    parts: list[tuple[Any, Slots, Nodes]] = [(value, slots, nodes)]
     if is_per_node(value):
         values = per_node(value, nodes, name)
         identities = pd.factorize(np.array(list(map(id, values))))[0]
         groups = group_by(np.arange(len(nodes)), identities)
         parts = [(values[g[0]], slots[g], [nodes[k] for k in g]) for g in groups]
-    else:
-        parts = [(value, slots, nodes)]
     assignments = []
     for given, members, labels in parts:
         if given is not None:

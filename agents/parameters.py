@@ -68,7 +68,7 @@ def numbers(
         values = np.full(len(nodes), values)
     fine = np.isfinite(values) & (values >= low - ROUNDING) & (values <= high + ROUNDING)
     if not fine.all():
-        k = fine.argmin()
+        k = int(fine.argmin())
         raise ValueError(
             f"{name} of agent {nodes[k]!r} must be a finite number from {low:g} to {high:g}; "
             f"got {values[k]}"

@@ -75,7 +75,9 @@ class OpinionRule:
                 raise ValueError(f"{name} of agent {nodes[k]!r} must be whole; got {values[k]}")
 
     def __repr__(self) -> str:
-        shown = (f"{k}={v if np.isscalar(v) else '...'}" for k, v in self.defaults.items())
+        shown = (
+            f"{k}={v if isinstance(v, int | float) else '...'}" for k, v in self.defaults.items()
+        )
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
@@ -198,14 +200,14 @@ def _deffuant(
 
 
 @compiled
-def _pick_alike(opinions: Floats, edges: Edges, i: int, bias: float, rng: Generator) -> int:
-    chosen, total = -1, 0.0
+def _pick_alike(opinions: Floats, edges: Edges, i: int, bias: float, rng: Generator) -> Any:
+    chosen, total = np.int64(-1), 0.0
     for edge in range(edges.starts[i], edges.starts[i + 1]):
         gap = max(abs(opinions[edges.speakers[edge]] - opinions[i]), _NEAREST)
         chance = edges.weights[edge] * gap**-bias
         total += chance
         if rng.random() * total < chance:
-            chosen = edge
+            chosen = np.int64(edge)
     return chosen
 
 
@@ -279,5 +281,5 @@ def _pick_another(edges: Edges, i: int, taken: Floats, rng: Generator) -> int:
         if edge not in taken:
             total += edges.weights[edge]
             if rng.random() * total < edges.weights[edge]:
-                chosen = edge
+                chosen = np.int64(edge)
     return chosen

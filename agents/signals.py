@@ -81,7 +81,8 @@ class Recorded(Signal):
     """
 
     def __init__(self, signals: ArrayLike) -> None:
-        self._table = signals if isinstance(signals, pd.DataFrame) else None
+        names = getattr(signals, "columns", None)
+        self._names = None if isinstance(names, pd.RangeIndex) else names
         self.signals = as_floats(signals, "recorded signals")
         if self.signals.ndim < 2:
             raise ValueError(f"recorded signals are step by agent; got shape {self.signals.shape}")
@@ -89,10 +90,9 @@ class Recorded(Signal):
 
     def for_nodes(self, nodes: Nodes) -> Signal:
         """Return the signal as it applies to ``nodes``, or raise if it does not fit them."""
-        table, signals = self._table, self.signals
-        named = table is not None and not isinstance(table.columns, pd.RangeIndex)
-        if named and all(node in table.columns for node in nodes):  # type: ignore[union-attr]
-            return Recorded(signals[:, table.columns.get_indexer(nodes)]).for_nodes(nodes)  # type: ignore[union-attr]
+        signals = self.signals
+        if self._names is not None and all(node in self._names for node in nodes):
+            return Recorded(signals[:, self._names.get_indexer(nodes)]).for_nodes(nodes)
         if signals.shape[1] != len(nodes):
             raise ValueError(
                 f"recorded signals have {signals.shape[1]} columns for {len(nodes)} agents"

@@ -57,14 +57,14 @@ class InformationSource(mesa.Agent):
     def opinion(self) -> float:
         """The opinion that acts on the next move, or the last one of a schedule that has ended."""
         step = self.model.moves
-        if isinstance(self._schedule, np.ndarray):
-            step = min(step, len(self._schedule) - 1)
+        if isinstance(self.schedule, np.ndarray):
+            step = min(step, len(self.schedule) - 1)
         return float(np.ravel(self.broadcast(step, step + 1))[0])
 
     @opinion.setter
     def opinion(self, value: Any) -> None:
-        self._schedule: Callable[[int], float] | NDArray[np.float64] | float
-        self._schedule = value if callable(value) else self._checked(value)
+        self.schedule: Callable[[int], float] | NDArray[np.float64] | float
+        self.schedule = value if callable(value) else self._checked(value)
         self._latest = (-1, 0.0)
 
     @property
@@ -88,16 +88,16 @@ class InformationSource(mesa.Agent):
     @property
     def is_constant(self) -> bool:
         """Whether its opinion is one number."""
-        return isinstance(self._schedule, float)
+        return isinstance(self.schedule, float)
 
     @property
     def is_function(self) -> bool:
         """Whether its opinion is a function, which is asked one step at a time."""
-        return callable(self._schedule)
+        return callable(self.schedule)
 
     def broadcast(self, start: int, stop: int) -> NDArray[np.float64] | float:
         """Return its opinion, or opinions, on the moves from step ``start`` to step ``stop``."""
-        schedule = self._schedule
+        schedule = self.schedule
         if isinstance(schedule, float):
             return schedule
         if isinstance(schedule, np.ndarray):

@@ -28,7 +28,7 @@ def compiled(function: Function) -> Function:
     return function
 
 
-def is_compiled(function: Callable[..., Any]) -> bool:
+def is_compiled(function: Callable[..., Any] | None) -> bool:
     """Return whether ``function`` was marked with `compiled`."""
     return getattr(function, "compiled", False)
 

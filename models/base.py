@@ -16,6 +16,7 @@ from swaynet.agents.parameters import Slots
 from swaynet.models.creation import create_agents
 from swaynet.models.hooks import Hooks
 from swaynet.models.mesa_versions import FreeableModel, has_events, set_steps
+from swaynet.models.snapshot import Snapshot, restore_snapshot, take_snapshot
 from swaynet.models.watching import Watch
 from swaynet.networks import InfluenceNetwork
 
@@ -54,12 +55,17 @@ class NetworkModel(FreeableModel):
         The steps completed. Within a step, Mesa's ``steps`` is already one more.
     seed : int or None
         The seed that repeats the run, unless ``rng`` was a generator.
+    is_seeded : bool
+        Whether ``rng`` was given.
+    key : numpy.uint64
+        What all signals and noise are drawn from; ``rng`` and ``random`` are left to subclasses.
     """
 
     arrays: AgentArrays
     variables: tuple[str, ...] = ()  # What observers can `read`.
 
     def __init__(self, arrays: AgentArrays, rng: int | np.random.Generator | None) -> None:
+        self.is_seeded = rng is not None
         if rng is None:
             rng = int(np.random.default_rng().integers(2**63))
         self.seed = int(rng) if isinstance(rng, int | np.integer) else None
@@ -174,6 +180,15 @@ class NetworkModel(FreeableModel):
         """Write a variable at some of the steps just taken to ``out``. Observers call this."""
         raise NotImplementedError
 
+    def snapshot(self) -> Snapshot:
+        """Return the state as plain data. Checkpoints call this."""
+        return take_snapshot(self)
+
+    def restore(self, snapshot: Snapshot) -> None:
+        """Go on from the snapshot of a model that was built the same way. Checkpoints call this."""
+        restore_snapshot(self, snapshot)
+        self._unrecorded = []
+
     def register_agent(self, agent: mesa.Agent) -> None:
         """Register an agent, and note the hooks that she overrides."""
         super().register_agent(agent)
@@ -208,9 +223,7 @@ class NetworkModel(FreeableModel):
         n_steps = min(n_steps, max(1, _WORK_PER_BLOCK // (work + 200)))
         for observer in self.observers:
             until_due = observer.every - self.moves % observer.every
-            # An observer that reads only the present state stops the block when it is due.
-            kept = 0 if getattr(observer, "reads_present", False) else _VALUES_PER_BLOCK // size
-            n_steps = min(n_steps, max(until_due, kept))
+            n_steps = min(n_steps, max(until_due, _VALUES_PER_BLOCK // size))
         return n_steps
 
     def _take(self, n_steps: int) -> None:

@@ -42,6 +42,7 @@ def create_agents(model: Any, cls: type[NetworkAgent], slots: Slots, given: dict
                 own = {name: values[k] for name, values in handed.items()} if handed else handed
                 arrays.handed = {name: own[name] for name in stored} if own else own
                 agents.append(cls(model, node, **own))
+        arrays.check_strategies(slots)
     except BaseException:
         for slot in slots.tolist():
             if (agent := arrays.agents[slot]) is not None:

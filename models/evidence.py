@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.np.unsafe.ndarray import to_fixed_tuple
 from numpy.typing import NDArray
 
 from swaynet.agents import Likelihood
@@ -15,7 +14,7 @@ from swaynet.agents.learner_arrays import Assignment, LearnerArrays, StrategyCol
 from swaynet.agents.parameters import Slots
 from swaynet.agents.random_numbers import Stream, branch
 from swaynet.agents.signals import Independent
-from swaynet.equations import is_compiled, kernel
+from swaynet.equations import compiled, is_compiled, kernel
 from swaynet.models.product import Floats, Positions
 from swaynet.models.specialization import specialized
 from swaynet.models.threads import count_threads, run_each
@@ -136,7 +135,7 @@ class _Cohort:
             self._laws, self._law_rows = _stacked(arrays.truths, slots, lambda s: s.law.sampler[1])
         else:
             self._draws = draws.setdefault(truth, _Draws(truth, key, len(arrays.agents)))
-            self._law_rows = arrays.truths.row[slots]
+            self._law_rows = arrays.truths.row[slots].astype(np.uint32)
 
     def tiles(self, start: int, block: Floats) -> list[Callable[[], bool]]:
         """Return jobs that fill this cohort's part of a block, and say if it is finite."""
@@ -249,6 +248,8 @@ def _sampling_loop(draw: Callable[..., float]) -> Callable[..., None]:
 def _weighing_loop(
     log_density: Callable[..., float], n_hypotheses: int, n_parameters: int
 ) -> Callable[..., bool]:
+    unpack = _unpacker(n_parameters)
+
     def loop(
         signals: Floats, table: Floats, rows: Positions, slots: Positions, out: Floats
     ) -> bool:
@@ -256,14 +257,22 @@ def _weighing_loop(
         for step in range(len(signals)):
             for i in range(len(slots)):
                 signal, own, ratios = signals[step, i], table[rows[i]], out[step, slots[i]]
-                total, first = 0.0, log_density(signal, *to_fixed_tuple(own[0], n_parameters))
+                total, first = 0.0, log_density(signal, *unpack(own[0]))
                 for h in range(1, n_hypotheses):
-                    ratio = log_density(signal, *to_fixed_tuple(own[h], n_parameters)) - first
+                    ratio = log_density(signal, *unpack(own[h])) - first
                     ratios[h - 1], total = ratio, total + ratio
                 finite &= abs(total) < np.inf
         return finite
 
     return loop
+
+
+def _unpacker(size: int) -> Callable[[Floats], tuple]:
+    """Return a compiled function that turns an array of ``size`` numbers into a tuple."""
+    if size == 0:
+        return compiled(lambda row: ())
+    front = _unpacker(size - 1)
+    return compiled(lambda row: front(row) + (row[size - 1],))  # noqa: RUF005
 
 
 @kernel

@@ -26,10 +26,13 @@ class Hooks:
     ----------
     agents : dict
         From each hook that somebody overrides to those who do, as the keys of a dict.
+    version : int
+        Grows when they change.
     """
 
     def __init__(self, random: Random) -> None:
         self.agents: dict[str, dict[Any, None]] = {}
+        self.version = 0
         self._random = random
         self._overridden: dict[type, list[str]] = {}
         self._sets: dict[str, tuple[AgentSet, Slots]] = {}
@@ -42,7 +45,7 @@ class Hooks:
             self._overridden[cls] = hooks
         for hook in hooks:
             self.agents.setdefault(hook, {})[agent] = None
-            self._sets.pop(hook, None)
+            self._changed(hook)
 
     def deregister(self, agent: mesa.Agent) -> None:
         """Forget an agent."""
@@ -50,7 +53,7 @@ class Hooks:
             del self.agents[hook][agent]
             if not self.agents[hook]:
                 del self.agents[hook]
-            self._sets.pop(hook, None)
+            self._changed(hook)
 
     def __getitem__(self, hook: str) -> tuple[AgentSet, Slots]:
         """Return the agents who override a hook, and their slots (-1 for those without a node)."""
@@ -66,3 +69,7 @@ class Hooks:
             for agent, slot in zip(*self[hook], strict=True):
                 if among is None or (slot >= 0 and among[slot]):
                     raise ValueError(f"{what} would depend on {agent!r}, who overrides {hook}()")
+
+    def _changed(self, hook: str) -> None:
+        self._sets.pop(hook, None)
+        self.version += 1

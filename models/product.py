@@ -5,7 +5,7 @@ length, so that the processor foresees where each one ends. Each row is still su
 order, so the layout changes no result.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,6 +24,7 @@ Positions: TypeAlias = NDArray[np.uint32]
 Rows: TypeAlias = tuple[Positions, Positions, Positions, Floats]  # order, starts, speakers, weights
 
 CHUNK = 512
+_FUSED = ["contract"]  # Lets LLVM multiply and add in one instruction.
 _LOOKAHEAD = 48  # How many edges ahead a speaker's values are asked for, on large networks.
 _NEAR_BYTES = 2**20  # Values up to this size stay in a fast cache without being asked for.
 
@@ -83,7 +84,10 @@ def multiply_chunk(
     """
     if not isinstance(width, types.Literal) or not isinstance(far, types.Literal):
         return None
-    index, vector = ir.IntType(64), ir.VectorType(ir.DoubleType(), width.literal_value)
+    index, size = ir.IntType(64), width.literal_value
+    # A row is split into vectors of the lengths that registers have: 9 is 8 and 1.
+    lengths = [8] * (size // 8) + [length for length in (4, 2, 1) if size & length]
+    vectors = [ir.VectorType(ir.DoubleType(), length) for length in lengths]
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         def data(kind: Any, array: Any) -> Any:
@@ -92,27 +96,33 @@ def multiply_chunk(
         def position(array: Any, k: Any) -> Any:
             return builder.zext(builder.load(builder.gep(array, [k])), index)
 
-        def row_at(array: Any, row: Any) -> Any:
-            first = builder.gep(array, [builder.mul(row, index(vector.count))])
-            return builder.bitcast(first, vector.as_pointer())
+        def parts(array: Any, row: Any) -> Iterator[Any]:
+            first = builder.gep(array, [builder.mul(row, index(size))])
+            for k, vector in enumerate(vectors):
+                address = builder.gep(first, [index(sum(lengths[:k]))])
+                yield builder.bitcast(address, vector.as_pointer())
 
-        order, starts, speakers, weights = map(
-            data, rows, cgutils.unpack_tuple(builder, arguments[0])
-        )
+        arrays = cgutils.unpack_tuple(builder, arguments[0])
+        order, starts, speakers, weights = map(data, rows, arrays)
         source, target = data(values, arguments[3]), data(out, arguments[4])
-        total = cgutils.alloca_once(builder, vector)
+        totals = [cgutils.alloca_once(builder, vector) for vector in vectors]
         with cgutils.for_range_slice(builder, arguments[1], arguments[2], index(1)) as (row, _):
-            builder.store(vector(None), total)
+            for total, vector in zip(totals, vectors, strict=True):
+                builder.store(vector(None), total)
             edges = position(starts, row), position(starts, builder.add(row, index(1)))
             with cgutils.for_range_slice(builder, *edges, index(1)) as (edge, _):
                 if far.literal_value:
-                    ahead = row_at(source, position(speakers, builder.add(edge, index(_LOOKAHEAD))))
-                    _prefetch(builder, ahead, 8 * vector.count)
+                    ahead = position(speakers, builder.add(edge, index(_LOOKAHEAD)))
+                    _prefetch(builder, next(parts(source, ahead)), 8 * size)
                 weight = builder.load(builder.gep(weights, [edge]))
-                heard = builder.load(row_at(source, position(speakers, edge)), align=8)
-                term = builder.fmul(_repeated(builder, weight, vector), heard)
-                builder.store(builder.fadd(builder.load(total), term), total)
-            builder.store(builder.load(total), row_at(target, position(order, row)), align=8)
+                for total, part in zip(
+                    totals, parts(source, position(speakers, edge)), strict=True
+                ):
+                    heard = builder.load(part, align=8)
+                    term = builder.fmul(_repeated(builder, weight, heard.type), heard, flags=_FUSED)
+                    builder.store(builder.fadd(builder.load(total), term, flags=_FUSED), total)
+            for total, part in zip(totals, parts(target, position(order, row)), strict=True):
+                builder.store(builder.load(total), part, align=8)
         return context.get_dummy_value()
 
     return types.void(rows, types.int64, types.int64, values, out, width, far), generate

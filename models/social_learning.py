@@ -119,11 +119,10 @@ class SocialLearningModel(NetworkModel):
         to_log_beliefs(np.ascontiguousarray(self._rows(steps, trace)[:, slots]), out)
 
     def _engine(self) -> BeliefEngine:
-        arrays, (sharers, slots) = self.arrays, self._hooks["share"]
-        state = arrays.wiring.version, arrays.rules_version, self._pooling, id(sharers)
+        arrays = self.arrays
+        state = arrays.wiring.version, arrays.rules_version, self._pooling, self._hooks.version
         if self._engine_for[0] != state:
-            self._engine_for = state, BeliefEngine(arrays, self._pooling, slots)
-            self._sharers = sharers  # Keeps its id from being reused.
+            self._engine_for = state, BeliefEngine(arrays, self._pooling, self._hooks["share"][1])
         return self._engine_for[1]
 
     def _evidence(self) -> Evidence:

@@ -23,7 +23,7 @@ from swaynet.equations import compiled
 
 Board = NDArray[np.int64]  # Per step: the chunks claimed from each share, then those finished.
 
-_limit: ContextVar[int] = ContextVar("thread_limit", default=numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+_limit: ContextVar[int] = ContextVar("thread_limit", default=numba.config.NUMBA_NUM_THREADS)
 _give_way = types.ExternalFunction(
     "SwitchToThread" if os.name == "nt" else "sched_yield", types.intc()
 )

@@ -1,6 +1,7 @@
 """Objects that record a run, and measures of what they record."""
 
 from swaynet.observers.beliefs import BeliefObserver
+from swaynet.observers.checkpoint import run_with_checkpoints
 from swaynet.observers.measures import consensus_time, count_clusters, disagreement, polarization
 from swaynet.observers.opinions import OpinionObserver
 from swaynet.observers.storage import Record, load_record
@@ -14,4 +15,5 @@ __all__ = [
     "disagreement",
     "load_record",
     "polarization",
+    "run_with_checkpoints",
 ]

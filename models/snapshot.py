@@ -1,0 +1,177 @@
+"""A model's state as plain data, from which a model built the same way can go on."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import mesa
+import numpy as np
+from scipy import sparse
+
+from swaynet.agents import Individual, InformationSource, Learner
+from swaynet.agents.learner_arrays import LearnerArrays
+from swaynet.models.mesa_versions import has_events, set_steps
+from swaynet.networks import InfluenceNetwork
+
+_STRATEGY_FIELDS = ("function", "table", "law", "laws", "family", "parameters", "signals", "truths")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """What a model is at one step.
+
+    Attributes
+    ----------
+    arrays : dict of ndarray
+        The agents' state and parameters, the edges, and the sources' schedules and audiences.
+    values : dict
+        The step count, and the plain attributes that subclasses have added.
+    randomness : dict
+        The seed, and the state of each generator.
+    fixed : dict of str
+        A description of all that is not carried, which must be the same in a model that goes on.
+    """
+
+    arrays: dict[str, np.ndarray]
+    values: dict[str, Any]
+    randomness: dict[str, Any]
+    fixed: dict[str, str]
+
+    def digest(self) -> str:
+        """Return a fingerprint of all but the randomness."""
+        return _digest([self.arrays, self.values, self.fixed])
+
+
+def take_snapshot(model: Any) -> Snapshot:
+    """Return the state of a model between two steps, or raise if some of it cannot be kept."""
+    state, matrix = model.arrays, model.arrays.wiring.matrix
+    if has_events(model):
+        raise ValueError("a checkpoint cannot keep scheduled events; use a step() hook instead")
+    arrays = {name: getattr(state, name) for name in state.state_names}
+    arrays |= {"weights": matrix.data, "speakers": matrix.indices, "starts": matrix.indptr}
+    roster = [f"{type(agent).__name__} {getattr(agent, 'node', None)!r}" for agent in model.agents]
+    fixed = {"the agents": _digest(roster), "the strategies": _digest(_strategies(model))}
+    for k, source in enumerate(getattr(state, "sources", ())):
+        if source.is_function:
+            fixed[f"the function of {source.name}"] = _digest(source.schedule)
+        else:
+            arrays[f"schedule_{k}"] = np.asarray(source.schedule)
+        if source.slots is not None:
+            arrays[f"audience_{k}"] = source.slots
+    generators = _generators(model)
+    attributes: dict[int, dict[str, Any]] = {}
+    for number, owner in enumerate([model, *model.agents]):
+        for name in sorted(vars(owner).keys() - _built_in_names(isinstance(owner, mesa.Model))):
+            if _is_plain(value := vars(owner)[name]):
+                attributes.setdefault(number, {})[name] = value
+            elif owner is not model or name not in generators:
+                fixed[f"the attribute {name} of {type(owner).__name__} {number}"] = _name(
+                    value, name
+                )
+    values = {"steps": model.steps, "running": bool(model.running), "attributes": attributes}
+    randomness: dict[str, Any] = {name: rng.bit_generator.state for name, rng in generators.items()}
+    randomness |= {"seed": model.seed, "key": int(model.key), "random": model.random.getstate()}
+    return Snapshot(arrays, values, randomness, fixed)
+
+
+def restore_snapshot(model: Any, snapshot: Snapshot) -> None:
+    """Put a model, whose fixed parts are the snapshot's, in the snapshot's state."""
+    state, arrays, randomness = model.arrays, snapshot.arrays, snapshot.randomness
+    edges = arrays["weights"], arrays["speakers"], arrays["starts"]
+    for source in (sources := getattr(state, "sources", ())):
+        source.audience = []  # So that nobody has too many to heed along the way.
+    for name in state.state_names:
+        getattr(state, name)[...] = arrays[name]
+    state.wiring.replace(sparse.csr_array(edges, shape=state.wiring.matrix.shape))
+    state.wiring.roster_version += 1  # Whatever was computed ahead used the old key.
+    for k, source in enumerate(sources):
+        slots = arrays.get(f"audience_{k}")
+        source.opinion = arrays.get(f"schedule_{k}", source.schedule)
+        source.audience = None if slots is None else state.wiring.nodes(slots)
+    owners = [model, *model.agents]
+    for number, attributes in snapshot.values["attributes"].items():
+        for name, value in attributes.items():
+            vars(owners[number])[name] = _refilled(vars(owners[number]).get(name), value)
+    for name, rng in _generators(model).items():
+        rng.bit_generator.state = randomness[name]
+    model.random.setstate(randomness["random"])
+    model.seed, model.key = randomness["seed"], np.uint64(randomness["key"])
+    model.moves, model.running = snapshot.values["steps"], snapshot.values["running"]
+    set_steps(model, model.moves)
+
+
+def _generators(model: Any) -> dict[str, np.random.Generator]:
+    return {k: value for k, value in vars(model).items() if isinstance(value, np.random.Generator)}
+
+
+def _strategies(model: Any) -> list:
+    state = model.arrays
+    if not isinstance(state, LearnerArrays):
+        return [state.rule, state.biases]
+    found: list = [model.pooling, state.hypotheses]
+    for column in (state.likelihoods, state.truths, state.sharings):
+        groups = column.groups(np.flatnonzero(state.wiring.present))
+        found += [(given.strategy, slots, column.row[slots]) for given, slots in groups]
+    return found
+
+
+def _digest(value: Any) -> str:
+    """Return a fingerprint that is the same in every process."""
+    if isinstance(value, np.ndarray):
+        content = np.ascontiguousarray(value, dtype=float).tobytes()
+    elif isinstance(value, dict):
+        content = _digest(list(value.items())).encode()
+    elif isinstance(value, list | tuple):
+        content = "\n".join(v if isinstance(v, str) else _digest(v) for v in value).encode()
+    elif _is_plain(value):
+        content = str(value).encode()
+    else:
+        fields = [getattr(value, field, None) for field in _STRATEGY_FIELDS]
+        content = _digest([getattr(value, "__name__", type(value).__name__), fields]).encode()
+    return hashlib.sha256(content).hexdigest()
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.dtype in (np.float64, np.int64, np.bool_)
+    if type(value) in (list, tuple, dict):
+        return all(map(_is_plain, value.items() if isinstance(value, dict) else value))
+    return value is None or isinstance(value, str | int | float | np.integer | np.bool_)
+
+
+def _name(value: Any, attribute: str) -> str:
+    """Describe an object that has no state of its own to keep, or raise."""
+    if isinstance(value, mesa.Agent):
+        return f"agent {value.unique_id}"
+    if callable(value) or hasattr(value, "rvs") or type(value).__module__.startswith("swaynet."):
+        return _digest(value)
+    raise ValueError(
+        f"a checkpoint cannot keep the attribute {attribute}, a {type(value).__name__}; it keeps "
+        "numbers, text and arrays, and lists, tuples and dicts of them"
+    )
+
+
+def _refilled(old: Any, new: Any) -> Any:
+    """Return ``new``, within the old container if there is one, which agents may share."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        old.clear()
+        old.update(new)
+    elif type(old) is type(new) and (
+        isinstance(old, list) or (isinstance(old, np.ndarray) and old.shape == new.shape)
+    ):
+        old[:] = new
+    else:
+        return new
+    return old
+
+
+@cache
+def _built_in_names(of_model: bool) -> set[str]:
+    """Return the attributes that models, or agents, have before any subclass adds its own."""
+    from swaynet.models import OpinionModel, SocialLearningModel  # They import this module.
+
+    network = InfluenceNetwork.from_matrix([[0]])
+    models = OpinionModel(network), SocialLearningModel(network)
+    agents = Individual(models[0], 0), InformationSource(models[0], 0), Learner(models[1], 0)
+    return {name for owner in (models if of_model else agents) for name in vars(owner)}

@@ -1,0 +1,96 @@
+"""Long runs that survive being stopped."""
+
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from swaynet.files import load_dataset, save_dataset
+
+_KIND, _VERSION = "checkpoint", 1
+
+
+def run_with_checkpoints(
+    model: Any, n_steps: int, path: str | os.PathLike[str], *, every_seconds: float = 60
+) -> None:
+    """Run a model for ``n_steps``, saving as it goes, or resume the run that ``path`` holds.
+
+    Build the model and attach its observers, then call this in place of ``model.run``. After a
+    crash, a kill or Ctrl-C, start the same script again: the result and the records are identical
+    to those of an unbroken run. A larger ``n_steps`` extends a finished run.
+
+    A checkpoint holds no code. It keeps the agents' state and parameters, the edges, the sources,
+    the generators, the records, and those attributes of your subclasses that are plain data.
+
+    Raises
+    ------
+    ValueError
+        If ``path`` holds another model's run. Also, at the first save, if the run changes what a
+        checkpoint cannot keep: who is in the model, or their likelihoods, truths or kinds of bias.
+    """
+    path, end, start = Path(path).expanduser(), model.steps + n_steps, model.snapshot()
+    identity = {"model": start.digest(), "observers": len(model.observers)}
+    if path.exists():
+        _resume(model, path, identity, end, type(start))
+    for observer in model.observers:
+        observer.reserve(model, end - model.steps)
+    leg, saved_at = 1, time.monotonic()
+    while model.steps < end and model.running:
+        began, first = time.monotonic(), leg == 1
+        try:
+            model.run(min(leg, end - model.steps))
+        except KeyboardInterrupt:
+            _save(model, path, identity, start.fixed)
+            raise
+        now = time.monotonic()
+        leg *= 2 if now - began < every_seconds / 4 else 1
+        if first or now - saved_at >= every_seconds or model.steps == end or not model.running:
+            _save(model, path, identity, start.fixed)
+            saved_at = time.monotonic()
+
+
+def _save(model: Any, path: Path, identity: dict[str, Any], fixed: dict[str, str]) -> None:
+    now = model.snapshot()
+    if changed := [part for part in fixed | now.fixed if fixed.get(part) != now.fixed.get(part)]:
+        raise ValueError(
+            f"a checkpoint cannot keep a change to {changed[0]}; use model.run instead"
+        )
+    attrs = {"identity": identity, "values": now.values, "randomness": now.randomness}
+    variables: dict[str, Any] = {
+        f"model.{name}": ([f"model.{name}.{axis}" for axis in range(array.ndim)], array)
+        for name, array in now.arrays.items()
+    }
+    parts = [xr.Dataset(variables)]
+    for k, observer in enumerate(model.observers):
+        state = observer.get_state()
+        parts.append(
+            state.rename({name: f"{k}.{name}" for name in {*state.variables, *state.dims}})
+        )
+        attrs[f"observer {k}"] = state.attrs
+    whole = xr.merge(parts, combine_attrs="override").assign_attrs(attrs)
+    save_dataset(whole, path, kind=_KIND, version=_VERSION, overwrite=True)
+
+
+def _resume(model: Any, path: Path, identity: dict[str, Any], end: int, snapshot: type) -> None:
+    saved = load_dataset(path, kind=_KIND, version=_VERSION)
+    values, randomness = saved.attrs["values"], saved.attrs["randomness"]
+    other_seed = model.is_seeded and randomness["key"] != model.key
+    if other_seed or saved.attrs["identity"] != identity:
+        raise ValueError(
+            f"{path} holds a run with {'another seed' if other_seed else 'other settings'}; "
+            "build the model and its observers as before, or choose another path"
+        )
+    if values["steps"] > end:
+        raise ValueError(f"{path} is already at step {values['steps']}, past step {end}")
+    arrays = {str(name): part.to_numpy() for name, part in _part(saved, "model.").items()}
+    model.restore(snapshot(arrays, values, randomness, {}))
+    for k, observer in enumerate(model.observers):
+        observer.set_state(_part(saved, f"{k}.").assign_attrs(saved.attrs[f"observer {k}"]), model)
+
+
+def _part(saved: xr.Dataset, prefix: str) -> xr.Dataset:
+    part = saved[[name for name in saved.variables if str(name).startswith(prefix)]]
+    names = {name: str(name).removeprefix(prefix) for name in {*part.variables, *part.dims}}
+    return part.rename(names).drop_attrs(deep=False)
