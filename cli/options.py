@@ -1,7 +1,9 @@
 """Options that several commands share."""
 
+import csv
 import functools
 import itertools
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -16,6 +18,98 @@ Command = Callable[..., Any]
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+def stacked(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Return one decorator that adds several options, in this order."""
+    return lambda command: functools.reduce(lambda c, add: add(c), reversed(options), command)
+
+
+table_options = stacked(
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option("--encoding", metavar="NAME", help="The encoding of a text file."),
+)
+
+graph_options = stacked(
+    click.option("--reverse", is_flag=True, help="Read an edge 'u v' as: u follows v."),
+    click.option("--undirected", is_flag=True, help="Let every edge go both ways."),
+    click.option("--weight", metavar="NAME", help="The column or attribute with the weights."),
+    click.option("--unweighted", is_flag=True, help="Count each edge as 1."),
+    click.option("--header/--no-header", default=None, help="Whether row 1 names the columns."),
+    click.option("--matrix/--no-matrix", default=None, help="Whether the table is a matrix."),
+    table_options,
+)
+
+
+def read_graph(path: Path, options: dict[str, Any]) -> Any:
+    """Return the network in a file, read as `graph_options` say."""
+    from swaynet.networks import read_network
+
+    if options["weight"] and options["unweighted"]:
+        raise click.UsageError("choose --weight or --unweighted, not both")
+    names = ("reverse", "undirected", "header", "matrix", "sheet", "encoding")
+    weight = options["weight"] or not options["unweighted"]
+    return read_network(path, weight=weight, **{name: options[name] for name in names})
+
+
+def _split(text: str) -> list[str]:
+    """Split at commas, but for those within double quotes."""
+    names = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True), [])
+    return [name.strip() for name in names if name.strip()]
+
+
+def names_option(flag: str, help: str) -> Callable[[Command], Command]:
+    """Add an option that takes names separated by commas, and may be repeated."""
+
+    def collect(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[str]:
+        return [name for text in texts for name in _split(text)]
+
+    return click.option(flag, multiple=True, metavar="A,B", callback=collect, help=help)
+
+
+def pairs_option(
+    flag: str, metavar: str, help: str, *name: str, convert: Callable[[str], Any] = str.strip
+) -> Callable[[Command], Command]:
+    """Add an option that takes ``key=value``, may be repeated, and gives a dict."""
+
+    def collect(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict:
+        pairs = {}
+        for text in texts:
+            try:
+                key, value = text.split("=", maxsplit=1)
+                converted = convert(value)
+            except ValueError:
+                raise click.BadParameter(f"expected {metavar}; got {text!r}") from None
+            if pairs.setdefault(key.strip(), converted) != converted:
+                raise click.BadParameter(f"{key!r} is given twice")
+        return pairs
+
+    return click.option(flag, *name, multiple=True, metavar=metavar, callback=collect, help=help)
+
+
+audience_option = pairs_option(
+    "--audience",
+    "SOURCE=A,B",
+    "Whom a source reaches, if not everyone.",
+    "audiences",
+    convert=_split,
+)
+
+
+def scale_option(flag: str, help: str) -> Callable[[Command], Command]:
+    """Add an option that takes the two ends of a scale."""
+    return click.option(flag, type=(float, float), metavar="LOW HIGH", help=help)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put a file's name before the library's complaints about its content."""
+    try:
+        yield
+    except ValueError as error:
+        # The library's advice names keywords, for which the command has options.
+        advice = re.sub(r"\b(network|step|every)=(?=[\s,]|$)", r"--\1", str(error))
+        raise ValueError(f"{path}: {advice}") from None
 
 
 def out_option(*names: str) -> Callable[[Command], Command]:

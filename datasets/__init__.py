@@ -1,8 +1,19 @@
-"""Opinion panels from files, Voteview's among them."""
+"""Opinion panels, beliefs and parameters from files, Voteview's among them."""
 
+from swaynet.datasets.beliefs import read_beliefs, read_divergences
 from swaynet.datasets.panel import Panel
+from swaynet.datasets.parameters import read_parameters
 from swaynet.datasets.reading import read_panel
 from swaynet.datasets.scale import Scale
 from swaynet.datasets.voteview import fetch_voteview, read_voteview
 
-__all__ = ["Panel", "Scale", "fetch_voteview", "read_panel", "read_voteview"]
+__all__ = [
+    "Panel",
+    "Scale",
+    "fetch_voteview",
+    "read_beliefs",
+    "read_divergences",
+    "read_panel",
+    "read_parameters",
+    "read_voteview",
+]

@@ -246,23 +246,23 @@ def _wide(table: Table, time: str | int | None, date_format: str | None) -> Layo
     return Layout(table, columns, times, agents, "wide", time_name, notes)
 
 
-def check_spellings(layout: Layout, chosen: Sequence[str]) -> None:
-    """Refuse two spellings of what may be one agent: alike, and never seen at the same time."""
+def check_spellings(
+    table: Table, labels: pd.Categorical, occasions: Any, chosen: Sequence[str] = ()
+) -> None:
+    """Refuse two spellings of what may be one label: alike, and never on the same occasion."""
 
     def fold(name: str) -> str:
         return " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
 
-    if layout.kind != "long":
-        return
     wanted, first_spelling = set(map(fold, chosen)), dict[str, str]()
-    for name in layout.agents.unique():
+    for name in labels.unique():
         other = first_spelling.setdefault(fold(name), name)
-        if other != name and fold(name) in wanted:
-            rows, other_rows = (layout.agents == spelling for spelling in (name, other))
-            if not layout.times[rows].isin(layout.times[other_rows]).any():
-                row, other_row = layout.table.cells.index[[rows.argmax(), other_rows.argmax()]]
-                raise layout.table.error(
-                    f"{name!r} may be the same agent as {other!r} in row {other_row}; "
+        if other != name and (not wanted or fold(name) in wanted):
+            rows, other_rows = labels == name, labels == other
+            if not np.isin(occasions[rows], occasions[other_rows]).any():
+                row, other_row = table.cells.index[[rows.argmax(), other_rows.argmax()]]
+                raise table.error(
+                    f"{name!r} may be the same as {other!r} in row {other_row}; "
                     "spell them alike, or make them differ by more",
                     row,
                 )

@@ -180,7 +180,8 @@ def _without_words(layout: Layout, notes: list[str]) -> Layout:
 
 
 def _choose(layout: Layout, chosen: list[str], left_out: list[str], notes: list[str]) -> Layout:
-    check_spellings(layout, chosen + left_out if chosen else layout.agents.categories)
+    if layout.kind == "long":
+        check_spellings(layout.table, layout.agents, layout.times, chosen and chosen + left_out)
     keep = ~layout.agents.isin(left_out)
     layout = layout.of_agents(keep & layout.agents.isin(chosen) if chosen else keep)
     layout = layout if chosen else _without_words(layout, notes)

@@ -62,8 +62,8 @@ def read_table(
     with _naming(path):
         if suffix in (".parquet", ".pq"):
             return Table(str(path), _read_parquet(file))
-        if suffix in (".xls", ".ods", ".numbers", ".zip", ".dta", ".sav", ".rds"):
-            raise ValueError(f"{suffix} files cannot be read; save the table as CSV or xlsx")
+        if suffix in (".xls", ".ods", ".numbers", ".zip", ".dta", ".sav", ".rds", ".nc"):
+            raise ValueError(f"a {suffix} file cannot be read as a table; save it as CSV or xlsx")
         if suffix in (".xlsx", ".xlsm"):
             grid, separator = _read_workbook(file, sheet), None
         else:

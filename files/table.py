@@ -155,10 +155,20 @@ class Table:
         values[:, typed] = block.loc[:, typed].to_numpy(dtype=float, na_value=np.nan)
         if not typed.all():
             values[:, ~typed] = self._parse(block.loc[:, ~typed])
-        self._refuse(block, np.isinf(values), "is not a finite number")
+        self.refuse(block, np.isinf(values), "is not a finite number")
         if required:
-            self._refuse(block, np.isnan(values), "stands where a number is needed")
+            self.refuse(block, np.isnan(values), "stands where a number is needed")
         return values
+
+    def refuse(self, columns: Iterable[Hashable], faulty: NDArray[np.bool_], cause: str) -> None:
+        """Raise if any cell of these columns is ``faulty``, quoting the first with its place."""
+        if faulty.any():
+            row, position = divmod(int(faulty.argmax()), faulty.shape[1])
+            column = list(columns)[position]
+            cell = self.cells[column].iloc[row]
+            text = "" if pd.isna(cell) else str(cell).strip()[:60]
+            quoted = repr(text) if text else "an empty cell"
+            raise self.error(f"{quoted} {cause}", self.cells.index[row], column)
 
     def _parse(self, block: pd.DataFrame) -> NDArray[np.float64]:
         import pyarrow as pa
@@ -185,20 +195,10 @@ class Table:
         text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\N{MINUS SIGN}", "-")
         missing = pc.is_in(pc.utf8_lower(text), pa.array(MISSING)).fill_null(False)
         text = pc.if_else(missing, None, text)
-        self._refuse(block, matching(".") & ~matching(f"^{NUMBER}$"), "is not a number")
+        self.refuse(block, matching(".") & ~matching(f"^{NUMBER}$"), "is not a number")
         if (commas := matching(",")).any():
             if matching(r"\.").any():
-                self._refuse(block, commas, "has a comma, but other numbers have a decimal point")
+                self.refuse(block, commas, "has a comma, but other numbers have a decimal point")
             if self.separator != ";" and (commas == matching(f"^{_THOUSANDS}$")).all():
-                self._refuse(
-                    block, commas, "may hold decimals or thousands; write it with no comma"
-                )
+                self.refuse(block, commas, "may hold decimals or thousands; write it with no comma")
         return pc.replace_substring(text, ",", ".")
-
-    def _refuse(self, block: pd.DataFrame, faulty: NDArray[np.bool_], cause: str) -> None:
-        if faulty.any():
-            row, column = divmod(int(faulty.argmax()), faulty.shape[1])
-            cell = block.iat[row, column]
-            text = "" if pd.isna(cell) else str(cell).strip()[:60]
-            quoted = repr(text) if text else "an empty cell"
-            raise self.error(f"{quoted} {cause}", block.index[row], list(block)[column])

@@ -4,6 +4,7 @@ import atexit
 import operator
 import os
 from collections.abc import Hashable, Iterable, Iterator
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -73,6 +74,11 @@ class Recorder:
         elif self._data is None:
             self._data = self._assemble()
         return self._data
+
+    @property
+    def path(self) -> Path | None:
+        """The file that the record is streamed to, if any."""
+        return None if self._stream is None else self._stream.path
 
     @property
     def sources(self) -> pd.DataFrame:
@@ -182,7 +188,7 @@ class Recorder:
     def __repr__(self) -> str:
         who = "all agents" if self.nodes is None else f"{len(self.nodes):,} agents"
         n_rows = sum(spell.n_rows for spell in self._spells)
-        where = "" if self._stream is None else f" to {self._stream.path}"
+        where = "" if self.path is None else f" to {self.path}"
         return f"<{type(self).__name__} of {who}, every {self.every} steps: {n_rows:,} rows{where}>"
 
     def _further_axes(self, model: Any) -> dict[str, pd.Index]:

@@ -11,9 +11,15 @@ from swaynet.visualization.forecasts import plot_backtest, plot_forecast
 from swaynet.visualization.matrices import plot_heatmap, plot_weight_matrix
 from swaynet.visualization.network import plot_network
 from swaynet.visualization.opinions import plot_opinion_distribution, plot_opinions
+from swaynet.visualization.report import Report
+from swaynet.visualization.report_fit import report_fit
+from swaynet.visualization.report_influence import report_influence
+from swaynet.visualization.report_network import report_network
+from swaynet.visualization.report_simulation import report_simulation
 from swaynet.visualization.style import palette, plain_text
 
 __all__ = [
+    "Report",
     "palette",
     "plain_text",
     "plot_aggregate_weights",
@@ -29,5 +35,9 @@ __all__ = [
     "plot_opinions",
     "plot_recovery",
     "plot_weight_matrix",
+    "report_fit",
+    "report_influence",
+    "report_network",
+    "report_simulation",
     "show_or_save",
 ]

@@ -1,0 +1,143 @@
+"""swaynet fit: who listens to whom, from a table of opinions over time."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from swaynet.cli.options import (
+    INPUT_FILE,
+    audience_option,
+    json_option,
+    names_option,
+    naming,
+    out_option,
+    pairs_option,
+    scale_option,
+    table_options,
+)
+
+_READING = (
+    *("time", "agent", "value", "source", "source_file", "scale", "source_scale", "agents"),
+    *("exclude", "where", "start", "end", "step", "mean", "missing", "date_format"),
+    *("sheet", "encoding"),
+)
+
+
+@click.command()
+@click.argument("panel_file", metavar="PANEL", type=INPUT_FILE)
+@click.option("--time", metavar="COLUMN", help="The column of times: numbers or dates.")
+@click.option("--agent", metavar="COLUMN", help="In a long table, the column of agents.")
+@click.option("--value", metavar="COLUMN", help="In a long table, the column of opinions.")
+@names_option("--source", "The columns, or agents, that are information sources.")
+@click.option("--source-file", type=INPUT_FILE, help="A second table with the sources by time.")
+@audience_option
+@scale_option("--scale", "The ends of your scale, on which the results come back.  [default: -1 1]")
+@scale_option("--source-scale", "The ends of the sources' scale, if it differs.")
+@names_option("--agents", "Fit only these agents.")
+@names_option("--exclude", "Leave out these agents or columns.")
+@pairs_option("--where", "COLUMN=VALUE", "Keep only the rows with this value.")
+@click.option("--start", metavar="TIME", help="The first time to use.")
+@click.option("--end", metavar="TIME", help="The last time to use.")
+@click.option("--step", metavar="LENGTH", help="One step, for uneven times: 5, day, month, ...")
+@click.option("--mean", is_flag=True, help="Average an agent's repeated rows in one step.")
+@click.option("--missing", type=float, multiple=True, help="A code for no answer, such as 99.")
+@click.option("--date-format", metavar="FORMAT", help="For ambiguous dates, such as %d/%m/%Y.")
+@table_options
+@click.option(
+    "--method",
+    type=click.Choice(["likelihood", "paper"]),
+    default="likelihood",
+    show_default=True,
+    help="Maximum likelihood, or the paper's least squares.",
+)
+@click.option("--network", type=INPUT_FILE, help="A graph of the only edges that may exist.")
+@click.option("--forbidden", type=INPUT_FILE, help="A graph of edges that may not exist.")
+@click.option("--reverse", is_flag=True, help="In those graphs, read 'u v' as: u follows v.")
+@click.option(
+    "--noise-bound",
+    type=click.FloatRange(0, 1, max_open=True),
+    metavar="X",
+    help="The bound on process noise, in halves of the scale.  [default: fitted]",
+)
+@click.option("--observation-mean", default=0.0, help="The known bias of every observation.")
+@click.option("--false-discovery-rate", default=0.05, show_default=True, help="For the edges.")
+@click.option(
+    "--forecast", type=click.IntRange(0, 10**5), default=0, metavar="N", help="Forecast N steps."
+)
+@click.option(
+    "--backtest",
+    "horizon",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Test forecasts of N steps on the past.  [default: 3 with --out, else 0]",
+)
+@json_option
+@out_option("report.html")
+def fit(panel_file: Path, as_json: bool, out: Path | None, **options: Any) -> None:
+    """Infer who listens to whom from opinions over time.
+
+    PANEL is CSV, TSV, xlsx or Parquet. It has a column per agent, a row per time and agent, or a
+    row per agent and a column per time. Times may come in any order, and gaps stay gaps.
+    """
+    from swaynet.datasets import read_panel
+
+    panel = read_panel(panel_file, **{name: options[name] for name in _READING})
+    settings = _settings(panel, options)
+
+    from swaynet.inference import backtest, fit_opinions
+    from swaynet.visualization import report_fit
+
+    if panel.opinions.size > 10**5 or panel.opinions.shape[1] > 20:
+        click.echo(f"Fitting {panel.summary()}", err=True)
+    with naming(panel_file):
+        fitted = fit_opinions(panel.opinions, panel.source, **settings)
+        tested = None
+        asked = options["horizon"]
+        if horizon := 3 * (out is not None) if asked is None else asked:
+            click.echo("Backtesting, with up to ten more fits; --backtest 0 skips it.", err=True)
+            try:
+                tested = backtest(panel.opinions, panel.source, horizon=horizon, **settings)
+            except ValueError as error:
+                if asked:
+                    raise
+                click.echo(f"There is no backtest: {error}", err=True)
+        report = report_fit(
+            fitted,
+            panel,
+            out,
+            forecast=options["forecast"],
+            backtest=tested,
+            source=str(panel_file),
+        )
+    click.echo(report.to_json() if as_json else report)
+
+
+def _settings(panel: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """Return the arguments of `fit_opinions`."""
+    settings = {name: options[name] for name in ("method", "noise_bound", "false_discovery_rate")}
+    settings["observation_mean"] = options["observation_mean"] / panel.scale.unit
+    settings["audiences"] = options["audiences"] or None
+    for name in ("network", "forbidden"):
+        if options[name] is not None:
+            settings[name] = _edges_among(panel.opinions.columns, options[name], options["reverse"])
+    return settings
+
+
+def _edges_among(agents: Any, path: Path, reverse: bool) -> Any:
+    """Read a graph, and keep the part of it that lies among the agents."""
+    from swaynet.files import list_names
+    from swaynet.networks import InfluenceNetwork, read_network
+
+    network = read_network(path, reverse)
+    click.echo(network.origin, err=True)
+    known = network.index.isin(agents)
+    if not known.any():
+        raise ValueError(
+            f"{path}: its nodes, {list_names(network.labels)}, are not among the panel's agents, "
+            f"{list_names(agents)}"
+        )
+    if not known.all():
+        unknown = list_names(network.index[~known])
+        click.echo(f"Left out of {path}, as they are not fitted agents: {unknown}", err=True)
+    return InfluenceNetwork.from_matrix(network.weights[known][:, known], network.index[known])

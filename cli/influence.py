@@ -1,0 +1,98 @@
+"""swaynet influence: which senders sway each agent, from her beliefs alone."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+
+from swaynet.cli.options import (
+    INPUT_FILE,
+    json_option,
+    names_option,
+    naming,
+    out_option,
+    table_options,
+)
+
+_NETCDF = b"\x89HDF"
+
+
+@click.command()
+@click.argument("beliefs", type=INPUT_FILE)
+@click.option(
+    "--divergences",
+    type=INPUT_FILE,
+    required=True,
+    help="KL divergences: a row per hypothesis, a column per sending component.",
+)
+@click.option("--time", metavar="COLUMN", help="The column of steps.")
+@click.option("--agent", metavar="COLUMN", help="The column of agents.")
+@click.option("--hypothesis", metavar="COLUMN", help="The column of hypotheses.")
+@click.option("--value", metavar="COLUMN", help="The column of beliefs, or of their logarithms.")
+@names_option("--agents", "Estimate only for these agents.")
+@click.option("--start", default=-math.inf, metavar="STEP", help="The first step to use.")
+@click.option("--end", default=math.inf, metavar="STEP", help="The last step to use.")
+@table_options
+@click.option(
+    "--method",
+    type=click.Choice(["default", "paper"]),
+    default="default",
+    help="The whole trajectory with intervals, or the paper's pseudo-inverse.",
+)
+@json_option
+@out_option("report.html")
+def influence(
+    beliefs: Path,
+    divergences: Path,
+    agents: list[str],
+    method: Any,
+    as_json: bool,
+    out: Path | None,
+    **reading: Any,
+) -> None:
+    """Infer which senders sway each agent, from her beliefs.
+
+    BELIEFS is a saved record, or a table with the columns step, agent, hypothesis and belief (or
+    log_shared). The table may instead have a column per hypothesis.
+    """
+    from swaynet.datasets import read_divergences
+    from swaynet.files import list_names
+
+    log_shared = _read(beliefs, reading)
+    if agents:
+        labels = log_shared.get_index("agent").map(str)
+        if unknown := [name for name in agents if name not in labels]:
+            raise ValueError(
+                f"{beliefs}: {unknown[0]!r} is none of the agents {list_names(labels)}"
+            )
+        log_shared = log_shared.isel(agent=labels.isin(agents))
+    hypotheses = log_shared.get_index("hypothesis").tolist()
+    table = read_divergences(divergences, hypotheses, encoding=reading["encoding"])
+
+    from swaynet.inference import estimate_influence
+    from swaynet.observers.recorder import MAX_RECORD_BYTES
+    from swaynet.visualization import report_influence
+
+    with naming(beliefs):
+        if log_shared.nbytes > MAX_RECORD_BYTES:
+            raise ValueError(
+                f"the beliefs take {log_shared.nbytes / 1e9:,.1f} GB, above the limit of "
+                f"{MAX_RECORD_BYTES / 1e9:g} GB in memory; choose some with --agents or --end"
+            )
+        estimate = estimate_influence(log_shared.load(), table, method=method)
+    report = report_influence(estimate, log_shared, out, source=str(beliefs))
+    click.echo(report.to_json() if as_json else report)
+
+
+def _read(path: Path, reading: dict[str, Any]) -> Any:
+    from swaynet.datasets import read_beliefs
+    from swaynet.observers import load_record
+
+    with path.open("rb") as file:
+        if file.read(len(_NETCDF)) != _NETCDF and path.suffix != ".nc":
+            return read_beliefs(path, **reading)
+    data = load_record(path).data
+    if "log_shared" not in data:
+        raise ValueError(f"{path} is a record of opinions, not of beliefs")
+    return data["log_shared"].sel(step=slice(reading["start"], reading["end"]))

@@ -1,0 +1,278 @@
+"""Models made from a network and a table of parameters, with defaults for all that is left out."""
+
+import inspect
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from swaynet import agents
+from swaynet.agents.parameters import ROUNDING, numbers
+from swaynet.datasets import Scale
+from swaynet.models import OpinionModel, SocialLearningModel
+from swaynet.networks import InfluenceNetwork, label_at
+
+RULES: dict[str, Any] = {
+    "voter": agents.Voter,
+    "q-voter": agents.QVoter,
+    "majority": agents.MajorityRule,
+    "deffuant": agents.Deffuant,
+    "hegselmann-krause": agents.HegselmannKrause,
+}
+_STRENGTHS = ("noise_bound", "confirmation", "novelty")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Setup:
+    """A model that is ready to run.
+
+    Attributes
+    ----------
+    model : OpinionModel or SocialLearningModel
+    parameters : DataFrame by agent
+        All of them, defaults included, on ``scale``.
+    notes : list of str
+        What was assumed.
+    scale : Scale
+    """
+
+    model: Any
+    parameters: pd.DataFrame
+    notes: list[str]
+    scale: Scale
+
+    def __repr__(self) -> str:
+        return "\n".join([repr(self.model), *self.notes, str(self.parameters)])
+
+
+def opinion_parameters(rule: str | None = None) -> list[str]:
+    """Return the columns that `set_up_opinions` takes."""
+    if rule is None:
+        return ["opinion", "subconscious_bias", "susceptibility", *_STRENGTHS]
+    if rule not in RULES:
+        raise ValueError(f"rule must be one of {list(RULES)}; got {rule!r}")
+    return ["opinion", *inspect.signature(RULES[rule]).parameters]
+
+
+def learning_parameters(n_hypotheses: int) -> list[str]:
+    """Return the columns that `set_up_learning` takes."""
+    numbered = [f"{name}_{k + 1}" for name in ("mean", "prior") for k in range(n_hypotheses)]
+    return ["truth", "std", *numbered]
+
+
+def set_up_opinions(
+    network: InfluenceNetwork,
+    parameters: Any = None,
+    *,
+    rule: str | None = None,
+    sources: Mapping[str, Any] | None = None,
+    audiences: Mapping[str, Iterable[Hashable]] | None = None,
+    scale: tuple[float, float] | None = None,
+    rng: int | None = None,
+) -> Setup:
+    """Make an opinion model.
+
+    Parameters
+    ----------
+    network : InfluenceNetwork
+        Its weights are used as given if they leave room for the noise and the sources. If not, or
+        if there is a ``susceptibility``, each row is scaled to that share of the room.
+    parameters : DataFrame by agent, or dict of columns, optional
+        ``opinion`` (random by default), ``subconscious_bias``, ``susceptibility``,
+        ``noise_bound``, ``confirmation`` and ``novelty``; or ``opinion`` and a rule's own.
+    rule : {"voter", "q-voter", "majority", "deffuant", "hegselmann-krause"}, optional
+    sources, audiences : dict, optional
+        By a source's name: its opinion or schedule, and whom it reaches if not everyone.
+    scale : (low, high), optional
+        That of opinions, subconscious biases, sources and ``confidence``.
+    rng : int, optional
+
+    Examples
+    --------
+    >>> network = InfluenceNetwork.from_edges([("ana", "bo", 40)])
+    >>> setup = set_up_opinions(network, {"opinion": {"ana": 7, "bo": 1}}, scale=(1, 7))
+    >>> setup.model.steady_state().to_dict()
+    {'ana': 1.0, 'bo': 1.0}
+    """
+    ends, sources = Scale(*scale or ()), dict(sources or {})
+    table, notes = _table(network, parameters, opinion_parameters(rule)), list[str]()
+    seed = int(np.random.default_rng().integers(2**63)) if rng is None else rng
+    first = np.random.default_rng([seed, 1]).uniform(-1, 1, len(network))
+    is_discrete = rule in ("voter", "q-voter", "majority")
+    first = ends.from_model(np.sign(first) if is_discrete else first)
+    has_bias = rule is None and table["subconscious_bias"].notna().any()
+    if has_bias:
+        first = table["subconscious_bias"].fillna(pd.Series(first, table.index))
+    _fill(table, "opinion", first, "their subconscious bias or " * int(has_bias) + "random", notes)
+
+    def on_model_scale(name: str) -> np.ndarray:
+        values = numbers(table[name].to_numpy(), network.labels, name, ends.low, ends.high)
+        return ends.to_model(values).clip(-1, 1)
+
+    if rule is not None:
+        if sources:
+            raise ValueError(f"the {rule} rule has no sources")
+        model = OpinionModel(network, _rule(rule, table, ends), rng=seed)
+        model.add(agents.Individual, network.labels, opinion=on_model_scale("opinion"))
+        return Setup(model, table, notes, ends)
+
+    table = table.fillna({"subconscious_bias": table["opinion"], **dict.fromkeys(_STRENGTHS, 0)})
+    chi, eps, eta = (numbers(table[n].to_numpy(), network.labels, n, 0, 1) for n in _STRENGTHS)
+    audiences = dict(audiences or {})
+    room = 1 - chi - 2 * _count_sources(network, sources, audiences) * (eps + eta)
+    model = OpinionModel(_fit_weights(network, table, room, has_bias, notes), rng=seed)
+    model.add(
+        agents.Individual,
+        network.labels,
+        opinion=on_model_scale("opinion"),
+        subconscious_bias=on_model_scale("subconscious_bias"),
+        noise_bound=chi,
+        biases=[agents.ConfirmationBias(eps), agents.NoveltyBias(eta)],
+    )
+    for name, said in sources.items():
+        said = ends.to_model(np.asarray(said, dtype=float))
+        if not (np.abs(said) <= 1 + ROUNDING).all():
+            raise ValueError(f"the source {name!r} must keep to the scale of {ends}")
+        agents.InformationSource(model, said.clip(-1, 1), audiences.get(name), name=name)
+    if sources and not (eps + eta).any():
+        notes.append("Nobody heeds the sources, as confirmation and novelty are 0 for all.")
+    return Setup(model, table.dropna(axis="columns"), notes, ends)
+
+
+def set_up_learning(
+    network: InfluenceNetwork,
+    parameters: Any = None,
+    *,
+    hypotheses: Sequence[float] = (-1, 0, 1),
+    linear: bool = False,
+    rng: int | None = None,
+) -> Setup:
+    """Make a social learning model with normal signals.
+
+    Parameters
+    ----------
+    network : InfluenceNetwork
+    parameters : DataFrame by agent, or dict of columns, optional
+        ``truth`` and ``std`` are the mean and the deviation of an agent's signals. ``mean_1``,
+        ``mean_2``, ... are the means that she expects under each hypothesis, and ``prior_1``, ...
+        her first beliefs, in any proportion. By default the sending components' truths are
+        the hypotheses in turn, from both ends inwards, and the receivers' is their mean.
+    hypotheses : list of numbers
+        The means that agents expect by default.
+    linear : bool
+        Whether beliefs are pooled linearly, and not log-linearly.
+    rng : int, optional
+
+    Examples
+    --------
+    >>> network = InfluenceNetwork.from_edges([("ana", "bo")])
+    >>> set_up_learning(network, {"truth": {"ana": 1}}).model.limit().hypothesis.tolist()
+    [1, 1]
+    """
+    from scipy.stats import norm
+
+    if len(set(hypotheses)) < max(len(hypotheses), 2):
+        raise ValueError(f"hypotheses must be two or more different means; got {list(hypotheses)}")
+    names = learning_parameters(len(hypotheses))
+    means, priors = names[2 : 2 + len(hypotheses)], names[2 + len(hypotheses) :]
+    table, notes = _table(network, parameters, names), list[str]()
+    ranked = np.sort(hypotheses)
+    turns = np.column_stack([ranked, ranked[::-1]]).ravel()[: len(ranked)]
+    component = network.structure.component
+    truths = np.where(component < 0, ranked.mean(), turns[component % len(turns)])
+    in_turn = ", ".join(f"{mean:g}" for mean in turns)
+    default = f"{in_turn} in turn for sending components, and {ranked.mean():g} for receivers"
+    _fill(table, "truth", truths, default, notes)
+    if (partly := table[priors].isna().any(axis=1) & table[priors].notna().any(axis=1)).any():
+        raise ValueError(f"agent {partly.idxmax()!r} needs all of {', '.join(priors)}, or none")
+    table = table.fillna({"std": 1, **dict(zip(means, hypotheses, strict=True))})
+    table = table.fillna(dict.fromkeys(priors, 1))
+    for name in ("std", *priors):
+        if (wrong := table[name] <= 0).any():
+            raise ValueError(f"{name} of agent {wrong.idxmax()!r} must be above 0")
+    table[priors] = table[priors].div(table[priors].sum(axis=1), axis=0)
+
+    pooling = agents.LinearPooling() if linear else None
+    model = SocialLearningModel(network, pooling, hypotheses=hypotheses, rng=rng)
+    std = table["std"].to_numpy()
+    model.add(
+        agents.Learner,
+        network.labels,
+        likelihood=agents.Gaussian(table[means].to_numpy(), np.outer(std, np.ones(len(means)))),
+        truth=norm(table["truth"].to_numpy(), std),
+        prior=table[priors].to_numpy(),
+    )
+    return Setup(model, table, notes, Scale())
+
+
+def _table(network: InfluenceNetwork, parameters: Any, names: list[str]) -> pd.DataFrame:
+    """Return a column for each parameter and a row for each node, NaN where none is given."""
+    table = pd.DataFrame(np.nan, network.index.rename("agent"), names)
+    for name, given in () if parameters is None else parameters.items():
+        if name not in names:
+            raise ValueError(f"this model's parameters are {', '.join(names)}; got {name!r}")
+        if isinstance(given, Mapping | pd.Series):
+            values = np.full(len(table), np.nan)
+            values[network.positions(given.keys())] = [value for _, value in given.items()]
+            given = values
+        table[name] = np.asarray(given, dtype=float)
+    return table
+
+
+def _fill(table: pd.DataFrame, name: str, defaults: Any, words: str, notes: list[str]) -> None:
+    if n_missing := table[name].isna().sum():
+        table[name] = table[name].where(table[name].notna(), defaults)
+        notes.append(f"The {name} is not given for {n_missing:,} of the agents, so it is {words}.")
+
+
+def _rule(name: str, table: pd.DataFrame, scale: Scale) -> agents.OpinionRule:
+    given = {}
+    for key, parameter in inspect.signature(RULES[name]).parameters.items():
+        if parameter.default is not parameter.empty:
+            table[key] = table[key].fillna(float(parameter.default))
+        if table[key].hasnans:
+            raise ValueError(
+                f"the {name} rule needs a {key} for agent {table[key].isna().idxmax()!r}; "
+                f"add it to the table, or pass --set {key}=VALUE"
+            )
+        given[key] = table[key].to_numpy() / (scale.unit if key == "confidence" else 1)
+    return RULES[name](**given)
+
+
+def _count_sources(network: InfluenceNetwork, sources: dict, audiences: dict) -> np.ndarray:
+    counts = np.full(len(network), len(sources) - len(audiences))
+    for name, audience in audiences.items():
+        if name not in sources:
+            raise ValueError(
+                f"there is an audience for {name!r}, but the sources are {list(sources)}"
+            )
+        counts[network.positions(audience)] += 1
+    return counts
+
+
+def _fit_weights(
+    network: InfluenceNetwork,
+    table: pd.DataFrame,
+    room: np.ndarray,
+    has_bias: bool,
+    notes: list[str],
+) -> InfluenceNetwork:
+    """Return the network with weights that the ``room`` left by noise and sources can hold."""
+    if (crowded := room < -ROUNDING).any():
+        raise ValueError(
+            f"agent {label_at(network.index, crowded.argmax())!r} has more than all her attention "
+            "taken: noise_bound + 2 (confirmation + novelty) for each source must not exceed 1"
+        )
+    if (
+        table["susceptibility"].isna().all()
+        and (network.weights.sum(axis=1) <= room + ROUNDING).all()
+    ):
+        notes.append("The weights are used as given; the rest goes to the subconscious bias.")
+        return network
+    default = 0.5 if has_bias else 1
+    _fill(table, "susceptibility", default, f"{default:g}", notes)
+    notes.append("Each agent's weights are scaled to her susceptibility, less noise and sources.")
+    shares = numbers(table["susceptibility"].to_numpy(), network.labels, "susceptibility", 0, 1)
+    return network.normalized(shares * room.clip(min=0))

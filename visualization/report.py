@@ -1,0 +1,204 @@
+"""A result as text for a terminal, as one HTML page, and as a folder of tables and figures."""
+
+import base64
+import io
+import json
+import os
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from swaynet.files import atomic_path, write_table
+from swaynet.networks import InfluenceNetwork, write_graphml
+from swaynet.networks.graph_files import MAX_GRAPHML_EDGES
+
+Folder = str | os.PathLike[str] | None
+
+_TERMINAL_ROWS, _PAGE_ROWS, _COLUMNS = 25, 200, 12
+_DPI = 130
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A figure, which ``draw(ax=...)`` makes only when it is needed. The size is in inches."""
+
+    name: str
+    caption: str
+    draw: Callable[..., Any]
+    size: tuple[float, float] = (8.0, 4.2)
+
+    def render(self) -> bytes:
+        """Return the figure as PNG."""
+        figure, png = Figure(self.size, layout="constrained"), io.BytesIO()
+        self.draw(ax=figure.subplots())
+        with warnings.catch_warnings():  # The tables have the labels that the font lacks.
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+            figure.savefig(png, format="png", dpi=_DPI)
+        return png.getvalue()
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading with its explanation, its plots, and a table whose index is not shown."""
+
+    title: str
+    text: str = ""
+    plots: Sequence[Plot] = ()
+    table: pd.DataFrame | None = None
+    formats: Mapping[str, str] = field(default_factory=dict)
+
+    def excerpt(self, n_rows: int) -> tuple[pd.DataFrame, str]:
+        """Return the head of the table as text, and words on what is left out."""
+        table = pd.DataFrame() if self.table is None else self.table
+        head = table.iloc[:n_rows, :_COLUMNS]
+        cells = {
+            k: [_cell(value, self.formats.get(name)) for value in column]
+            for k, (name, column) in enumerate(head.items())
+        }
+        cuts = [
+            f"{shown} of {total:,} {noun}"
+            for shown, total, noun in zip(head.shape, table.shape, ("rows", "columns"), strict=True)
+            if shown < total
+        ]
+        note = f"The first {' and '.join(cuts)}; the files have all." if cuts else ""
+        return pd.DataFrame(cells).set_axis(list(map(str, head.columns)), axis="columns"), note
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A finding with its evidence. Print it, show it in a notebook, or `write` it to a folder.
+
+    Attributes
+    ----------
+    title : str
+    origin : list of str
+        What was read, and what was assumed in reading it.
+    finding, caveats : list of str
+        In plain sentences: what the data show, and what they cannot tell.
+    sections : list of Section
+    files : dict
+        By file name: a description, and a table or a function that writes the file to a path.
+    values : callable, optional
+        Gives the numbers for `to_json`.
+    """
+
+    title: str
+    origin: Sequence[str]
+    finding: Sequence[str]
+    caveats: Sequence[str]
+    sections: Sequence[Section]
+    files: Mapping[str, tuple[str, Any]]
+    values: Callable[[], Mapping[str, Any]] = dict
+
+    def to_json(self) -> str:
+        """Return the numbers and the sentences as JSON, with null for what is unknown."""
+        words = {"notes": self.origin, "finding": self.finding, "caveats": self.caveats}
+        return json.dumps({**self.values(), **words}, allow_nan=False, default=_plain)
+
+    def to_html(self) -> str:
+        """Return one page that needs no other file and no network."""
+        return self._page(self._pictures(), with_files=False)
+
+    def write(self, out: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write the tables, the figures and ``report.html`` to a folder; return the page's path."""
+        folder, pictures = Path(out).expanduser(), self._pictures()
+        contents = {
+            name: content for name, (_, content) in self.files.items() if content is not None
+        }
+        contents |= {f"{name}.png": png for name, png in pictures.items()}
+        contents["report.html"] = self._page(pictures, with_files=True).encode(errors="replace")
+        if not overwrite and (taken := [name for name in contents if (folder / name).exists()]):
+            raise FileExistsError(
+                f"{folder / taken[0]} already exists; choose another folder, or pass "
+                "overwrite=True to replace it"
+            )
+        for name, content in contents.items():
+            if isinstance(content, bytes):
+                with atomic_path(folder / name, overwrite) as draft:
+                    draft.write_bytes(content)
+            elif isinstance(content, pd.DataFrame):
+                has_labels = any(content.index.names)
+                write_table(content, folder / name, index=has_labels, overwrite=overwrite)
+            else:
+                content(folder / name, overwrite=overwrite)
+        return folder / "report.html"
+
+    def __repr__(self) -> str:
+        parts = ["\n".join(self.origin), "\n".join(self.finding)]
+        for section in self.sections:
+            cells, note = section.excerpt(_TERMINAL_ROWS)
+            if not cells.empty:
+                note = note.replace("the files", "--json and --out")
+                parts.append(f"{section.title}\n{cells.to_string(index=False)}\n{note}".strip())
+        if self.caveats:
+            parts.append("\n- ".join(["What the data cannot tell", *self.caveats]))
+        return "\n\n".join(filter(None, parts))
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        return f'<iframe srcdoc="{escape(self.to_html())}" width="100%" height="700"></iframe>'
+
+    def _pictures(self) -> dict[str, bytes]:
+        return {plot.name: plot.render() for section in self.sections for plot in section.plots}
+
+    def _page(self, pictures: Mapping[str, bytes], with_files: bool) -> str:
+        import jinja2
+
+        source = resources.files(__package__).joinpath("report.html").read_text("utf-8")
+        template = jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined)
+        return template.render(
+            report=self,
+            pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},
+            files=self.files if with_files else {},
+            n_rows=_PAGE_ROWS,
+        )
+
+
+def deliver(report: Report, out: Folder, overwrite: bool) -> Report:
+    """Return a report, after writing it if a folder is given."""
+    if out is not None:
+        report.write(out, overwrite=overwrite)
+    return report
+
+
+def graph_file(network: InfluenceNetwork, attributes: pd.DataFrame) -> dict[str, tuple[str, Any]]:
+    """Return the entry of `Report.files` for a network, unless it is too large for GraphML."""
+    if network.n_edges > MAX_GRAPHML_EDGES:
+        return {}
+    write = partial(write_graphml, network, attributes=attributes)
+    return {"network.graphml": ("The network for Gephi; v listens to u along u → v.", write)}
+
+
+def with_interval(estimate: pd.Series, lower: pd.Series, upper: pd.Series) -> pd.Series:
+    """Return estimates as text, each followed by its interval."""
+    return estimate.map(_cell) + " [" + lower.map(_cell) + ", " + upper.map(_cell) + "]"
+
+
+def count(n: int, noun: str) -> str:
+    """Return a number with its noun, in the singular or the plural."""
+    return f"{n:,} {noun}{'s' * int(n != 1)}"
+
+
+def _cell(value: Any, form: str | None = None) -> str:
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return "-"
+    if form is None and isinstance(value, float):
+        form = "{:z.3f}"
+    return str(value) if form is None else form.format(value)
+
+
+def _plain(value: Any) -> Any:
+    """Return what JSON can hold of a table, an array or a label."""
+    if isinstance(value, pd.DataFrame | pd.Series | pd.Index):
+        values = value.to_numpy()
+        return np.where(pd.isna(values), None, values.astype(object)).tolist()
+    return value.item() if isinstance(value, np.generic) else str(value)

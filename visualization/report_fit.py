@@ -1,0 +1,277 @@
+"""The report on a fitted opinion model, on the user's own scale."""
+
+from dataclasses import asdict, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from swaynet.datasets import Panel, Scale
+from swaynet.files import list_names
+from swaynet.networks import InfluenceNetwork
+from swaynet.visualization.estimates import plot_estimates
+from swaynet.visualization.matrices import plot_weight_matrix
+from swaynet.visualization.network import plot_network
+from swaynet.visualization.opinions import plot_opinions
+from swaynet.visualization.report import (
+    Folder,
+    Plot,
+    Report,
+    Section,
+    count,
+    deliver,
+    graph_file,
+    with_interval,
+)
+from swaynet.visualization.report_forecast import backtest_part, forecast_part
+
+if TYPE_CHECKING:
+    from swaynet.inference import Backtest, OpinionFit, OpinionParameters
+
+_TRAITS = {
+    "subconscious_bias": "The opinion that each agent falls back on when nothing else moves her.",
+    "confirmation": "How much more weight she gives to a source the closer it is to her opinion.",
+    "novelty": "How much more weight she gives to a source the farther it is from her neighbours.",
+}
+
+
+def report_fit(
+    fit: "OpinionFit",
+    panel: Panel,
+    out: Folder = None,
+    *,
+    forecast: int = 0,
+    backtest: "Backtest | None" = None,
+    source: str = "",
+    overwrite: bool = False,
+) -> Report:
+    """Return the report on a fit, and write it to the folder ``out`` if one is given.
+
+    Opinions, subconscious biases, noise and forecast errors are given on ``panel.scale``.
+
+    Parameters
+    ----------
+    fit : result of `fit_opinions`
+    panel : Panel
+        What was fitted: from `read_panel`, or ``Panel(opinions, source)``.
+    out : path, optional
+    forecast : int
+        How many steps to forecast, under ``panel.schedule``.
+    backtest : result of `backtest`, optional
+    source : str
+        Where the panel comes from.
+    overwrite : bool
+        Whether to replace files in ``out``.
+
+    Examples
+    --------
+    >>> from swaynet.inference import fit_opinions
+    >>> opinions = pd.DataFrame({"ana": [0, 0.25, 0.375, 0.4375]})
+    >>> fit = fit_opinions(opinions, method="paper")
+    >>> report = report_fit(fit, Panel(opinions, scale=Scale(1, 7)))
+    >>> report.values()["subconscious_bias"].round(6).tolist()
+    [5.5]
+    """
+    scale = panel.scale
+    shown = _on_scale(fit, scale)
+    agents = _agent_table(shown)
+    sections = [_network_section(shown, panel), _trait_section(shown)]
+    weights = shown.weights.rename_axis(index="listener")
+    files: dict[str, tuple[str, Any]] = {
+        "agents.csv": ("Each agent's biases and noise; empty where undetermined.", agents),
+        "weights.csv": ("The weight that each listener (row) gives to each speaker.", weights),
+    }
+    if fit.edges is not None:
+        files["edges.csv"] = ("The edges that the data support, with intervals.", fit.edges)
+    files |= graph_file(_supported_network(fit), agents)
+    files["fit.nc"] = ("The whole fit, on the model's scale of -1 to 1, for load_fit.", fit.save)
+    finding, caveats, values = _finding(shown, scale), _caveats(fit, panel), _values(shown, scale)
+    parts = [backtest_part(backtest, scale)] if backtest is not None else []
+    for part in parts + ([forecast_part(fit, panel, forecast)] if forecast else []):
+        finding, caveats = [*finding, *part.finding], [*caveats, *part.caveats]
+        sections, files = [*sections, *part.sections], {**files, **part.files}
+        values |= part.values()
+    said = None if panel.source is None else scale.from_model(panel.source)
+    draw = partial(plot_opinions, scale.from_model(panel.opinions), said)
+    sections.append(Section("The data", plots=[Plot("opinions", panel.summary(), draw)]))
+    origin = [f"{source}: " * bool(source) + panel.summary(), *panel.notes]
+    if scale != Scale():
+        origin.append(f"Opinions, subconscious biases and errors are on the scale of {scale}.")
+    report = Report("Who listens to whom", origin, finding, caveats, sections, files, values.copy)
+    return deliver(report, out, overwrite)
+
+
+def _on_scale(fit: "OpinionFit", scale: Scale) -> "OpinionFit":
+    """Return a copy for display, in which all that is measured in opinions is on ``scale``."""
+
+    def moved(parameters: Any) -> Any:
+        if parameters is None:
+            return None
+        return replace(parameters, subconscious_bias=scale.from_model(parameters.subconscious_bias))
+
+    noises = {
+        name: scale.unit * noise
+        for name in ("process_noise", "observation_noise")
+        if (noise := getattr(fit, name)) is not None
+    }
+    return replace(moved(fit), lower=moved(fit.lower), upper=moved(fit.upper), **noises)
+
+
+def _by_agent(parameters: "OpinionParameters") -> pd.DataFrame:
+    return parameters.traits.assign(own_weight=np.diag(parameters.weights)).rename_axis("agent")
+
+
+def _agent_table(fit: "OpinionFit") -> pd.DataFrame:
+    columns = {}
+    for name, estimates in _by_agent(fit).mask(_by_agent(fit.undetermined)).items():
+        columns[name] = estimates
+        if fit.lower is not None and fit.upper is not None:
+            columns[f"{name}_lower"] = _by_agent(fit.lower)[name]
+            columns[f"{name}_upper"] = _by_agent(fit.upper)[name]
+    for name in ("noise_bound", "process_noise", "observation_noise"):
+        if getattr(fit, name) is not None:
+            columns[name] = getattr(fit, name)
+    return pd.DataFrame(columns).rename_axis("agent")
+
+
+def _supported_network(fit: "OpinionFit") -> InfluenceNetwork:
+    """Return the self-loops and the supported edges or, without a test, all positive weights."""
+    weights = fit.weights.clip(lower=0)
+    if fit.edges is None:
+        return InfluenceNetwork.from_matrix(weights)
+    kept = np.eye(len(weights), dtype=bool)
+    kept[*(weights.index.get_indexer(fit.edges[end]) for end in ("listener", "speaker"))] = True
+    return InfluenceNetwork.from_matrix(weights * kept)
+
+
+def _network_section(fit: "OpinionFit", panel: Panel) -> Section:
+    latest = panel.scale.from_model(panel.opinions.ffill().iloc[-1])
+    plots = [
+        Plot(
+            "network",
+            "Arrows run from speaker to listener; colours are the latest opinions.",
+            partial(plot_network, _supported_network(fit), latest),
+            (8, 5),
+        ),
+        Plot(
+            "weights",
+            "All estimated weights, supported or not. The diagonal is each agent's own inertia.",
+            partial(plot_weight_matrix, fit.weights),
+            (7, 5.5),
+        ),
+    ]
+    text = "A weight is the share of the listener's next opinion that comes from the speaker."
+    if fit.edges is None or fit.diagnostics is None:
+        table = fit.weights.rename_axis("listener").reset_index(allow_duplicates=True)
+        return Section("Weights, with listeners in rows", text, plots, table)
+    rate = f"{100 * fit.diagnostics.false_discovery_rate:g}%"
+    text += f" Intervals are 95%. On average, at most {rate} of the supported edges are false."
+    return Section("Supported edges", text, plots, fit.edges, {"p_value": "{:.1g}"})
+
+
+def _trait_section(fit: "OpinionFit") -> Section:
+    estimates, unknown = _by_agent(fit), _by_agent(fit.undetermined)
+    ends = [_by_agent(end) for end in (fit.lower, fit.upper) if end is not None]
+    height = min(1.4 + 0.2 * len(estimates), 7.5)
+    plots, cells = [], {}
+    for name, values in estimates.items():
+        interval = [end[name] for end in ends]
+        text = with_interval(values, *interval) if ends else values.astype(object)
+        cells[name] = text.mask(unknown[name], "undetermined")
+        if name in _TRAITS and not unknown[name].all():
+            draw = partial(plot_estimates, values, *interval, undetermined=unknown[name])
+            plots.append(Plot(name, _TRAITS[name], draw, (8, height)))
+    title = "Agents" + ", with 95% intervals" * bool(ends)
+    return Section(title, plots=plots, table=pd.DataFrame(cells).reset_index())
+
+
+def _finding(fit: "OpinionFit", scale: Scale) -> list[str]:
+    weights = _supported_network(fit).weights.toarray()
+    np.fill_diagonal(weights, 0)
+    names, n_edges = fit.weights.index, np.count_nonzero(weights)
+    finding = []
+    if fit.edges is not None:
+        finding.append(
+            f"The data support {count(n_edges, 'edge') if n_edges else 'no edge'} between agents."
+        )
+    if n_edges:
+        listener, speaker = np.unravel_index(weights.argmax(), weights.shape)
+        finding.append(
+            f"The heaviest edge is that {names[listener]} listens to {names[speaker]}, with a "
+            f"weight of {weights.max():.2f}."
+        )
+    if n_edges > 1:
+        loudest = weights.sum(axis=0).argmax()
+        finding.append(
+            f"The most heard is {names[loudest]}, with a total weight of "
+            f"{weights[:, loudest].sum():.2f} from "
+            f"{count(int(np.count_nonzero(weights[:, loudest])), 'listener')}."
+        )
+    if fit.lower is None or fit.upper is None:
+        return finding
+    middle = scale.from_model(0)
+    above, below = fit.lower.subconscious_bias > middle, fit.upper.subconscious_bias < middle
+    finding.append(
+        f"The subconscious bias lies clearly above {middle:g} for {above.sum():,} of "
+        f"{count(len(names), 'agent')}, and clearly below for {below.sum():,}."
+    )
+    if len(fit.audiences):
+        confirming, novel = (fit.lower.confirmation > 0).sum(), (fit.lower.novelty > 0).sum()
+        finding.append(
+            f"Confirmation bias is clearly above zero for {confirming:,}, and novelty bias for "
+            f"{novel:,}."
+        )
+    return finding
+
+
+def _caveats(fit: "OpinionFit", panel: Panel) -> list[str]:
+    caveats = []
+    if fit.diagnostics is None:
+        caveats.append(
+            "The paper's method gives no intervals, may give negative weights, and stays wrong "
+            "under observation noise however long the panel is."
+        )
+    elif not fit.diagnostics.converged:
+        caveats.append("The fit did not converge, so its estimates and intervals may be off.")
+    unknown = fit.undetermined.traits
+    if not len(fit.audiences):
+        caveats.append(
+            "Without a source, confirmation and novelty bias leave no trace in the data."
+        )
+        unknown = unknown[["subconscious_bias"]]
+    unknown = unknown.assign(weights=fit.undetermined.weights.any(axis=1))
+    for name, flags in unknown.items():
+        if flags.any():
+            what = {"weights": "Some weights are", "subconscious_bias": "The subconscious bias is"}
+            who = "every agent" if flags.all() else list_names(flags.index[flags])
+            caveats.append(f"{what.get(name, f'The {name} bias is')} undetermined for {who}.")
+    if fit.edges is not None:
+        n_times = panel.opinions.notna().any(axis=1).sum()
+        caveats.append(f"Weak edges may be missing: {n_times:,} times can be too few to show them.")
+    return [
+        *caveats,
+        "An edge means that one agent's opinion foretells another's. A common cause that is not "
+        "among the agents or sources can look the same.",
+    ]
+
+
+def _values(fit: "OpinionFit", scale: Scale) -> dict[str, Any]:
+    def fields(parameters: Any) -> dict[str, Any] | None:
+        names = ("weights", *_TRAITS)
+        return None if parameters is None else {name: getattr(parameters, name) for name in names}
+
+    return {
+        "agents": fit.weights.index,
+        "sources": fit.audiences.index,
+        "method": fit.method,
+        "scale": [scale.low, scale.high],
+        **(fields(fit) or {}),
+        **{name: fields(getattr(fit, name)) for name in ("lower", "upper", "undetermined")},
+        **{
+            name: getattr(fit, name)
+            for name in ("noise_bound", "process_noise", "observation_noise")
+        },
+        "edges": None if fit.edges is None else fit.edges.to_dict("records"),
+        "diagnostics": fit.diagnostics and asdict(fit.diagnostics),
+    }

@@ -1,0 +1,169 @@
+"""The report on the influence that beliefs reveal."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import pandas as pd
+import xarray as xr
+
+from swaynet.files import list_names
+from swaynet.networks import InfluenceNetwork
+from swaynet.visualization.beliefs import plot_aggregate_weights, plot_log_beliefs
+from swaynet.visualization.report import (
+    Folder,
+    Plot,
+    Report,
+    Section,
+    count,
+    deliver,
+    graph_file,
+    with_interval,
+)
+
+if TYPE_CHECKING:
+    from swaynet.inference import InfluenceEstimate
+
+
+def report_influence(
+    estimate: "InfluenceEstimate",
+    log_shared: xr.DataArray,
+    out: Folder = None,
+    *,
+    source: str = "",
+    overwrite: bool = False,
+) -> Report:
+    """Return the report on `estimate_influence`, and write it to ``out`` if a folder is given.
+
+    ``log_shared`` is what the estimate was made from, and ``source`` says where that comes from.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy.special import log_softmax
+    >>> from swaynet.inference import estimate_influence
+    >>> beliefs = log_softmax(np.arange(50)[:, None, None] * [-0.1, -0.4], axis=2)
+    >>> beliefs = xr.DataArray(beliefs, dims=["step", "agent", "hypothesis"])
+    >>> estimate = estimate_influence(beliefs, pd.DataFrame({"fox": [0, 0.5], "owl": [0.5, 0]}))
+    >>> report_influence(estimate, beliefs).finding[0]
+    'Component fox weighs most, with 80% on average.'
+    """
+    weights = estimate.weights.rename_axis(index="agent", columns="component")
+    ends = {"lower": estimate.lower, "upper": estimate.upper} if estimate.lower is not None else {}
+    parts = {
+        name: part.set_axis(weights.index).set_axis(weights.columns, axis=1)
+        for name, part in {"weight": weights, **ends}.items()
+    }
+    table = pd.DataFrame({name: part.stack() for name, part in parts.items()})
+    known = weights[estimate.identifiable]
+
+    cells = weights.astype(object).fillna("?")
+    if ends:
+        cells = weights.apply(lambda w: with_interval(w, *(end[w.name] for end in ends.values())))
+        cells = cells.replace(r"^- \[", "? [", regex=True)
+    plots = []
+    if len(known):
+        draw = partial(plot_aggregate_weights, known.clip(0, 1), estimate=estimate)
+        caption = "Each bar splits one agent's long-run belief among the sending components."
+        plots.append(Plot("aggregate_weights", caption, draw, (8, min(1.6 + 0.25 * len(known), 6))))
+    caption = "The slopes of these lines are what reveals the weights."
+    sections = [
+        Section(
+            "Weight of each sending component"
+            + ", with 95% intervals" * bool(ends)
+            + " (? is undetermined)" * (len(known) < len(weights)),
+            "The weights count all paths from a component to the agent, and sum to one.",
+            plots,
+            cells.reset_index(allow_duplicates=True),
+        ),
+        Section(
+            "The data", plots=[Plot("log_beliefs", caption, partial(plot_log_beliefs, log_shared))]
+        ),
+    ]
+    files = {
+        "weights.csv": ("Each component's weight on each agent; empty if undetermined.", table)
+    }
+    sizes = log_shared.sizes
+    origin = (
+        f"{source}: " * bool(source) + f"{count(sizes['agent'], 'agent')} at "
+        f"{count(sizes['step'], 'step')}, with {sizes['hypothesis']} hypotheses and "
+        f"{count(weights.shape[1], 'sending component')}."
+    )
+    values = {
+        "agents": weights.index,
+        "components": weights.columns,
+        "method": estimate.method,
+        "rank": estimate.rank,
+        **{name: getattr(estimate, name) for name in ("weights", "lower", "upper", "identifiable")},
+    }
+    report = Report(
+        "Who sways each agent",
+        [origin],
+        _finding(estimate),
+        _caveats(estimate),
+        sections,
+        files | _graph(weights),
+        values.copy,
+    )
+    return deliver(report, out, overwrite)
+
+
+def _graph(weights: pd.DataFrame) -> dict:
+    """Return the file of a network with an edge from each component to each agent it sways."""
+    components = [f"component {name}" for name in weights.columns]
+    labels = [*components, *weights.index]
+    if len(set(labels)) < len(labels):
+        return {}
+    edges = [
+        (component, agent, weight)
+        for component, (_, column) in zip(components, weights.items(), strict=True)
+        for agent, weight in column[column > 0].items()
+    ]
+    network = InfluenceNetwork.from_edges(edges, labels=labels)
+    kinds = ["component"] * len(components) + ["agent"] * len(weights)
+    return graph_file(network, pd.DataFrame({"kind": kinds}, network.index))
+
+
+def _finding(estimate: "InfluenceEstimate") -> list[str]:
+    known = estimate.weights[estimate.identifiable]
+    if known.empty:
+        return ["The beliefs do not determine how much each sending component weighs."]
+    floor = estimate.weights if estimate.lower is None else estimate.lower
+    controls = (floor > 0.5).sum()
+    clearly = "" if estimate.lower is None else " clear"
+    finding = [
+        f"Component {known.mean().idxmax()} weighs most, with {known.mean().max():.0%} on average."
+    ]
+    finding += [
+        f"Component {name} holds a{clearly} majority in {n:,} of {count(len(floor), 'agent')}."
+        for name, n in controls[controls > 0].nlargest(5).items()
+    ]
+    if n_open := len(floor) - controls.sum():
+        finding.append(f"No component holds a{clearly} majority in {count(n_open, 'agent')}.")
+    return finding
+
+
+def _caveats(estimate: "InfluenceEstimate") -> list[str]:
+    from swaynet.inference.beliefs.trajectory import LARGEST_MISFIT
+
+    caveats, n_components = [], estimate.weights.shape[1]
+    if estimate.rank < n_components:
+        caveats.append(
+            f"The divergences tell only {estimate.rank} of the {n_components} components apart "
+            f"(the rank of C), so different weights give the same beliefs. More hypotheses, or "
+            "senders whose likelihoods differ, would separate them."
+        )
+    elif not estimate.identifiable.all():
+        unseen = estimate.identifiable.index[~estimate.identifiable]
+        caveats.append(f"Too few beliefs are recorded for {list_names(unseen)}.")
+    if estimate.misfit is None:
+        caveats.append("The paper's method uses only the last belief, and gives no intervals.")
+    elif len(far := estimate.misfit.index[estimate.misfit > LARGEST_MISFIT]):
+        caveats.append(
+            f"No weights explain the beliefs of {list_names(far)} with these divergences."
+        )
+    return [
+        *caveats,
+        "The estimates take the divergences as exact, the pooling as log-linear, the network as "
+        "fixed, and the record as long enough for the senders' beliefs to have reached everyone. "
+        "They do not tell along which paths the influence travels.",
+    ]

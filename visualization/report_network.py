@@ -1,0 +1,95 @@
+"""The report on who controls whom in a network."""
+
+from functools import partial
+
+from swaynet.networks import NetworkAnalysis
+from swaynet.visualization.beliefs import plot_aggregate_weights
+from swaynet.visualization.network import plot_network
+from swaynet.visualization.report import Folder, Plot, Report, Section, count, deliver, graph_file
+
+_FORMATS = dict.fromkeys(("share", "share_at_most", "influence"), "{:.1%}") | {"reach": "{:,.1f}"}
+
+
+def report_network(
+    analysis: NetworkAnalysis, out: Folder = None, *, source: str = "", overwrite: bool = False
+) -> Report:
+    """Return the report on a network, and write it to the folder ``out`` if one is given.
+
+    ``source`` says where the network comes from.
+
+    Examples
+    --------
+    >>> from swaynet.networks import InfluenceNetwork, analyze_network
+    >>> report = report_network(analyze_network(InfluenceNetwork.from_edges([("ana", "bo")])))
+    >>> list(report.files)
+    ['components.csv', 'agents.csv', 'network.graphml']
+    """
+    network, agents = analysis.network, analysis.agents
+    shares = ["share"] if analysis.exact else ["share", "share_at_most"]
+
+    def agents_section(
+        title: str, text: str, role: str, key: str, shown: list[str]
+    ) -> list[Section]:
+        rows = agents[agents["role"] == role].sort_values(key, ascending=False, kind="stable")
+        table = rows[[*shown, "listeners"]].reset_index()
+        return [Section(title, text, table=table, formats=_FORMATS)] if len(rows) else []
+
+    plots = [
+        Plot(
+            "network",
+            "Senders above and receivers below, each in the colour of the component that sways "
+            "her most.",
+            partial(plot_network, network),
+            (8, 5),
+        )
+    ]
+    if len(analysis.components) > 1 and (agents["role"] != "sender").any():
+        caption = "Each bar splits one receiver's long-run opinion among the sending components."
+        plots.append(Plot("aggregate_weights", caption, partial(plot_aggregate_weights, network)))
+    sections = [
+        Section("The network", plots=plots),
+        Section(
+            "Sending components",
+            "A sending component is a group that listens to nobody outside itself. Its reach is "
+            "the number of agents that it controls, counting fractions and its own members.",
+            table=analysis.components.reset_index(),
+            formats=_FORMATS,
+        ),
+        *agents_section(
+            "Most influential agents",
+            "An agent's influence is her share of everyone's long-run opinion.",
+            "sender",
+            "influence",
+            ["component", "influence"],
+        ),
+        *agents_section(
+            "Controlled receivers",
+            "One component holds most of their long-run opinion. The most heard are first.",
+            "controlled",
+            "listeners",
+            ["component", *shares],
+        ),
+        *agents_section(
+            "Contested receivers",
+            "No component holds most of their long-run opinion; the largest share is shown.",
+            "contested",
+            "listeners",
+            shares,
+        ),
+    ]
+    files = {
+        "components.csv": ("One row per sending component.", analysis.components),
+        "agents.csv": ("Each agent's role, component, share and influence.", agents),
+        **graph_file(network, agents),
+    }
+    size = f"{count(len(network), 'agent')}, {count(network.n_edges, 'edge')}."
+    report = Report(
+        "Who controls whom",
+        list(filter(None, [source, size])),
+        analysis.finding,
+        analysis.caveats,
+        sections,
+        files,
+        analysis.to_dict,
+    )
+    return deliver(report, out, overwrite)
