@@ -84,12 +84,16 @@ class NetworkAnalysis:
                 "ever; shares are then averages over time."
             )
         if not self.exact:
-            undecided = (self.agents["role"] == "undetermined").sum()
+            undecided = self.agents.loc[self.agents["role"] == "undetermined", "share"]
             caveats.append(
-                "With this many components, the shares in single receivers are given as bounds, "
-                f"which leave {_count(undecided, 'role')} undetermined. Reach and influence are "
-                "exact."
+                "With this many components, the shares in single receivers are given as bounds; "
+                "reach and influence are exact."
             )
+            if len(undecided):
+                caveats.append(
+                    f"The bounds leave {_count(len(undecided), 'role')} undetermined. Of these "
+                    f"agents, {(undecided > 1 - MAJORITY).sum():,} give one component half or more."
+                )
         return caveats
 
     def to_dict(self) -> dict[str, Any]:

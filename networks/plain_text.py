@@ -54,7 +54,7 @@ def split_words(name: str, text: str, weight: str | bool) -> Table:
     keys = dict.fromkeys(re.findall(r"""['"](\w+)['"]\s*:""", "".join(with_dictionaries)))
     field = (weight_field(weight, keys) or "weight") if with_dictionaries else None
     columns: list[list[pa.Array]] = []
-    numbers = []
+    numbers: list[np.ndarray] = []
     for first_line, block in _blocks(text):
         block = pc.ascii_trim_whitespace(block)
         skipped = pc.or_(pc.starts_with(block, "#"), pc.starts_with(block, "%"))
