@@ -1,15 +1,16 @@
 """swaynet sweep: one trial over a grid of parameters."""
 
 import ast
+import io
 import multiprocessing
 import os
 import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -80,10 +81,7 @@ def sweep(
             )
     _write(results, out)
     if out and "report" in script:
-        try:
-            script["report"](results, out)
-        except Exception as error:  # The table must not be lost with the figure.
-            click.echo(f"Warning: the script's report failed: {error!r}", err=True)
+        _report(script["report"], results, out)
     if checkpoint is None:
         file.unlink()
 
@@ -193,3 +191,13 @@ def _write(results: Any, out: Path | None) -> None:
         write_table(results, path := (out or Path(folder)) / RESULTS, index=False)
         if out is None:
             click.echo(path.read_text("utf-8-sig"), nl=False)
+
+
+def _report(report: Callable[[Any, Path], None], results: Any, draft: Path) -> None:
+    with redirect_stderr(io.StringIO()) as messages:
+        try:
+            report(results, draft)
+        except Exception as error:  # The table must not be lost with the figure.
+            print(f"Warning: the script's report failed: {error!r}", file=sys.stderr)
+    # The files are about to leave the draft folder.
+    click.echo(messages.getvalue().replace(str(draft), str(draft.parent)), err=True, nl=False)

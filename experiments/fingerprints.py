@@ -3,17 +3,16 @@
 Pickles cannot tell: they name a function without its code, and vary with caches and addresses.
 """
 
+import dis
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
-
-# A trial may change the lists, dicts and objects around it as it runs, so only these are compared.
-CONSTANT = str | int | float | tuple | np.ndarray | np.generic
 
 
 def fingerprint(value: Any) -> str:
@@ -25,21 +24,23 @@ def fingerprint(value: Any) -> str:
     True
     """
     digest = hashlib.sha256()
-    for piece in _pieces(value, ()):
-        digest.update(piece.encode() if isinstance(piece, str) else piece)
+    waiting = [value]
+    seen: dict[int, tuple[int, Any]] = {}  # Holding each value keeps its id from being reused.
+    while waiting:
+        value = waiting.pop()
+        if value is None or isinstance(value, str | bytes | int | float | complex):
+            digest.update(f"{value!r},".encode())
+        elif isinstance(value, np.ndarray) and value.dtype != object:
+            digest.update(f"{value.dtype}{value.shape}".encode() + value.tobytes())
+        elif id(value) in seen:
+            digest.update(f"@{seen[id(value)][0]},".encode())
+        else:
+            if not isinstance(value, tuple):  # Python shares equal tuples as it sees fit.
+                seen[id(value)] = len(seen), value
+            parts = list(_parts(value))
+            digest.update(f"{type(value).__name__}({len(parts)})".encode())
+            waiting += parts
     return digest.hexdigest()
-
-
-def _pieces(value: Any, parents: tuple[int, ...]) -> Iterator[str | bytes]:
-    if value is None or isinstance(value, str | bytes | int | float | complex):
-        yield f"{value!r},"
-    elif isinstance(value, np.ndarray) and value.dtype != object:
-        yield from (f"{value.dtype}{value.shape}", value.tobytes())
-    elif id(value) not in parents:
-        yield f"{type(value).__name__}("
-        for part in _parts(value):
-            yield from _pieces(part, (*parents, id(value)))
-        yield ")"
 
 
 def _parts(value: Any) -> Iterable[Any]:
@@ -51,7 +52,7 @@ def _parts(value: Any) -> Iterable[Any]:
         case Mapping():
             return value.items()
         case set() | frozenset():
-            return sorted(map(fingerprint, value))
+            return sorted(value, key=repr)
         case pd.Series() | pd.DataFrame():
             return *value.axes, value.to_numpy()
         case type() | ModuleType():
@@ -60,26 +61,31 @@ def _parts(value: Any) -> Iterable[Any]:
             return value.co_code, value.co_consts, value.co_names, value.co_varnames
         case FunctionType():
             return value.__code__, value.__defaults__, value.__kwdefaults__, _surroundings(value)
+        case property():
+            return [value.fget]
         case np.random.RandomState():  # SciPy's distributions hold the global one.
             return []
     return [value.__wrapped__] if hasattr(value, "__wrapped__") else _state(value)
 
 
 def _surroundings(function: FunctionType) -> dict[str, Any]:
-    """Return the constants that a function names, and the functions and classes of its own file."""
+    """Return what a function finds outside itself. Code from other files counts by name only."""
     codes = [function.__code__]
     for code in codes:
         codes.extend(part for part in code.co_consts if isinstance(part, CodeType))
-    named = {name: function.__globals__.get(name) for code in codes for name in code.co_names}
-    cells = (cell.cell_contents for cell in function.__closure__ or ())
-    named.update(zip(function.__code__.co_freevars, cells, strict=True))
-    used: dict[str, Any] = {}
-    for name, value in named.items():
-        own = callable(value) and getattr(value, "__module__", None) == function.__module__
-        if own and isinstance(value, type):
-            used[name] = [m.__code__ for m in vars(value).values() if isinstance(m, FunctionType)]
-        elif own or isinstance(value, CONSTANT):
-            used[name] = value
+    steps = (step for code in codes for step in dis.get_instructions(code))
+    names = (step.argval for step in steps if step.opname == "LOAD_GLOBAL")
+    used = {name: function.__globals__.get(name) for name in names}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # A variable that has no value yet.
+            used[name] = cell.cell_contents
+    for name, value in used.items():
+        if callable(value) and hasattr(value, "__qualname__"):
+            if getattr(value, "__module__", None) != function.__module__:
+                used[name] = value.__qualname__
+            elif isinstance(value, type):
+                members = vars(value).items()
+                used[name] = {k: v for k, v in members if callable(v) or not k.startswith("_")}
     return used
 
 
@@ -87,7 +93,7 @@ def _state(value: Any) -> list[Any]:
     """Return what pickling would keep of an object, but for its cached properties."""
     try:
         recipe = value.__reduce_ex__(4)
-    except TypeError:  # Such as an open file.
+    except Exception:  # Such as an open file, a lock or a connection.
         return []
     if isinstance(recipe, str):
         return [recipe]

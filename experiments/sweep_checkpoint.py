@@ -1,6 +1,7 @@
 """A file of finished trials, from which a sweep resumes.
 
-It holds one line of JSON that tells which sweep it is, and then one for each trial.
+Each line is JSON. The first gives the grid's fingerprint and the seed. The others are either a
+fingerprint of the trial, or a point, a replicate and its result.
 """
 
 import json
@@ -34,41 +35,49 @@ class Checkpoint:
 
     def open(self, plan: Plan, allow_changed_trial: bool) -> dict[int, dict[str, Any]]:
         """Begin the file, or check that it is of this sweep. Return the finished trials."""
-        identity = {
-            "trial": fingerprint(plan.trial),
-            "grid": fingerprint(plan.grid.axes),
-            "seed": plan.seed,
-        }
+        self._trial = plan.trial
+        identity = {"grid": fingerprint(plan.grid.axes), "seed": plan.seed}
         if not self.header:
+            self.header = {"kind": KIND, "version": VERSION} | identity
             with atomic_path(self.path, overwrite=self.path.exists()) as draft:
-                draft.write_text(json.dumps({"kind": KIND, "version": VERSION} | identity) + "\n")
-        for part in ["grid", "seed"] + ["trial"] * (not allow_changed_trial):
-            if self.header.get(part, identity[part]) != identity[part]:
-                advice = ", or allow a changed trial if its earlier results still hold"
-                raise ValueError(
-                    f"{self.path} belongs to a different sweep: the {part} has changed. Delete it "
-                    f"or choose another checkpoint{advice * (part == 'trial')}"
-                )
-        finished = {
-            point * plan.replicates + replicate: result
-            for point, replicate, result in self._entries()
-            if replicate < plan.replicates
-        }
+                draft.write_text(json.dumps(self.header) + "\n")
+        finished, trials = {}, set()
+        for entry in self._entries():
+            if isinstance(entry, str):
+                trials.add(entry)
+            elif entry[1] < plan.replicates:
+                finished[entry[0] * plan.replicates + entry[1]] = entry[2]
+        for part, value in identity.items():
+            if self.header[part] != value:
+                raise self._refusal(part)
+        if finished and not allow_changed_trial and fingerprint(plan.trial) not in trials:
+            raise self._refusal("trial", ", or allow a changed trial if its results still hold")
         self._file = self.path.open("ab", buffering=0)
         self._file.write(b"\n")  # Ends a line that a killed process may have left unfinished.
+        self._write(fingerprint(plan.trial))
         return finished
 
     def add(self, point: int, replicate: int, result: dict[str, Any]) -> dict[str, Any]:
         """Write down a result, and return it as it will be read back."""
-        line = to_json([point, replicate, result])
-        self._file.write(f"{line}\n".encode())
-        return from_json(line)[2]
+        return from_json(self._write([point, replicate, result]))[2]
 
     def close(self) -> None:
-        """Close the file."""
-        self._file.close()
+        """Close the file. What the trial changed around itself does not make it another trial."""
+        with self._file:
+            self._write(fingerprint(self._trial))
 
-    def _entries(self) -> Iterator[list[Any]]:
+    def _write(self, entry: Any) -> str:
+        line = to_json(entry)
+        self._file.write(f"{line}\n".encode())
+        return line
+
+    def _refusal(self, part: str, advice: str = "") -> ValueError:
+        return ValueError(
+            f"{self.path} belongs to a different sweep: the {part} has changed. "
+            f"Delete it or choose another checkpoint{advice}"
+        )
+
+    def _entries(self) -> Iterator[Any]:
         with self.path.open("rb") as file:
             next(file)
             for line in file:

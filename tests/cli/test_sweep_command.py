@@ -77,9 +77,9 @@ def test_a_killed_sweep_resumes_in_worker_processes(run):
     command = [sys.executable, "-c", "from swaynet.cli import main; main()", "sweep", "study.py"]
     assert subprocess.run(command, capture_output=True).returncode != 0
     Path("kill").unlink()
-    resumed = subprocess.run([*command, "--workers=2"], capture_output=True, text=True, check=True)
+    resumed = table(run("study.py", "--workers=2"))
     assert len(Path("calls").read_text()) == 5 + 2
-    assert resumed.stdout.split() == run("study.py").stdout.split()
+    assert resumed.equals(table(run("study.py")))
 
 
 def test_a_failure_is_one_message_and_an_edited_script_needs_leave_to_resume(run):

@@ -1,5 +1,5 @@
 import json
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -116,6 +116,21 @@ def test_a_failure_keeps_the_other_trials_and_only_it_runs_again(tmp_path):
     assert trial.calls == 4
 
 
+def test_an_executor_that_breaks_loses_no_finished_trial():
+    class Fragile(ThreadPoolExecutor):
+        n_left = 5
+
+        def submit(self, *job):
+            self.n_left -= 1
+            if self.n_left < 0:
+                raise BrokenExecutor("a worker died")
+            return super().submit(*job)
+
+    with Fragile(3) as pool, pytest.raises(SweepError, match="7 of 12 .* a worker died") as caught:
+        sweep(draw, GRID, 2, 1, pool)
+    pd.testing.assert_frame_equal(caught.value.results, sweep(draw, GRID, 2, 1)[:5])
+
+
 def test_an_interruption_keeps_the_finished_trials():
     with pytest.raises(KeyboardInterrupt) as caught:
         sweep(Flaky(KeyboardInterrupt()), GRID)
@@ -125,7 +140,7 @@ def test_an_interruption_keeps_the_finished_trials():
 def test_resuming_after_a_torn_line_and_with_more_or_fewer_replicates(tmp_path):
     path = tmp_path / "run.sweep"
     sweep(Flaky(), GRID, 2, rng=3, checkpoint=path)
-    path.write_bytes(path.read_bytes()[:-9])
+    path.write_bytes(path.read_bytes().rpartition(b"array")[0])
     for replicates, calls in (3, 7), (3, 0), (1, 0):
         table = sweep(trial := Flaky(), GRID, replicates, rng=3, checkpoint=path)
         pd.testing.assert_frame_equal(table, sweep(draw, GRID, replicates, rng=3))
@@ -152,9 +167,24 @@ def test_a_different_sweep_is_refused_and_the_file_left_alone(tmp_path):
     assert sweep(draw, GRID, checkpoint=path, allow_changed_trial=True).equals(first)
 
 
+def test_settings_around_a_trial_count_unless_it_changed_them_itself(tmp_path):
+    settings, log, path = {"scale": [1]}, [], tmp_path / "run.sweep"
+
+    def trial(rng):
+        log.append(trial)
+        return {"value": settings["scale"][0]}
+
+    for replicates in 1, 2:
+        sweep(trial, {}, replicates, checkpoint=path)
+    assert len(log) == 2
+    settings["scale"] = [2]
+    with pytest.raises(ValueError, match="the trial has changed"):
+        sweep(trial, {}, 3, checkpoint=path)
+
+
 def test_a_checkpoint_of_the_first_format_opens(tmp_path):
-    grid = "3ec35a1e41c8f00d0a9856060f3eda581bd278f353b9e1607adaaecea5d7e822"
-    header = {"kind": "swaynet sweep", "version": 1, "trial": "", "grid": grid, "seed": 5}
+    grid = "d5d13335ad84649d1cf3a6a669ff3684fb3dcb7d650c2470c262f60d2241df84"
+    header = {"kind": "swaynet sweep", "version": 1, "grid": grid, "seed": 5}
     entry = '[0, 0, {"dict": [["value", {"tuple": [0.5, "a"]}]]}]'
     (path := tmp_path / "old.sweep").write_text(f"{json.dumps(header)}\n{entry}\n")
     table = sweep(draw, {"size": [1], "rule": "a"}, checkpoint=path, allow_changed_trial=True)
