@@ -21,7 +21,8 @@ MOST_SPARE = 6
 BATCH = 256
 RESOLUTION = 1e-6  # How well divergences can be known, as a share of the largest.
 MEMORIES_SKIPPED = 8
-LARGEST_MISFIT = 8  # Standard errors. Chance alone seldom gives more than 5.
+CLEARLY = 0.7  # Estimated variances are rough, so a small gain may be none.
+LARGEST_MISFIT = 12  # Standard errors. Chance alone seldom gives more than 5.
 
 
 class Directions(NamedTuple):
@@ -98,7 +99,7 @@ def _telling_slopes(
     """Return the rates along the telling directions, and a chi-square for the spare ones.
 
     Once the noise is cancelled the transient limits accuracy, so the estimate that cancels it skips
-    the start of the record. Each agent gets that one or the plain one, whichever is more precise.
+    the start of the record. An agent gets that one only if it is clearly the more precise.
     """
     n_agents, n_records, _ = paths.shape
     axes = directions.telling.T @ _principal_axes(model, paths, directions.telling)
@@ -109,7 +110,7 @@ def _telling_slopes(
         spare = paths - model.times[:, None] * directions.rates.mean(axis=1)
         spare = spare @ _principal_axes(model, paths, directions.spare)[..., :n_spare]
         late, excess = _cancel_noise(model, np.concatenate([spare, telling], axis=2), n_spare)
-        gain = np.einsum("aij,ajk,aik->ai", axes, best.covariance - late.covariance, axes)
+        gain = np.einsum("aij,ajk,aik->ai", axes, CLEARLY * best.covariance - late.covariance, axes)
         # Cancelling leans hard on the divergences, so it is not trusted where they do not fit.
         better = (gain @ directions.strength**-2 > 0) & (excess < LARGEST_MISFIT**2)
         best.mean[better], best.covariance[better] = late.mean[better], late.covariance[better]

@@ -33,7 +33,7 @@ class _Noise(NamedTuple):
     basis: NDArray[np.float64]  # (increment, increment)
     trends: NDArray[np.float64]  # (increment, 2): the transient and the line, in that basis
     precision: NDArray[np.float64]  # (size of the fluctuation, increment)
-    log_determinant: NDArray[np.float64]  # (size of the fluctuation,)
+    log_prior: NDArray[np.float64]  # (size of the fluctuation,), with the density's constant
 
 
 class TrendModel:
@@ -90,7 +90,8 @@ class TrendModel:
         variance = 1 + sizes[:, None] * ratios
         trends = np.diff([np.exp(-self.times / memory), self.times]) @ basis
         log_determinant = np.log(variance).sum(axis=1) + np.linalg.slogdet(walk)[1]
-        return _Noise(basis, trends.T, 1 / variance, log_determinant)
+        # Long memories are rare, and fitting their transient where there is none wastes steps.
+        return _Noise(basis, trends.T, 1 / variance, -(log_determinant + np.log(memory)) / 2)
 
     def _regress(
         self, increments: NDArray[np.float64], slope_covariance: NDArray[np.float64]
@@ -113,9 +114,9 @@ class TrendModel:
         freedom = len(self.times) - size
         variance = spread * pivots[..., -1] ** 2 / freedom
 
-        log_determinant = np.concatenate([noise.log_determinant for noise in self._noises])
+        log_prior = np.concatenate([noise.log_prior for noise in self._noises])
         cost = np.log(pivots[..., 1:-1]).sum(axis=2) + freedom * np.log(pivots[..., -1])
-        odds = softmax(-cost - log_determinant / 2, axis=1)
+        odds = softmax(log_prior - cost, axis=1)
         mean = np.einsum("ag,agj->aj", odds, fitted)
         variance += (fitted[..., 0] - mean[:, :1]) ** 2
         student = stdtrit(freedom, 0.975) / ndtri(0.975)
