@@ -42,8 +42,7 @@ def check_fittable(panel: Panel) -> None:
         raise ValueError(
             f"agent {label_at(panel.agents, np.argmax(never))!r} has no opinions; drop her column"
         )
-    run = np.cumsum(np.append(0, ~panel.linked[:-1]))
-    moves = max(np.count_nonzero(np.diff(run[rows]) == 0) for rows in seen.T)
+    moves = max(np.count_nonzero(np.diff(panel.runs[rows]) == 0) for rows in seen.T)
     if moves < LEAST_MOVES:
         raise ValueError(
             f"too few rows: a fit needs {LEAST_MOVES} moves of some agent from one observation to "

@@ -50,6 +50,19 @@ class Curvature:
         border[row, column[beside] - self.size + width] += added.data[beside]
         return Curvature(self.sizes, entries, border)
 
+    def bent(self, step: Array, change: Array) -> "Curvature":
+        """Return the BFGS update that maps ``step`` to ``change``, with Powell's damping."""
+        image = self @ step
+        before, after = step @ image, step @ change
+        if not before > 1e-9:
+            return self
+        if after < 0.2 * before:
+            change = image + (change - image) * 0.8 * before / (before - after)
+        border = np.pad(self.border, (0, 2))
+        border[: self.size, -2:] = np.column_stack([image, change])
+        border[-2:, -2:] = np.diag([before, -step @ change])
+        return Curvature(self.sizes, self.entries, border)
+
     def __matmul__(self, vector: Array) -> Array:
         side, corner = self.border[: self.size], self.border[self.size :]
         return self._blocks @ vector - side @ np.linalg.solve(corner, vector @ side)

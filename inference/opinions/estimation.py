@@ -1,40 +1,70 @@
-"""The stages of the default fit, on arrays: maximise, select edges, refine, quantify."""
+"""The stages of the default fit, on arrays: maximize, select edges, refine, quantify."""
 
 from dataclasses import replace
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import false_discovery_control
 
 from swaynet.inference.opinions.intervals import Uncertainty, quantify
 from swaynet.inference.opinions.joint_filter import expand_jointly
-from swaynet.inference.opinions.layout import ANCHOR, N_TRAITS, Layout
+from swaynet.inference.opinions.layout import ANCHOR, N_TRAITS, Layout, System
+from swaynet.inference.opinions.local_bias import corrected_likelihood
 from swaynet.inference.opinions.local_filter import expand_locally
 from swaynet.inference.opinions.panel import Array, Mask, Panel
-from swaynet.inference.opinions.scoring import Likelihood, Optimum, maximise
-from swaynet.inference.opinions.shrinkage import DEFAULT_STRENGTHS, NOISE
+from swaynet.inference.opinions.scoring import Likelihood, Optimum, maximize
+from swaynet.inference.opinions.shrinkage import Shrinkage
+from swaynet.inference.opinions.validation import choose_inertia, with_inertia
 
-SELECTION_RATE = 0.1  # The false discovery rate at which edges stay in the estimate.
+SELECTION_ROUNDS = 3
+AKAIKE = 2**0.5  # One more parameter improves forecasts if it is this many deviations from zero.
+
+
+class Estimate(NamedTuple):
+    """A fitted system, and the optimum that it is before any inertia."""
+
+    system: System
+    uncertainty: Uncertainty
+    optimum: Optimum
+    inertia: float
 
 
 def estimate(
-    panel: Panel, layout: Layout, joint: bool, find_bound: bool
-) -> tuple[Optimum, Uncertainty]:
-    """Return the fit, and the uncertainty about every edge of ``layout``."""
+    panel: Panel, candidates: Layout, joint: bool, find_bound: bool, rate: float, rng: Any
+) -> Estimate:
+    """Return the fit, and the uncertainty about every edge of ``candidates``.
+
+    The fit grows from a group in which nobody listens to anyone else. Starting from all edges
+    would cost more, and the many weights that cannot go below zero would bias the noise.
+    """
     local = partial(expand_locally, panel)
-    best = partial(expand_jointly, panel) if joint else local
-    fit = maximise(local, _first_guess(panel, layout))
-    if layout.social.any():
-        p_values = _uncertainty(best, layout, fit).p_values
-        kept = ~layout.social | supported(layout, p_values, SELECTION_RATE)
-        pruned = fit if kept.all() else maximise(local, _keep_edges(fit, kept))
-        if pruned.loss + pruned.n_effective < fit.loss + fit.n_effective:  # Akaike's criterion.
-            fit = pruned
-    if joint:
-        fit = maximise(best, fit)
+    best = partial(expand_jointly, panel) if joint else corrected_likelihood(panel, rng)
+
+    def refit(layout: Layout, fit: Optimum) -> Optimum:
+        return maximize(best, maximize(local, _restart(panel, layout, fit), rough=True))
+
+    kept = ~candidates.social
+    fit = maximize(local, _first_guess(panel, candidates.keep(kept)), rough=True)
+    uncertainty = _uncertainty(local, candidates, fit)
+    for k in range(SELECTION_ROUNDS):
+        chosen = ~candidates.social | supported(candidates, uncertainty.p_values, rate)
+        if k > 0 and np.count_nonzero(chosen != kept) <= 0.01 * kept.sum():
+            break
+        kept = chosen
+        fit = refit(candidates.keep(kept), fit)
+        uncertainty = _uncertainty(best, candidates, fit)
+    selected = fit
+    if uncertainty.left_out > AKAIKE:
+        fit = refit(replace(candidates, weak=~kept), fit)
+    inertia = choose_inertia(panel, fit)
     if find_bound:
-        fit = maximise(best, _with_noise_bound(fit))
-    return fit, _uncertainty(best, layout, fit)
+        fit = _with_noise_bound(fit)
+        fit = fit if inertia else maximize(best, fit)
+    if fit is not selected:
+        uncertainty = _uncertainty(best, candidates, fit)
+    layout, vector = with_inertia(fit.layout, fit.vector, inertia, candidates.noise_bound)
+    return Estimate(layout.system(vector), uncertainty, fit, inertia)
 
 
 def supported(layout: Layout, p_values: Array, rate: float) -> Mask:
@@ -62,27 +92,38 @@ def _first_guess(panel: Panel, layout: Layout) -> Optimum:
     means, room = np.nanmean(panel.opinions, axis=0), layout.room(vector)
     anchors = means - layout.weights(vector) @ means
     vector[layout.trait_slots[ANCHOR]] = np.clip(anchors, -0.8 * room, 0.8 * room)
-    return Optimum(layout, vector, DEFAULT_STRENGTHS)
-
-
-def _keep_edges(fit: Optimum, kept: Mask) -> Optimum:
-    old = fit.layout
-    layout = replace(old, listeners=old.listeners[kept], speakers=old.speakers[kept])
-    vector = np.delete(fit.vector, old.weight_slots[~kept])
-    return replace(fit, layout=layout, vector=vector, gap=np.inf)
+    return Optimum(Shrinkage.of(layout), vector)
 
 
 def _with_noise_bound(fit: Optimum) -> Optimum:
     """Take each bound from the process noise, as if uniform, as far as the other weights allow."""
-    layout, traits = fit.layout, fit.vector[fit.layout.trait_slots]
-    taken = np.maximum(2 * layout.n_sources * traits[:ANCHOR].sum(axis=0), np.abs(traits[ANCHOR]))
-    uniform = np.sqrt(3 * layout.system(fit.vector).noise[:, 0]) * layout.free_noise
-    bound = np.minimum(uniform, 0.9 * (layout.room(fit.vector) - taken))
-    return replace(fit, layout=replace(layout, noise_bound=bound))
+    layout, vector = fit.layout, fit.vector.copy()
+    room, system = layout.room(vector), layout.system(vector)
+    s, biases = system.traits[:, 2], layout.n_sources * system.traits[:, 3:].sum(axis=1)
+    resistance = room - biases  # Her alpha, with the sources at a distance of 1.
+    uniform = np.sqrt(3 * system.noise[:, 0]) * layout.free_noise
+    bound = np.minimum(uniform, 0.9 * np.minimum(room - 2 * biases, resistance * (1 - np.abs(s))))
+    # The bound comes out of alpha, so s grows to keep their product, and the dynamics, as they are.
+    vector[layout.trait_slots[ANCHOR]] = (room - bound) * s * resistance / (resistance - bound)
+    bounded = Shrinkage.of(replace(layout, noise_bound=bound))
+    return replace(
+        fit, shrinkage=replace(bounded, strengths=fit.shrinkage.strengths), vector=vector
+    )
+
+
+def _restart(panel: Panel, layout: Layout, fit: Optimum) -> Optimum:
+    """Return a start for other edges: close to ``fit``, and strictly inside the constraints."""
+    guess = _first_guess(panel, layout)
+    vector = 0.8 * _carry_over(fit, layout) + 0.2 * guess.vector
+    return replace(guess, vector=vector, n_iter=fit.n_iter)
+
+
+def _carry_over(fit: Optimum, layout: Layout) -> Array:
+    weights = fit.layout.weights(fit.vector)[layout.listeners, layout.speakers]
+    return layout.pack(weights, fit.vector[fit.layout.trait_slots])
 
 
 def _uncertainty(expand: Likelihood, candidates: Layout, fit: Optimum) -> Uncertainty:
     layout = replace(candidates, noise_bound=fit.layout.noise_bound)
-    weights = fit.layout.weights(fit.vector)[layout.listeners, layout.speakers]
-    vector = layout.pack(weights, fit.vector[fit.layout.trait_slots])
-    return quantify(layout, vector, expand(layout, vector, True), fit.strengths[NOISE])
+    vector = _carry_over(fit, layout)
+    return quantify(layout, vector, expand(layout, vector, True), fit.shrinkage.strengths["noise"])

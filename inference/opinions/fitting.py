@@ -26,6 +26,7 @@ def fit_opinions(
     step: Any = None,
     false_discovery_rate: float = 0.05,
     joint: bool | None = None,
+    rng: Any = 0,
 ) -> OpinionFit:
     """Infer who listens to whom, and with which biases, from opinions over time.
 
@@ -60,6 +61,8 @@ def fit_opinions(
     joint : bool, optional
         Whether the filter tracks covariances between agents. By default it does up to about
         twenty agents.
+    rng : int or Generator
+        For the simulation that corrects a filter without covariances. Nothing else is random.
 
     Returns
     -------
@@ -109,4 +112,4 @@ def fit_opinions(
         return fit_paper(panel, chi, **settings)
     edges = candidate_edges(agents, network, forbidden)
     bound = None if noise_bound is None else chi
-    return fit_likelihood(panel, edges, bound, false_discovery_rate, joint, **settings)
+    return fit_likelihood(panel, edges, bound, false_discovery_rate, joint, rng, **settings)

@@ -20,114 +20,113 @@ Z = float(ndtri(0.975))
 
 
 class Range(NamedTuple):
-    """Estimates of one field with their 95% intervals."""
+    """The 95% intervals of one field."""
 
-    estimate: Array
     lower: Array
     upper: Array
     undetermined: Mask
 
 
 class Uncertainty(NamedTuple):
-    """The ranges of the four fields, the first by edge, and each edge's one-sided p-value."""
+    """What the likelihood says around one estimate."""
 
-    fields: tuple[Range, Range, Range, Range]
-    p_values: Array
+    fields: tuple[Range, ...]  # The weights by edge, then the three traits.
+    p_values: Array  # Of each edge's weight being zero rather than positive.
+    left_out: float  # How many deviations above zero a weight shared by all absent edges lies.
 
 
 def quantify(layout: Layout, vector: Array, expansion: Expansion, pooling: float) -> Uncertainty:
     """Return the uncertainty about ``vector``; ``pooling`` is the shrinkage of the noise."""
-    assert expansion.information is not None
     capacity = 1 - layout.noise_bound
     widest = capacity / (2 * np.maximum(layout.n_sources, 1))
-    eps, eta, anchor = (layout.pick(slots) for slots in layout.trait_slots[: ANCHOR + 1])
-    curvature, gradient = regularise(layout, vector, expansion, pooling)
+    weights = layout.pick(layout.weight_slots)
+    eps, eta, anchor = map(layout.pick, layout.trait_slots[: ANCHOR + 1])
+    free, gradient = regularize(layout, vector, expansion, pooling)
+    loose = vector - free.solve(gradient)
 
     # The data pin eps + eta far better than either. Both are positive, so the sum bounds their
     # difference, and with it the weights that a change in the difference would move.
-    most = np.minimum((eps + eta) @ vector + Z * _deviations(curvature, eps + eta), widest)
-    split = _deviations(curvature, eps)
-    bounded = curvature.plus(eps - eta, most**-2.0)
+    total = np.maximum((eps + eta) @ loose, (eps + eta) @ vector)
+    most = np.minimum(total + _margins(free, eps + eta), widest)
+    bounded = free.plus(eps - eta, most**-2.0)
     centre = vector - bounded.solve(gradient)
-    bias = _subconscious_bias(layout, vector, centre, bounded, anchor)
 
-    weights = layout.pick(layout.weight_slots)
-    deviations = _deviations(bounded, weights)
-    loose = vector - curvature.solve(gradient)
-    near_zero = np.abs(anchor @ centre) < 3 * _deviations(bounded, anchor)
-    hidden = (layout.n_sources == 0) | (near_zero & (2 * Z * split > most) & (most < 4 * Z * split))
-    biases = (
-        _range(
-            rows @ vector * (layout.n_sources > 0),
-            rows @ loose,
-            Z * _deviations(curvature, rows),
-            0,
-            widest,
-            hidden,
-            most,
-        )
-        for rows in (eps, eta)
-    )
-    return Uncertainty(
-        (
-            _range(
-                weights @ vector, weights @ centre, Z * deviations, 0, capacity[layout.listeners]
-            ),
-            bias,
-            *biases,
+    # Under a source at +1 or -1 the two biases differ only through s, which may well be zero.
+    neutral = np.abs(anchor @ centre) < 1.5 * _margins(bounded, anchor)
+    hidden = (layout.n_sources == 0) | (neutral & (2 * _margins(free, eps) > most))
+    margins = _margins(bounded, weights)
+    fields = (
+        _range(weights @ centre, margins, 0, capacity[layout.listeners]),
+        _subconscious_bias(layout, centre, bounded, anchor),
+        *(
+            _range(rows @ loose, _margins(free, rows), 0, widest, hidden, most)
+            for rows in (eps, eta)
         ),
-        ndtr(-(weights @ centre) / deviations),
     )
+    p_values = ndtr(-Z * (weights @ centre) / margins)
+    return Uncertainty(fields, p_values, _shared_weight(layout, vector, bounded, gradient))
 
 
-def regularise(
+def regularize(
     layout: Layout, vector: Array, expansion: Expansion, pooling: float
 ) -> tuple[Curvature, Array]:
-    """Add to the information what is known beforehand: each unknown's range, and pooled noise."""
+    """Add what is known beforehand to the information and gradient: ranges, and pooled noise."""
+    assert expansion.information is not None
     variances = vector[layout.trait_slots[PROCESS:]]
-    ranges = np.ones(layout.size)
-    ranges[layout.noise_slots] = 10 * np.tile(variances.sum(axis=0), 2)
     ratio = (variances / variances.mean(axis=1, keepdims=True)).ravel()
     logs = scale_rows(layout.pick(layout.noise_slots), 1 / variances.ravel())
     levels = sparse.csr_array(np.repeat(np.eye(2), layout.n_agents, axis=0))
-    curvature = expansion.information.plus(layout.pick(np.arange(layout.size)), ranges**-2)
-    curvature = curvature.plus(sparse.hstack([logs, -levels], format="csr"), pooling * ratio)
+    curvature = expansion.information.plus(
+        layout.pick(np.arange(layout.size)), layout.scales(vector) ** -2
+    ).plus(sparse.hstack([logs, -levels], format="csr"), pooling * ratio)
     return curvature, expansion.gradient + (pooling * (ratio - 1)) @ logs
 
 
-def _deviations(curvature: Curvature, rows: sparse.csr_array) -> Array:
-    return np.sqrt(np.abs(curvature.covariances(rows)))
+def _margins(curvature: Curvature, rows: sparse.csr_array) -> Array:
+    return Z * np.sqrt(np.abs(curvature.covariances(rows)))
 
 
-def _range(estimate, centre, margin, least, greatest, hidden=False, most=np.inf) -> Range:
+def _range(
+    centre: Array,
+    margin: Array,
+    least: float,
+    greatest: Array | float,
+    hidden: Mask | bool = False,
+    most: Array | float = np.inf,
+) -> Range:
+    """Cut intervals to the feasible range, and call those as wide as it undetermined."""
     undetermined = hidden | (2 * margin >= greatest - least)
-    lower = np.clip(centre - margin, least, estimate)
-    upper = np.maximum(np.minimum(centre + margin, np.minimum(greatest, most)), estimate)
-    return Range(
-        estimate,
-        np.where(undetermined, least, lower),
-        np.where(undetermined, greatest, upper),
-        undetermined,
-    )
+    ends = np.clip([centre - margin, centre + margin], least, np.minimum(greatest, most))
+    lower, upper = np.where(undetermined, least, ends[0]), np.where(undetermined, greatest, ends[1])
+    return Range(lower, upper, undetermined)
 
 
 def _subconscious_bias(
-    layout: Layout, vector: Array, centre: Array, curvature: Curvature, anchor: sparse.csr_array
+    layout: Layout, centre: Array, curvature: Curvature, anchor: sparse.csr_array
 ) -> Range:
     """Return Fieller's interval for ``anchor / room``, whose divisor may be as uncertain."""
     top, room = anchor @ centre, layout.room(centre)
-    square = room**2 - Z**2 * curvature.covariances(layout.totals)
+    square = room**2 - _margins(curvature, layout.totals) ** 2
     linear = top * room + Z**2 * curvature.covariances(anchor, layout.totals)
-    constant = top**2 - Z**2 * curvature.covariances(anchor)
-    bounded = (square > 0) & (room > 0)
-    square = np.where(bounded, square, 1)
-    margin = np.sqrt(np.abs(linear**2 - square * constant)) / square
-    estimate = anchor @ vector / layout.room(vector)
-    lower, upper = linear / square - margin, linear / square + margin
-    undetermined = ~bounded | ((lower <= -1) & (upper >= 1))
-    return Range(
-        estimate,
-        np.where(undetermined, -1, np.clip(lower, -1, estimate)),
-        np.where(undetermined, 1, np.clip(upper, estimate, 1)),
-        undetermined,
-    )
+    constant = top**2 - _margins(curvature, anchor) ** 2
+    # The interval is where square * s^2 - 2 * linear * s + constant is negative. It may be a pair
+    # of rays, so it is read off at the roots and the ends of the scale.
+    root = np.sqrt(np.maximum(linear**2 - square * constant, 0))
+    points = np.clip([(linear - root) / square, (linear + root) / square], -1, 1)
+    at_ends = [square - 2 * linear * end + constant <= 0 for end in (-1, 1)]
+    lower = np.where(at_ends[0], -1, np.where(square > 0, points[0], points.max(axis=0)))
+    upper = np.where(at_ends[1], 1, np.where(square > 0, points[1], points.min(axis=0)))
+    hidden = (at_ends[0] & at_ends[1]) | ((square <= 0) & ~at_ends[0] & ~at_ends[1])
+    return Range(np.where(hidden, -1.0, lower), np.where(hidden, 1.0, upper), hidden)
+
+
+def _shared_weight(layout: Layout, vector: Array, curvature: Curvature, gradient: Array) -> float:
+    """Return Rao's score statistic for one weight on all the edges that have none."""
+    absent = layout.weight_slots[vector[layout.weight_slots] == 0]
+    if len(absent) == 0:
+        return 0.0
+    direction = np.zeros(layout.size)
+    direction[absent] = 1
+    held = curvature.plus(layout.pick(absent), np.full(len(absent), 1e30))
+    direction -= held.solve(curvature @ direction)
+    return -(gradient @ direction) / np.sqrt(np.abs(direction @ (curvature @ direction)))

@@ -1,11 +1,12 @@
 """The vector of unknowns that the default fit works on.
 
-Each agent has a block: her weights, then the five entries named below. Her subconscious bias ``s`` enters as the ``anchor = room * s``, where
+Each agent has a block: her weights, then the five entries named below. Her subconscious bias ``s``
+enters as the ``anchor = room * s``, where
 ``room = 1 - r - chi``: the dynamics are almost linear in the anchor, and every constraint of the
 model becomes a linear one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -20,7 +21,7 @@ Indices: TypeAlias = NDArray[np.intp]
 # Positions counted from the end of an agent's weights. The last two are variances.
 CONFIRMATION, NOVELTY, ANCHOR, PROCESS, OBSERVATION = range(5)
 N_TRAITS = 5
-LEAST_VARIANCE = 1e-13  # Keeps the likelihood of noiseless data finite.
+LEAST_VARIANCE = 1e-14  # Keeps the likelihood of noiseless data finite.
 
 
 class System(NamedTuple):
@@ -60,6 +61,8 @@ class Layout:
     noise_bound : ndarray of shape (n_agents,)
     fixed_noise : ndarray of shape (n_agents,)
         Where positive, the variance that both noises are held at.
+    weak : ndarray of shape (n_edges,)
+        The edges that the data do not support one by one, which shrink toward their own level.
     """
 
     listeners: Indices
@@ -67,6 +70,7 @@ class Layout:
     reach: Mask
     noise_bound: Array
     fixed_noise: Array
+    weak: Mask | bool = False
 
     @property
     def n_agents(self) -> int:
@@ -100,7 +104,7 @@ class Layout:
 
     @cached_property
     def noise_slots(self) -> Indices:
-        """The positions of every agent's process variance, and then of every observation variance."""
+        """The positions of all process variances, and then of all observation variances."""
         return self.trait_slots[PROCESS:].ravel()
 
     @cached_property
@@ -118,6 +122,10 @@ class Layout:
         """The slope of each agent's variances in the unknowns: 1, or 0 where they are held."""
         return 1.0 * (self.fixed_noise == 0)
 
+    def keep(self, edges: Mask) -> "Layout":
+        """Return the layout with only the chosen edges."""
+        return replace(self, listeners=self.listeners[edges], speakers=self.speakers[edges])
+
     def pick(self, slots: Indices) -> sparse.csr_array:
         """Return the matrix whose rows read the given positions."""
         shape = (len(slots), self.size)
@@ -132,6 +140,12 @@ class Layout:
     def room(self, vector: Array) -> Array:
         """Return ``1 - r - chi``, the weight left for the subconscious bias and the sources."""
         return 1 - self.noise_bound - self.totals @ vector
+
+    def scales(self, vector: Array) -> Array:
+        """Return the span that each unknown can move over: 1, or an agent's total noise."""
+        scales = np.ones(self.size)
+        scales[self.trait_slots[PROCESS:]] = vector[self.trait_slots[PROCESS:]].sum(axis=0)
+        return scales
 
     def weights(self, vector: Array) -> sparse.csr_array:
         """Return the weight matrix, with an entry for every edge of the layout."""

@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from swaynet.inference.opinions.candidates import check_fittable, varies
-from swaynet.inference.opinions.estimation import estimate, supported, typical_variance
-from swaynet.inference.opinions.intervals import Range, Uncertainty
+from swaynet.inference.opinions.estimation import Estimate, estimate, supported, typical_variance
 from swaynet.inference.opinions.joint_filter import joint_cost
 from swaynet.inference.opinions.layout import Indices, Layout
 from swaynet.inference.opinions.panel import Array, Panel
 from swaynet.inference.opinions.results import Diagnostics, OpinionFit, OpinionParameters
-from swaynet.inference.opinions.scoring import Optimum
-from swaynet.inference.opinions.shrinkage import STRENGTHS
+from swaynet.inference.opinions.scoring import tolerance
 
 JOINT_BUDGET = 3e10  # Multiplications per pass that the default may spend on the joint likelihood.
 MAX_JOINT_UNKNOWNS = 600
@@ -31,6 +30,7 @@ def fit_likelihood(
     noise_bound: Array | None,
     false_discovery_rate: float,
     joint: bool | None,
+    rng: Any,
     **settings: Any,
 ) -> OpinionFit:
     """Fit by penalised maximum likelihood."""
@@ -53,58 +53,52 @@ def fit_likelihood(
         raise ValueError(
             f"joint=True takes at most {5 * MAX_JOINT_UNKNOWNS} unknowns; got {layout.size}"
         )
-    fit, uncertainty = estimate(ordered, layout, joint, find_bound=noise_bound is None)
-
+    found = estimate(ordered, layout, joint, noise_bound is None, false_discovery_rate, rng)
+    system, ranges = found.system, found.uncertainty.fields
     listeners, speakers = order[layout.listeners], order[layout.speakers]
 
-    def labelled(part: str) -> OpinionParameters:
-        by_edge, *traits = (getattr(field, part) for field in uncertainty.fields)
+    def labelled(by_edge: Any, *traits: Any) -> OpinionParameters:
         weights = np.zeros((n, n), by_edge.dtype)
         weights[listeners, speakers] = by_edge
         return OpinionParameters.from_arrays(agents, weights, *(trait[rank] for trait in traits))
 
-    estimates, lower, upper, undetermined = map(labelled, Range._fields)
-    noise = np.sqrt(fit.layout.system(fit.vector).noise * layout.free_noise[:, None])[rank]
-    listed = supported(layout, uncertainty.p_values, false_discovery_rate)
+    matrix = sparse.csr_array((system.weights, system.speakers, system.starts), (n, n))
+    values = (matrix[layout.listeners, layout.speakers], *system.traits.T[2:])
+    # Shrinkage can put an estimate outside its interval, which then stretches to reach it.
+    lower = [np.minimum(field.lower, value) for field, value in zip(ranges, values, strict=True)]
+    upper = [np.maximum(field.upper, value) for field, value in zip(ranges, values, strict=True)]
+    table = {
+        "speaker": agents[speakers],
+        "listener": agents[listeners],
+        "weight": values[0],
+        "lower": lower[0],
+        "upper": upper[0],
+        "p_value": found.uncertainty.p_values,
+    }
+    listed = supported(layout, table["p_value"], false_discovery_rate) & (values[0] > 0)
+    noise = np.sqrt(system.noise * layout.free_noise[:, None])[rank]
     return OpinionFit(
-        **vars(estimates),
-        lower=lower,
-        upper=upper,
-        undetermined=undetermined,
-        edges=_edge_table(agents, listeners, speakers, uncertainty, listed),
-        noise_bound=pd.Series(fit.layout.noise_bound[rank], agents, name="noise_bound"),
+        **vars(labelled(*values)),
+        lower=labelled(*lower),
+        upper=labelled(*upper),
+        undetermined=labelled(*(field.undetermined for field in ranges)),
+        edges=pd.DataFrame(table)[listed].sort_values("weight", ascending=False, ignore_index=True),
+        noise_bound=pd.Series(system.traits[rank, 1], agents, name="noise_bound"),
         process_noise=pd.Series(noise[:, 0], agents, name="process_noise"),
         observation_noise=pd.Series(noise[:, 1], agents, name="observation_noise"),
         audiences=panel.audiences,
         method="likelihood",
-        diagnostics=_diagnostics(panel, layout, fit, joint, false_discovery_rate),
+        diagnostics=_diagnostics(panel, layout, found, joint, false_discovery_rate),
         **settings,
     )
 
 
-def _edge_table(
-    agents: pd.Index, listeners: Indices, speakers: Indices, uncertainty: Uncertainty, listed: Any
-) -> pd.DataFrame:
-    weights = uncertainty.fields[0]
-    chosen = np.flatnonzero(listed & (weights.estimate > 0))
-    chosen = chosen[np.argsort(-weights.estimate[chosen], kind="stable")]
-    return pd.DataFrame(
-        {
-            "speaker": agents[speakers[chosen]],
-            "listener": agents[listeners[chosen]],
-            "weight": weights.estimate[chosen],
-            "lower": weights.lower[chosen],
-            "upper": weights.upper[chosen],
-            "p_value": uncertainty.p_values[chosen],
-        }
-    )
-
-
 def _diagnostics(
-    panel: Panel, layout: Layout, fit: Optimum, joint: bool, rate: float
+    panel: Panel, layout: Layout, found: Estimate, joint: bool, rate: float
 ) -> Diagnostics:
+    fit = found.optimum
     linear = (np.abs(panel.sources[panel.linked]) == 1).all()
-    converged = bool(fit.gap < 0.5)  # A gain of one half is a move of one standard error.
+    converged = bool(fit.gap < 10 * tolerance(layout))
     if not converged:
         warnings.warn(
             f"the fit stopped after {fit.n_iter} rounds, about {fit.gap:.3g} below the maximum of "
@@ -122,5 +116,6 @@ def _diagnostics(
         n_effective=float(fit.n_effective),
         pruned=fit.layout.size < layout.size,
         false_discovery_rate=float(rate),
-        shrinkage=dict(zip(STRENGTHS, fit.strengths.tolist(), strict=True)),
+        shrinkage=dict(fit.shrinkage.strengths),
+        inertia=found.inertia,
     )

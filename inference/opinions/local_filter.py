@@ -26,15 +26,23 @@ def expand_locally(panel: Panel, layout: Layout, vector: Array, informed: bool) 
     """Return the local likelihood's loss at ``vector``, its gradient and, if asked, information."""
     system = layout.system(vector)
     loss, track = run_filter(system, panel)
-    by_edge, by_trait = np.zeros(len(layout.speakers)), np.zeros((layout.n_agents, 6))
-    _backward(system, panel.sources, panel.linked, track, by_edge, by_trait)
-    by_noise = by_trait[:, 4:] * layout.free_noise[:, None]
-    gradient = layout.pack(
-        by_edge + by_trait[layout.listeners, 3],
-        np.hstack([by_trait[:, :3], by_noise]).T,
+    gradient = loss_gradient(
+        panel, layout, system, track, track[:, ERROR], np.zeros(layout.n_agents)
     )
     information = _information(panel, layout, system, track) if informed else None
     return Expansion(loss, gradient, information)
+
+
+def loss_gradient(
+    panel: Panel, layout: Layout, system: System, track: Array, misses: Array, unseen: Array
+) -> Array:
+    """Return the gradient, averaged over noise of variance ``unseen`` on the forecasts' misses."""
+    by_edge, by_trait = np.zeros(len(layout.speakers)), np.zeros((layout.n_agents, 6))
+    data = (panel.sources, panel.linked, track, np.ascontiguousarray(misses), unseen)
+    _backward(system, *data, by_edge, by_trait)
+    by_noise = by_trait[:, 4:] * layout.free_noise[:, None]
+    traits = np.hstack([by_trait[:, :3], by_noise]).T
+    return layout.pack(by_edge + by_trait[layout.listeners, 3], traits)
 
 
 def run_filter(system: System, panel: Panel) -> tuple[float, Array]:
@@ -131,9 +139,34 @@ def _shares(system: System, track: Array, t: int, i: int) -> tuple[float, float]
     return 1 - kept, kept
 
 
+@inlined
+def _unhear(
+    weight: float,
+    edge: int,
+    j: int,
+    now: Array,
+    by_heard: float,
+    by_square: float,
+    by_edge: Array,
+    by_state: Array,
+    by_spread: Array,
+) -> None:
+    """Pass the derivatives in what an agent hears back along one edge."""
+    by_edge[edge] += by_heard * now[MEAN, j] + 2 * by_square * weight * now[VARIANCE, j]
+    by_state[j] += by_heard * weight
+    by_spread[j] += by_square * weight**2
+
+
 @kernel
 def _backward(
-    system: System, sources: Array, linked: Mask, track: Array, by_edge: Array, by_trait: Array
+    system: System,
+    sources: Array,
+    linked: Mask,
+    track: Array,
+    misses: Array,
+    unseen: Array,
+    by_edge: Array,
+    by_trait: Array,
 ) -> None:
     """Add up the loss's derivatives; ``by_trait`` has those of `respond`, then both noises."""
     n_steps, _, n = track.shape
@@ -152,17 +185,20 @@ def _backward(
             by_state[i] += by_mean[i] * lean
             by_spread[i] += by_variance[i] * (diagonal + gain * system.own[i]) * lean
             by_heard, by_square = by_mean[i] * gain, by_variance[i] * gain**2
-            for edge in range(np.uintp(system.starts[i]), np.uintp(system.starts[i + 1])):
-                j, weight = system.speakers[edge], system.weights[edge]
-                by_edge[edge] += by_heard * track[t, MEAN, j]
-                by_edge[edge] += 2 * by_square * weight * track[t, VARIANCE, j]
-                by_state[j] += by_heard * weight
-                by_spread[j] += by_square * weight**2
+            sums = (track[t], by_heard, by_square, by_edge, by_state, by_spread)
+            first, last = np.uintp(system.starts[i]), np.uintp(system.starts[i + 1])
+            if last - first == n:  # As in `hear`.
+                for j in range(last - first):
+                    _unhear(system.weights[first + j], first + j, j, *sums)
+            else:
+                for edge in range(first, last):
+                    _unhear(system.weights[edge], edge, system.speakers[edge], *sums)
         for i in range(n):
             taken, kept = _shares(system, track, t, i)
-            surprise = track[t, ERROR, i] * track[t, PRECISION, i]
-            direct = (track[t, PRECISION, i] - surprise**2) / 2
-            by_mean[i] = by_state[i] * kept - surprise
+            precision = track[t, PRECISION, i]
+            surprise = track[t, ERROR, i] * precision
+            direct = (1 - (misses[t, i] ** 2 + unseen[i]) * precision) * precision / 2
+            by_mean[i] = by_state[i] * kept - misses[t, i] * precision
             by_variance[i] = direct + (by_state[i] * surprise + by_spread[i] * kept) * kept
             by_trait[i, 5] += direct + (by_spread[i] * taken - by_state[i] * surprise) * taken
             by_state[i] = by_spread[i] = 0.0

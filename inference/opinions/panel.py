@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -39,6 +40,11 @@ class Panel:
     sources: Array
     linked: Mask
     audiences: pd.DataFrame
+
+    @cached_property
+    def runs(self) -> NDArray[np.intp]:
+        """The number of the unbroken run that each row lies in."""
+        return np.cumsum(np.append(0, ~self.linked[:-1]))
 
 
 def build_panel(
@@ -145,7 +151,7 @@ def check_scale(panel: Panel) -> None:
 def _split_runs(opinions: Any, source: Any) -> list[tuple[Any, Any]]:
     """Pair each independent run with its schedule."""
     if isinstance(opinions, pd.DataFrame) and opinions.index.nlevels == 2:
-        groups = opinions.groupby(level=0, sort=False, dropna=False).indices
+        groups = opinions.groupby(level=0, dropna=False).indices
         tables = [opinions.iloc[rows].droplevel(0) for rows in groups.values()]
         if isinstance(source, pd.Series | pd.DataFrame):
             if source.index.nlevels == 2:

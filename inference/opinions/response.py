@@ -1,6 +1,8 @@
 """One agent's expected next opinion and its derivatives, which both filters build on."""
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -17,10 +19,17 @@ OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract"},
 }
-kernel = njit(cache=True, **OPTIONS)
 inlined = njit(
     forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **OPTIONS
 )
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a loop, and keep its machine code if there is anywhere to write it."""
+    loop = njit(**OPTIONS)(function)
+    with suppress(RuntimeError):
+        loop.enable_caching()
+    return loop
 
 
 @inlined
@@ -108,13 +117,20 @@ def hear(system: System, i: int, opinions: Array, variances: Array) -> tuple[flo
     return mean, variance
 
 
+def simulate(system: System, sources: Array, paths: Array, linked: Mask | None = None) -> None:
+    """Advance each of ``paths`` in place. Its first row is its start, and the rest its noise.
+
+    A row that ``linked`` does not join to the one before is another start.
+    """
+    _simulate(system, sources, paths, np.ones(len(sources), bool) if linked is None else linked)
+
+
 @kernel
-def simulate(system: System, sources: Array, paths: Array) -> None:
-    """Advance each of ``paths`` in place; its first row is its start, and the rest its noise."""
+def _simulate(system: System, sources: Array, paths: Array, linked: Mask) -> None:
     certain = np.zeros(paths.shape[2])
     for k in range(len(paths)):
         for t in range(len(sources)):
-            for i in range(len(certain)):
+            for i in range(len(certain) if linked[t] else 0):
                 heard, _ = hear(system, i, paths[k, t], certain)
                 own = paths[k, t, i]
                 moved = respond(system.traits, system.reach, sources, t, i, own, 0.0, heard, 0.0)

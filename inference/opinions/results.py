@@ -9,7 +9,7 @@ import pandas as pd
 
 from swaynet.inference.opinions.forecasting import Forecast, forecast_bands, forecast_mean
 from swaynet.inference.opinions.linear import LinearSystem
-from swaynet.inference.opinions.summary import summarise_html, summarise_text
+from swaynet.inference.opinions.summary import summarize_html, summarize_text
 
 TRAITS = ("subconscious_bias", "confirmation", "novelty")
 
@@ -75,6 +75,8 @@ class Diagnostics:
     shrinkage : dict
         For each group of parameters, the shape of the gamma distribution that they are taken to
         come from. Below 1 they are sparse; far above 1 they are held close together.
+    inertia : float
+        How far a short panel's fit was moved toward "nothing changes", from 0 to 1.
     """
 
     likelihood: str
@@ -87,6 +89,7 @@ class Diagnostics:
     pruned: bool
     false_discovery_rate: float
     shrinkage: dict[str, float]
+    inertia: float
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -166,7 +169,7 @@ class OpinionFit(OpinionParameters):
 
     def summary(self) -> str:
         """Return the fit as text: how it went, each agent's traits, and the supported edges."""
-        return summarise_text(self)
+        return summarize_text(self)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Save the fit as a netCDF file, which `load_fit` reads."""
@@ -175,7 +178,7 @@ class OpinionFit(OpinionParameters):
         save_fit(self, path, overwrite)
 
     def __repr__(self) -> str:
-        return summarise_text(self, max_rows=40)
+        return summarize_text(self, max_rows=40)
 
     def _repr_html_(self) -> str:
-        return summarise_html(self, max_rows=40)
+        return summarize_html(self, max_rows=40)

@@ -1,9 +1,12 @@
 """Maximising a penalised likelihood by Fisher scoring.
 
 Each round replaces the likelihood by a quadratic, which takes one pass over the data, and then
-finds the best point and the best shrinkage for that quadratic by an interior-point method.
+finds the best point for that quadratic by an interior-point method. The quadratic is the
+information, corrected by what the last steps showed of the true curvature. Near the optimum, each
+round also updates the strengths of the shrinkage.
 """
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -15,9 +18,8 @@ from swaynet.inference.opinions.layout import Layout
 from swaynet.inference.opinions.panel import Array
 from swaynet.inference.opinions.shrinkage import Shrinkage
 
-TOLERANCE = 0.02  # The gain in log-likelihood that is not worth another round.
+MEMORY = 8  # How many past steps correct the information.
 MAX_ROUNDS = 100
-ADAPTIVE_ROUNDS = 30  # After these, the shrinkage stays as it is.
 MAX_NEWTON_STEPS = 20
 
 
@@ -27,6 +29,7 @@ class Expansion(NamedTuple):
     loss: float
     gradient: Array
     information: Curvature | None
+    bias: Array | None = None  # What has been subtracted from the loss's own gradient.
 
 
 Likelihood: TypeAlias = Callable[[Layout, Array, bool], Expansion]
@@ -36,98 +39,110 @@ Likelihood: TypeAlias = Callable[[Layout, Array, bool], Expansion]
 class Optimum:
     """Where scoring stands; ``gap`` is the gain in log-likelihood that one more round promised."""
 
-    layout: Layout
+    shrinkage: Shrinkage
     vector: Array
-    strengths: Array
     loss: float = np.inf
     n_effective: float = 0.0
     n_iter: int = 0
     gap: float = np.inf
 
+    @property
+    def layout(self) -> Layout:
+        """The layout of ``vector``."""
+        return self.shrinkage.layout
 
-def maximise(expand: Likelihood, start: Optimum) -> Optimum:
-    """Return the optimum that scoring reaches from ``start``, which must be strictly feasible."""
-    layout, vector, strengths, gap = start.layout, start.vector, start.strengths, start.gap
-    shrinkage = Shrinkage.of(layout)
+
+def tolerance(layout: Layout) -> float:
+    """Return the gain in log-likelihood that is not worth another round."""
+    return 0.01 + 2e-4 * layout.size
+
+
+def maximize(expand: Likelihood, start: Optimum, rough: bool = False) -> Optimum:
+    """Return the optimum that scoring reaches from ``start``, which must be strictly feasible.
+
+    A ``rough`` optimum is only good enough to start another search from.
+    """
+    layout, shrinkage, vector, gap = start.layout, start.shrinkage, start.vector, start.gap
+    noise, enough = layout.noise_slots, tolerance(layout) * (100 if rough else 1)
     here = expand(layout, vector, True)
-    information, warm = here.information, False
+    information, variances, drift, pace = here.information, None, 0.0, 1.0
+    secants: deque[tuple[Array, Array]] = deque(maxlen=MEMORY)
     for n_iter in range(1, MAX_ROUNDS + 1):
         model = information = here.information or information
         assert model is not None
-        # While the means are far off, their misfit would pass for noise and mislead the shrinkage.
-        near = gap < 10 * layout.size
-        warm = warm or near or n_iter > 5
-        if not warm:
-            slots = layout.noise_slots
-            model = model.plus(layout.pick(slots), 1e12 / vector[slots] ** 2)
-        adapt = near and n_iter < ADAPTIVE_ROUNDS
-        target, strengths, n_effective = _solve(
-            shrinkage, here.gradient, model, vector, strengths, adapt
-        )
-        step, penalty = target - vector, shrinkage.penalty(vector, strengths)
+        near = gap < layout.size
+        if near and variances is not None:
+            shrinkage = shrinkage.adapted(vector, variances, pace)
+            pace *= 0.9
+        for secant in secants:
+            model = model.bent(*secant)
+        if early := gap > 10 * layout.size and n_iter < 5:
+            # While the means are far off, their misfit would pass for noise.
+            model = model.plus(layout.pick(noise), 1e12 / vector[noise] ** 2)
+        target, variances, n_effective = _solve(shrinkage, here.gradient, model, vector)
+        step, penalty = target - vector, shrinkage.penalty(vector)
         length = step @ (model @ step)
-        gap = penalty - shrinkage.penalty(target, strengths) - step @ here.gradient - length / 2
-        if gap < TOLERANCE and near:
+        gap = penalty - shrinkage.penalty(target) - step @ here.gradient - length / 2
+        if gap < enough and near and not early and n_iter > 1:
             break
-        for halvings in range(12):
-            trial = vector + step / 2**halvings
-            # The information costs the most, and a short step barely changes it.
-            there = expand(layout, trial, length > 10 or n_iter % 4 == 0)
-            gain = here.loss + penalty - there.loss - shrinkage.penalty(trial, strengths)
-            if gain > -TOLERANCE / 4:
+        step /= max(1, np.max(-step[noise] / vector[noise]) / 0.9)
+        # The information costs the most, so it is kept until the unknowns have moved a tenth.
+        drift += np.quantile(np.abs(step) / layout.scales(vector), 0.98)
+        stale = drift > 0.1 or gap > 100 * layout.size
+        drift *= not stale
+        for _ in range(12):
+            there = expand(layout, vector + step, stale)
+            gain = here.loss + penalty - there.loss - shrinkage.penalty(vector + step)
+            if here.bias is not None:
+                gain += (here.bias + there.bias) @ step / 2
+            if gain > -enough / 4:
                 break
+            step /= 2
         else:
             break
-        vector, here = trial, there
-    return Optimum(layout, vector, strengths, here.loss, n_effective, start.n_iter + n_iter, gap)
+        secants.append((step, there.gradient - here.gradient))
+        if gap > layout.size:
+            secants.clear()
+        vector, here = vector + step, there
+    return Optimum(shrinkage, vector, here.loss, n_effective, start.n_iter + n_iter, gap)
 
 
 def _solve(
-    shrinkage: Shrinkage,
-    slope: Array,
-    information: Curvature,
-    vector: Array,
-    strengths: Array,
-    adapt: bool,
+    shrinkage: Shrinkage, slope: Array, information: Curvature, vector: Array
 ) -> tuple[Array, Array, float]:
     """Minimise a quadratic plus the penalty by primal-dual Newton steps.
 
-    Returns the minimum, the strengths (changed only if ``adapt``), and the effective number of
-    parameters.
+    Returns the minimum, the variances that `Shrinkage.adapted` needs, and the effective number
+    of parameters.
     """
     layout = shrinkage.layout
     owners = np.repeat(np.arange(layout.n_agents), np.diff(layout.blocks))
     owners[layout.noise_slots] = layout.n_agents
-    force = shrinkage.spread(strengths) + shrinkage.barrier  # Each part times its multiplier.
-    settled = False
+    ideal = shrinkage.pull + shrinkage.push
+    force = ideal  # Each part times its Lagrange multiplier, which at the minimum is the ideal.
     for _ in range(MAX_NEWTON_STEPS):
         parts = shrinkage.parts(vector)
-        ratio, rows = shrinkage.linearise(vector)
-        weights = shrinkage.stiffness(strengths, ratio, force)
+        rows, slopes, weights = shrinkage.linearize(vector, force)
         curvature = information.plus(rows, weights)
-        if settled and adapt:
-            strengths = shrinkage.reweigh(strengths, ratio, curvature.covariances(rows))
-        total = slope + (shrinkage.slopes(strengths, ratio) @ rows)[: layout.size]
+        total = slope + shrinkage.tilt + (slopes @ rows)[: layout.size]
         direction = -curvature.solve(total)
-        decrement = -total @ direction
-        if decrement < TOLERANCE / 2 and (settled or not adapt):
+        if -total @ direction < tolerance(layout) / 2:
             break
-        settled = decrement < 0.1 * layout.size
 
         # Each agent stops short of her own boundary, without holding up the others.
         change = shrinkage.matrix @ direction / parts
         limits = np.zeros(layout.n_agents + 1)
         np.maximum.at(limits, shrinkage.owner, -change / 0.9)
-        penalty = shrinkage.penalty(vector, strengths)
+        penalty = shrinkage.penalty(vector)
         for halvings in range(30):
             step = direction / np.maximum(limits, 2**halvings)[owners]
             bend = information @ step
-            if step @ (slope + bend / 2) + shrinkage.penalty(vector + step, strengths) < penalty:
+            if step @ (slope + bend / 2) + shrinkage.penalty(vector + step) < penalty:
                 break
         else:
             break
         vector, slope = vector + step, slope + bend
-        ideal = shrinkage.spread(strengths) + shrinkage.barrier
         multipliers = np.maximum(ideal - force * change, 0.1 * force) / parts
         force = np.maximum(multipliers * shrinkage.parts(vector), ideal)
-    return vector, strengths, rows.shape[1] - weights @ curvature.covariances(rows)
+    variances = curvature.covariances(rows)
+    return vector, variances, rows.shape[1] - weights @ variances

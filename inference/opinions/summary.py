@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from swaynet.inference.opinions.results import OpinionFit, OpinionParameters
 
 
-def summarise_text(fit: OpinionFit, max_rows: int | None = None) -> str:
+def summarize_text(fit: OpinionFit, max_rows: int | None = None) -> str:
     """Return the summary for a terminal."""
     parts = ["\n".join(_headlines(fit))]
     for title, table in _tables(fit).items():
@@ -23,7 +23,7 @@ def summarise_text(fit: OpinionFit, max_rows: int | None = None) -> str:
     return "\n\n".join(parts)
 
 
-def summarise_html(fit: OpinionFit, max_rows: int) -> str:
+def summarize_html(fit: OpinionFit, max_rows: int) -> str:
     """Return the summary for a notebook."""
     parts = ["<p>" + "<br>".join(map(escape, _headlines(fit))) + "</p>"]
     for title, table in _tables(fit).items():
@@ -51,6 +51,11 @@ def _headlines(fit: OpinionFit) -> list[str]:
         f"{found.log_likelihood:.1f}, {found.n_effective:.1f} effective parameters",
         f"Process noise {_span(fit.process_noise)}, observation noise "
         f"{_span(fit.observation_noise)}, {bound}",
+        *(
+            [f'The panel is short: moved {found.inertia:.0%} toward "nothing changes"']
+            if found.inertia
+            else []
+        ),
     ]
 
 
@@ -64,7 +69,8 @@ def _tables(fit: OpinionFit) -> dict[str, pd.DataFrame]:
         "{:.3f}]".format
     )
     edges = fit.edges.round(3).assign(p_value=fit.edges["p_value"].map("{:.1g}".format))
-    title = f"Supported edges, at a false discovery rate of {100 * fit.diagnostics.false_discovery_rate:g}%"
+    rate = 100 * fit.diagnostics.false_discovery_rate
+    title = f"Supported edges, at a false discovery rate of {rate:g}%"
     return {"Agents, with 95% intervals": _marked(cells, unknown, fit), title: edges}
 
 

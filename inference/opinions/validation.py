@@ -1,0 +1,96 @@
+"""Shrinking the fit of a short panel toward "nothing changes", as far as its forecasts advise.
+
+A short panel makes slow opinions look more tied to their past means than they are, and real groups
+drift in ways that the model leaves out. Both show in forecasts several steps ahead, not in the
+likelihood. So the model is fitted again to the first half and the first three quarters of the
+panel, and each fit forecasts the next quarter with more and more inertia.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from swaynet.inference.opinions.layout import ANCHOR, Layout, System
+from swaynet.inference.opinions.local_filter import MEAN, expand_locally, run_filter
+from swaynet.inference.opinions.panel import Array, Panel
+from swaynet.inference.opinions.response import simulate
+from swaynet.inference.opinions.scoring import Optimum, maximize
+
+INERTIAS = np.append(np.arange(10) / 10, 0.99)
+LONGEST_HORIZON = 10
+
+# Over T rows, a random walk seems to lose less than this over T of its own weight in 95% of panels
+# (Dickey and Fuller's critical value with an intercept). Inertia may give back no more than that.
+DICKEY_FULLER = 14.1
+
+
+def with_inertia(
+    layout: Layout, vector: Array, inertia: float, given_bound: Array
+) -> tuple[Layout, Array]:
+    """Return the model in which everyone keeps the share ``inertia`` of her opinion unchanged.
+
+    Her subconscious bias moves toward zero by the same share, and so does a fitted noise bound.
+    """
+    slowed, active = vector.copy(), 1 - inertia
+    slowed[layout.weight_slots] *= active
+    slowed[layout.weight_slots[~layout.social]] += inertia * (1 - given_bound)
+    slowed[layout.trait_slots[:ANCHOR]] *= active
+    slowed[layout.trait_slots[ANCHOR]] *= active**2
+    bound = given_bound + active * (layout.noise_bound - given_bound)
+    return replace(layout, noise_bound=bound), slowed
+
+
+def choose_inertia(panel: Panel, fit: Optimum) -> float:
+    """Return the most inertia whose forecasts are within one standard error of the best."""
+    layout = fit.layout
+    mobility = np.mean(1 - layout.noise_bound - layout.weights(fit.vector).diagonal())
+    n_rows = np.count_nonzero(~np.isnan(panel.opinions)) / layout.n_agents
+    inertias = INERTIAS[INERTIAS * mobility * n_rows <= DICKEY_FULLER]
+    if len(inertias) == 1:
+        return 0.0
+    behind, ahead = _place_in_run(panel)
+    progress = (behind + 1) / (behind + 1 + ahead)
+    horizon = int(np.clip(ahead.max() // 6, 1, LONGEST_HORIZON))
+
+    errors = np.zeros((len(inertias), *panel.opinions.shape))
+    for share in (0.5, 0.75):
+        past = replace(panel, opinions=np.where(progress[:, None] <= share, panel.opinions, np.nan))
+        if np.count_nonzero(~np.isnan(past.opinions[behind > 0])) < 5 * layout.n_agents:
+            continue
+        earlier = maximize(partial(expand_locally, past), fit, rough=True).vector
+        origins = np.flatnonzero((progress[1:] > share) & (progress[1:] <= share + 0.25))
+        for k, inertia in enumerate(inertias):
+            system = layout.system(with_inertia(layout, earlier, inertia, layout.noise_bound)[1])
+            misses = _misses(panel, system, origins, np.minimum(ahead[origins], horizon))
+            # One agent's errors over one horizon's worth of origins count as one draw.
+            np.add.at(errors[k], origins - behind[origins] % horizon, misses)
+
+    errors = errors[:, errors.any(axis=0)]
+    if errors.shape[1] < 2:
+        return 0.0
+    excess = errors - errors[np.argmin(errors.sum(axis=1))]
+    return float(inertias[excess.mean(axis=1) <= excess.std(axis=1) / errors.shape[1] ** 0.5].max())
+
+
+def _place_in_run(panel: Panel) -> tuple[Array, Array]:
+    """Return how many rows of its run lie before each row, and how many after."""
+    lengths = np.bincount(panel.runs)
+    behind = np.arange(len(panel.runs)) - (np.cumsum(lengths) - lengths)[panel.runs]
+    return behind, lengths[panel.runs] - behind - 1
+
+
+def _misses(panel: Panel, system: System, origins: Array, horizons: Array) -> Array:
+    """Return the summed absolute errors of the forecasts from each origin, by agent."""
+    _, track = run_filter(system, panel)
+    misses = np.zeros((len(origins), len(panel.agents)))
+    for k, (origin, horizon) in enumerate(zip(origins, horizons, strict=True)):
+        moves, actual = (
+            slice(origin, origin + horizon),
+            panel.opinions[origin : origin + horizon + 1],
+        )
+        path = np.zeros(actual.shape)
+        path[0] = track[origin, MEAN]
+        simulate(system, panel.sources[moves], path[None])
+        misses[k] = np.nansum(np.abs(path - actual)[1:], axis=0) * ~np.isnan(actual[0])
+    return misses
