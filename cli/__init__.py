@@ -1,5 +1,7 @@
 """The swaynet command."""
 
+import io
+import sys
 import warnings
 from importlib import import_module
 from importlib.util import find_spec
@@ -28,6 +30,8 @@ class _Commands(click.Group):
         return getattr(import_module(f"{__name__}.{name}"), name)
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # A label may be beyond its encoding.
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = _show_warning

@@ -9,7 +9,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from swaynet.datasets.cells import check_size, natural_order
-from swaynet.datasets.layouts import AGENT_NAMES, check_spellings
+from swaynet.datasets.layouts import check_spellings
+from swaynet.datasets.recognition import AGENT_NAMES
 from swaynet.files import Table, list_names, match_name, read_table
 
 _HYPOTHESIS_NAMES = ("hypothesis", "state", "theta")
@@ -69,13 +70,14 @@ def read_beliefs(
         raise table.error(cause, table.cells.index[odd][0], step_column)
 
     rows, step_axis = pd.factorize(steps.astype(np.int64), sort=True)
-    members, agents = _codes(table, agent_column, rows)
     if hypothesis or value or table.find(*_HYPOTHESIS_NAMES):
         column = _column(table, hypothesis, _HYPOTHESIS_NAMES, "--hypothesis")
         columns = [_column(table, value, _BELIEF_NAMES, "--value")]
-        codes, hypotheses = _codes(table, column, rows * len(agents) + members)
+        members, agents = _codes(table, agent_column, steps=rows, within=column)
+        codes, hypotheses = _codes(table, column, steps=rows, within=agent_column)
         codes = codes[:, None]
     else:
+        members, agents = _codes(table, agent_column, steps=rows)
         others = [name for name in table.columns if name not in (step_column, agent_column, 1)]
         named = [str(table.column(name)) for name in others if not table.holds_words(name)]
         columns = hypotheses = sorted(named, key=natural_order)
@@ -147,12 +149,15 @@ def _column(table: Table, given: str | None, usual: Sequence[str], option: str) 
     return column
 
 
-def _codes(table: Table, column: Hashable, occasions: NDArray) -> tuple[NDArray, list[str]]:
+def _codes(
+    table: Table, column: Hashable, steps: NDArray, within: Hashable = None
+) -> tuple[NDArray, list[str]]:
     """Return each row's position among a column's sorted labels, and those labels."""
     labels = table.labels(column)
     if "" in labels.cat.categories:
         raise table.error("the name is missing", (labels == "").idxmax(), column)
-    check_spellings(table, labels.array, occasions)
+    others = 0 if within is None else table.labels(within).cat.codes.to_numpy()
+    check_spellings(table, labels.array, steps * len(steps) + others)
     names = sorted(labels.cat.categories, key=natural_order)
     return labels.cat.reorder_categories(names).cat.codes.to_numpy(np.intp), names
 

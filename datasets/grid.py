@@ -114,7 +114,7 @@ def _candidates(times: pd.Index) -> Iterator[Grid]:
             for unit, months in (("year", 12), ("quarter", 3), ("month", 1))
             if (times.month % months).nunique() == 1
         )
-    is_workweek = times.dayofweek.max() < 5 and times.to_period("W").nunique() > 2
+    is_workweek = times.day_of_week.max() < 5 and times.to_period("W").nunique() > 2
     if is_workweek and np.diff(Grid("weekday").clock(times)).min() == 1:
         yield Grid("weekday")
     yield Grid("microsecond")

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 import pandas as pd
 
-from swaynet.datasets.layouts import AGENT_NAMES
+from swaynet.datasets.recognition import AGENT_NAMES
 from swaynet.files import list_names, read_table
 
 

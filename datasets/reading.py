@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,15 @@ from numpy.typing import NDArray
 
 from swaynet.datasets.cells import Cells, check_size
 from swaynet.datasets.grid import Grid, find_grid
-from swaynet.datasets.layouts import Layout, check_spellings, recognise_layout
+from swaynet.datasets.layouts import Layout, check_spellings
 from swaynet.datasets.panel import Panel
+from swaynet.datasets.recognition import recognise_layout
 from swaynet.datasets.scale import Scale
+from swaynet.datasets.sources import check_coverage, find_sources, read_sources
 from swaynet.files import Table, list_names, match_name, read_table
 
 _LONGEST_FILLED_GAP = 1000
+_SUMMARIES = ("total", "grand total", "sum", "mean", "average")
 
 
 def read_panel(
@@ -53,9 +55,9 @@ def read_panel(
         The columns of times, of agents and of opinions. Usual names, such as ``date``, ``agent``
         and ``opinion``, are found unasked. ``time="year,month"`` joins columns.
     source : str or list of str
-        The columns, or in a long table the agents, that are information sources.
+        The information sources: columns or, in a long table, agents too.
     source_file : path, optional
-        A second table that holds the sources by time. All are read, unless ``source`` names some.
+        A second table that holds the sources by time. All are read, unless ``source`` picks some.
     scale, source_scale : (low, high), optional
         The ends of the file's scale, if not -1 and 1, and those of the sources if they differ.
     agents, exclude : list of labels
@@ -94,22 +96,16 @@ def read_panel(
     source_ends = ends if source_scale is None else Scale(*source_scale)
     table = _filter(read_table(path, sheet=sheet, encoding=encoding), where or {})
     whole = recognise_layout(table, time, agent, value, date_format)
-    sourced = whole
+    notes, second = list(whole.notes), None
     if source_file is not None:
-        second = read_table(source_file, encoding=encoding)
-        shared = {
-            role: name
-            for role, name in {"time": time, "agent": agent, "value": value}.items()
-            if name and second.find(*name.split(","))
-        }
-        sourced = recognise_layout(second, **shared, date_format=date_format)
-        _check_alike(sourced, whole)
-    sources = sourced.named(_listed(source), "source")
-    notes = list(whole.notes)
-    if source_file is not None and not sources:
-        sources = [name for name in _without_words(sourced, notes).agents.unique() if name]
+        extra = read_table(source_file, encoding=encoding)
+        shared = [
+            name if name and extra.find(*name.split(",")) else None for name in (time, agent, value)
+        ]
+        second = recognise_layout(extra, shared[0], shared[1], shared[2], date_format)
+    own, separate = find_sources(whole, second, _listed(source), notes)
 
-    left_out = whole.named(_listed(exclude), "agent") + (sources if sourced is whole else [])
+    left_out = whole.named(_listed(exclude), "agent") + [part.agents[0] for part in own + separate]
     chosen = whole.named(_listed(agents), "agent")
     layout = _choose(whole, chosen, left_out, notes).between(start, end)
     cells = Cells.read(layout, missing)
@@ -130,11 +126,19 @@ def read_panel(
         notes.append(
             f"One step is {grid}" + f"; steps without data: {skipped:,}" * int(skipped > 0) + "."
         )
-    panel = Panel(opinions.reindex(steps).set_axis(index), scale=ends)
-    if sources:
-        said = _read_sources(sourced, sources, grid, steps[0], source_ends, missing, mean)
-        panel = _add_sources(panel, said, steps, sourced.table, sourced is not whole, notes)
-    return replace(panel, notes=tuple(notes))
+    opinions, observed = opinions.reindex(steps).set_axis(index), opinions.index.to_numpy()
+    if not own + separate:
+        return Panel(opinions, scale=ends, notes=tuple(notes))
+
+    for part in separate:
+        check_coverage(part, grid, observed[:-1])
+    said = read_sources(own + separate, grid, steps[0], source_ends, missing, mean)
+    if unknown := said.reindex(observed[:-1]).isna().any(axis=1).sum():
+        notes.append(f"Moves that cannot be used, as a source's opinion is missing: {unknown:,}.")
+    ahead = said.loc[steps[-1] :].dropna(how="all")
+    planned = ahead.set_axis(ahead.index - steps[-1]) if len(ahead) else None
+    sources = said.reindex(steps).set_axis(index).squeeze("columns")
+    return Panel(opinions, sources, ends, planned, tuple(notes))
 
 
 def _listed(names: Any) -> list[Any]:
@@ -151,40 +155,18 @@ def _filter(table: Table, where: Mapping[str, Any]) -> Table:
     return table
 
 
-def _check_alike(sources: Layout, opinions: Layout) -> None:
-    def kind(layout: Layout) -> str:
-        dated = isinstance(layout.times, pd.DatetimeIndex)
-        return f"{'dates' if dated else 'numbers'} for times" if layout.is_timed else "no times"
-
-    if kind(sources) != kind(opinions):
-        raise sources.table.error(
-            f"this file has {kind(sources)}, but {opinions.table.name} has {kind(opinions)}; "
-            "give both the same column of times"
-        )
-
-
-def _without_words(layout: Layout, notes: list[str]) -> Layout:
-    """Leave out the columns of a wide table that hold remarks."""
-    if layout.kind != "wide":
-        return layout
-    table = layout.table
-    wordy = np.array([table.holds_words(column) for column in layout.columns], dtype=bool)
-    if wordy.any():
-        if layout.times.has_duplicates:
-            raise table.error(
-                f"times repeat, and column {layout.columns[wordy][0]!r} holds text; if each row "
-                "is one agent's, name the columns with --agent and --value, or else --exclude it"
-            )
-        notes.append(f"Columns left out, as they hold words: {list_names(layout.columns[wordy])}.")
-    return layout.of_agents(~wordy)
-
-
 def _choose(layout: Layout, chosen: list[str], left_out: list[str], notes: list[str]) -> Layout:
     if layout.kind == "long":
         check_spellings(layout.table, layout.agents, layout.times, chosen and chosen + left_out)
     keep = ~layout.agents.isin(left_out)
     layout = layout.of_agents(keep & layout.agents.isin(chosen) if chosen else keep)
-    layout = layout if chosen else _without_words(layout, notes)
+    layout = layout if chosen else layout.without_words(notes)
+    summaries = [name for name in layout.agents.unique() if name.lower() in _SUMMARIES]
+    if summaries and not chosen:
+        raise layout.table.error(
+            f"{summaries[0]!r} looks like a summary of the agents; leave it out with --exclude, "
+            "or list all agents with --agents"
+        )
     if len(layout.agents) == 0:
         raise layout.table.error("no agent is left once sources and columns of words are set aside")
     return layout
@@ -222,45 +204,3 @@ def _fill_gaps(steps: NDArray[np.int64], grid: Grid, name: str, n_agents: int) -
         gaps[gaps > _LONGEST_FILLED_GAP] = 2
     check_size(name, int(gaps.sum()), n_agents)
     return np.repeat(steps - (np.cumsum(gaps) - gaps), gaps) + np.arange(gaps.sum())
-
-
-def _read_sources(
-    layout: Layout,
-    names: list[str],
-    grid: Grid,
-    first: int,
-    scale: Scale,
-    missing: Sequence[float],
-    mean: bool,
-) -> pd.DataFrame:
-    """Return what the sources say from step ``first`` on, step by source."""
-    layout = layout.of_agents(layout.agents.isin(names))
-    layout = layout.of_times(grid.steps(layout.times) >= first)
-    cells = Cells.read(layout, missing)
-    said = cells.by_step(grid, mean)
-    if silent := [name for name in names if name not in said]:
-        raise layout.table.error(f"the source {silent[0]!r} has no opinion at the times chosen")
-    cells.check_scale(scale, 0, "widen --scale, or give the sources their own --source-scale")
-    return scale.to_model(said).clip(-1, 1).rename_axis(columns="source")
-
-
-def _add_sources(
-    panel: Panel,
-    said: pd.DataFrame,
-    steps: NDArray[np.int64],
-    table: Table,
-    is_second_file: bool,
-    notes: list[str],
-) -> Panel:
-    needed = panel.opinions.notna().any(axis=1).to_numpy() & (steps < steps[-1])
-    if is_second_file and (absent := needed & ~np.isin(steps, said.index)).any():
-        raise table.error(
-            f"there is no row for time {panel.opinions.index[absent].astype(str)[0]}; add one, "
-            "with NA if the sources' opinions are unknown, or narrow --start and --end"
-        )
-    source = said.reindex(steps).set_axis(panel.opinions.index)
-    if unknown := (source.isna().any(axis=1) & needed).sum():
-        notes.append(f"Moves that cannot be used, as a source's opinion is missing: {unknown:,}.")
-    ahead = said.loc[steps[-1] :].dropna(how="all")
-    planned = ahead.set_axis(ahead.index - steps[-1]) if len(ahead) else None
-    return replace(panel, source=source.squeeze("columns"), planned=planned)

@@ -44,11 +44,17 @@ def read_voteview(path: str | os.PathLike[str]) -> Panel:
     congress, chamber, state, score = map(
         table.column, ("congress", "chamber", "state_abbrev", "nokken_poole_dim1")
     )
-    table = table.where(table.labels(chamber).str.lower() == "senate")
+    chambers = table.labels(chamber).str.lower()
+    is_known = chambers.isin(["senate", "president", "house"]).to_numpy()
+    table.refuse([chamber], ~is_known[:, None], "is not Senate, President or House")
+    table = table.where(chambers == "senate")
+    states = table.labels(state).str.upper()
+    is_state = states.str.fullmatch("[A-Z]{2}").to_numpy(bool)
+    table.refuse([state], ~is_state[:, None], "is not a state's two letters")
     scores = pd.DataFrame(
         {
             "congress": table.numbers([congress], required=True)[:, 0].astype(int),
-            "state": table.labels(state).str.upper().to_numpy(),
+            "state": states.to_numpy(),
             "score": table.numbers([score])[:, 0],
         }
     ).dropna()

@@ -127,7 +127,9 @@ def _read_workbook(file: Path, sheet: str | None) -> pd.DataFrame:
             }
     except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
         raise ValueError(f"this is not a readable xlsx workbook ({error})") from None
-    return pd.DataFrame(list(cells.values()), index=list(cells), dtype=object).fillna("")
+    width = max(map(len, cells.values()), default=0)
+    padded = [row + [""] * (width - len(row)) for row in cells.values()]
+    return pd.DataFrame(padded, index=list(cells), dtype=object)
 
 
 def _choose_sheet(book: pd.ExcelFile, sheet: str | None) -> str:

@@ -106,7 +106,7 @@ class Table:
 
     def column(self, name: Hashable) -> Any:
         """Return the file's own spelling of a column's name."""
-        found = match_name(name, self.columns)
+        found = [other for other in self.columns if other == name] or match_name(name, self.columns)
         if not found:
             known = list_names(self.columns, most=25)
             raise self.error(f"there is no column {name!r}; the columns are {known}")

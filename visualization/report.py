@@ -34,11 +34,14 @@ class Plot:
     caption: str
     draw: Callable[..., Any]
     size: tuple[float, float] = (8.0, 4.2)
+    title: str = ""  # In place of the one that ``draw`` sets.
 
     def render(self) -> bytes:
         """Return the figure as PNG."""
         figure, png = Figure(self.size, layout="constrained"), io.BytesIO()
-        self.draw(ax=figure.subplots())
+        self.draw(ax=(ax := figure.subplots()))
+        if self.title:
+            ax.title.set_text(self.title)
         with warnings.catch_warnings():  # The tables have the labels that the font lacks.
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
             figure.savefig(png, format="png", dpi=_DPI)

@@ -181,7 +181,9 @@ def _trait_section(fit: "OpinionFit") -> Section:
         cells[name] = text.mask(unknown[name], "undetermined")
         if name in _TRAITS and not unknown[name].all():
             draw = partial(plot_estimates, values, *interval, undetermined=unknown[name])
-            plots.append(Plot(name, _TRAITS[name], draw, (8, height)))
+            plots.append(
+                Plot(name, _TRAITS[name], draw, (8, height), f"{name.split('_')[0].title()} bias")
+            )
     title = "Agents" + ", with 95% intervals" * bool(ends)
     return Section(title, plots=plots, table=pd.DataFrame(cells).reset_index())
 
