@@ -92,19 +92,14 @@ def _surroundings(function: FunctionType) -> dict[str, Any]:
 def _state(value: Any) -> list[Any]:
     """Return what pickling would keep of an object, but for its cached properties."""
     try:
-        recipe = value.__reduce_ex__(4)
+        recipe: str | tuple[Any, ...] = value.__reduce_ex__(4)
     except Exception:  # Such as an open file, a lock or a connection.
         return []
     if isinstance(recipe, str):
         return [recipe]
-    _, arguments, state, *contents = (*recipe, None)
+    state = recipe[2] if len(recipe) > 2 else None
     if isinstance(state, dict):
         lazy = {k for k in state if isinstance(getattr(type(value), str(k), None), cached_property)}
         state = {name: part for name, part in state.items() if name not in lazy}
-    call = vars(type(value)).get("__call__")
-    return [
-        arguments,
-        state,
-        call,
-        *(list(part) for part in contents if isinstance(part, Iterator)),
-    ]
+    contents = [list(part) for part in recipe[3:] if isinstance(part, Iterator)]
+    return [recipe[1], state, contents, vars(type(value)).get("__call__")]

@@ -50,15 +50,14 @@ def compare_forecasts(
     print(errors.round(3).to_string(header=False))
     print(f"The paper finds the switching model best; the best here is {errors.idxmin()!r}.\n")
 
-    layout = [["all", "states"], [0, 1], [2, 3]]
-    figure, axes = plt.subplot_mosaic(layout, figsize=(15, 10), layout="constrained")
-    viz.plot_backtest(errors, ax=axes["all"])
-    viz.plot_backtest(tests[0].by_agent.sort_index().rename(columns=NAMES), ax=axes["states"])
-    for k, (state, path) in enumerate(panels[0].iloc[:, :4].items()):
+    figure, axes = plt.subplots(3, 2, figsize=(15, 10), layout="constrained")
+    viz.plot_backtest(errors, ax=axes[0, 0])
+    viz.plot_backtest(tests[0].by_agent.sort_index().rename(columns=NAMES), ax=axes[0, 1])
+    for (state, path), ax in zip(panels[0].items(), axes[1:].flat, strict=False):
         past, actual = path.loc[ORIGIN - 15 : ORIGIN], path.loc[ORIGIN + 1 :]
         forecasts = tests[0].forecasts[state].unstack("model").set_axis(actual.index)
         by_name = {name: forecasts[model] for model, name in NAMES.items()}
-        viz.plot_forecast(past, by_name, actual=actual, ax=axes[k])
+        viz.plot_forecast(past, by_name, actual=actual, ax=ax)
     viz.show_or_save(figure, out, "senate_forecasts")
 
 
@@ -118,9 +117,9 @@ def main(seed: int = 1, out: Path | None = None, data: Path | None = None) -> No
             f"the study needs 30 states, {', '.join(STATES)} among them, in every Congress from "
             f"{FIRST} to {LAST}; the file has {opinions.shape[1]} such states"
         )
-    rng = np.random.default_rng(seed)
-    compare_forecasts(opinions, senate.source[congresses], rng, out)
-    check_systems(opinions, senate.source[congresses], rng, out)
+    president, rng = pd.Series(senate.source)[congresses], np.random.default_rng(seed)
+    compare_forecasts(opinions, president, rng, out)
+    check_systems(opinions, president, rng, out)
 
 
 if __name__ == "__main__":

@@ -121,8 +121,8 @@ def estimate_network(
     consecutive = (np.diff(record.steps) == 1) & (record.steps[:-1] > 0)
     rows, columns, found = [], [], []
     for listeners, speakers in _audiences(record.agents, network):
-        heard, hearing = (record.seen[:, agents].all(axis=1) for agents in (speakers, listeners))
-        moves = np.flatnonzero(consecutive & heard[:-1] & hearing[1:])
+        seen = record.seen[:-1, speakers].all(axis=1) & record.seen[1:, listeners].all(axis=1)
+        moves = np.flatnonzero(consecutive & seen)
         n_directions = min(ratios.shape[2], (len(moves) - SPARE_MOVES) // (len(speakers) + 3))
         if n_directions < 1:
             raise ValueError(
@@ -189,7 +189,7 @@ def _regress(before: NDArray[np.float64], after: NDArray[np.float64]) -> list[ND
         _, noise, axes = np.linalg.svd(own - basis @ explained, full_matrices=False)
         whitening = axes / np.maximum(noise / np.sqrt(freedom), QUIETEST)[:, None]
         misfits = triangle.reshape(-1, n_speakers, n_directions) - explained[:, None]
-        misfits = np.linalg.qr((whitening @ misfits.mT).reshape(-1, n_speakers), mode="r")
+        misfits = _triangle((whitening @ misfits.mT).reshape(-1, n_speakers))
         free, errors = _least_squares(misfits)
         errors = np.maximum(errors * freedom / left, 1e-12)  # A lone weight is exactly 1.
         margins, p_values = stdtrit(left, 0.975) * errors, stdtr(left, -free / errors)
@@ -203,10 +203,15 @@ def _least_squares(misfits: NDArray[np.float64]) -> tuple[NDArray[np.float64], N
     # The last weight takes what the others leave. A faint ridge keeps duplicates finite.
     system = np.vstack([misfits, 0.01 * np.eye(n)])
     system[:, :-1] -= system[:, -1:]
-    triangle = np.linalg.qr(system, mode="r")
+    triangle = _triangle(system)
     inverse = solve_triangular(triangle[:-1, :-1], np.eye(n - 1))
     inverse = np.vstack([inverse, -inverse.sum(axis=0)])
     return np.eye(n)[-1] - inverse @ triangle[:-1, -1], np.linalg.norm(inverse, axis=1)
+
+
+def _triangle(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return a square triangular matrix whose columns have the same inner products."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def _collect(

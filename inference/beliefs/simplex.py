@@ -62,5 +62,5 @@ def _furthest(misfits: NDArray[np.float64], column: int, value: float, radius: f
         length = np.sqrt(residual @ residual)
         if length < radius + 1e-3:
             break
-        value -= (length - radius) * length / (residual @ (own - rest))
+        value -= float((length - radius) * length / (residual @ (own - rest)))
     return value

@@ -59,7 +59,8 @@ class Rehearsal:
             reach=reach.to_numpy().T,
             noise=self.deviations.T**2,
         )
-        self.missing, self.options = missing, options | {"noise_bound": values["noise_bound"]}
+        self.missing = missing
+        self.options: dict[str, Any] = options | {"noise_bound": values["noise_bound"]}
         self.seed = int(np.random.default_rng(rng).integers(2**63))
         self._outcomes: dict[tuple[int, int], list[tuple[float, bool]]] = {}
 
