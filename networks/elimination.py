@@ -53,8 +53,12 @@ def dense_inverse(links: NDArray[np.float64], leak: NDArray[np.float64]) -> NDAr
 
 def without_diagonal(matrix: sparse.csr_array) -> sparse.csr_array:
     """Return the entries off the diagonal."""
-    diagonal = matrix.diagonal()
-    return matrix - sparse.diags_array(diagonal) if diagonal.any() else matrix
+    rows = np.repeat(np.arange(matrix.shape[0], dtype=matrix.indices.dtype), np.diff(matrix.indptr))
+    if (loops := rows == matrix.indices).any():
+        matrix = matrix.copy()
+        matrix.data[loops] = 0
+        matrix.eliminate_zeros()
+    return matrix
 
 
 @dataclass(frozen=True)

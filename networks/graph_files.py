@@ -49,6 +49,7 @@ def read_network(
     Examples
     --------
     >>> import tempfile
+    >>> from pathlib import Path
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     _ = Path(folder, "edges.txt").write_text("# Who is heard by whom\n007 NA 2\n")
     ...     network = read_network(Path(folder, "edges.txt"))

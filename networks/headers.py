@@ -48,6 +48,9 @@ def take_header(table: Table, header: bool | None) -> tuple[Table, list[str]]:
     rows = first_rows(table)
     top = 1 if header else 0 if header is False else _rows_above_edges(rows)
     titles = rows[top - 1] if top else []
+    counted = all(row[0] == str(k) for k, row in enumerate(rows[top:], start=1))
+    if titles and titles[0] and not titles[-1] and rows[-1][-1] and counted:
+        titles = ["", *titles[:-1]]  # R gives its row numbers no title.
     cells = table.cells.iloc[top:]
     if table.separator != " ":
         starts = cells.iloc[:, 0]

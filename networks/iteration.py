@@ -6,6 +6,7 @@ test are returned: a small residual alone says little about a network that mixes
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, cached_property
 
 import numba
@@ -17,7 +18,7 @@ from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 from swaynet.networks.elimination import ConvergenceError, check_pivots
 
 TOLERANCE = 1e-10
-BLOCK = 4
+CACHED_VALUES = 2**19
 REFINEMENTS = 12
 
 
@@ -39,8 +40,10 @@ class Refinement:
         """Return the solution, each column to `TOLERANCE` times its largest entry."""
         pivots = self.pivots[:, None]
         solution = np.empty_like(constant)
-        for start in range(0, constant.shape[1], BLOCK):
-            block = np.s_[:, start : start + BLOCK]
+        # Columns share their passes over the links while they fit in the processor's cache.
+        width = int(np.clip(CACHED_VALUES // len(constant), 1, 4))
+        for start in range(0, constant.shape[1], width):
+            block = np.s_[:, start : start + width]
             if self.transpose:
                 solution[block] = self._refine(np.ascontiguousarray(constant[block])) / pivots
             else:
@@ -162,11 +165,18 @@ def _arrays(matrix: sparse.csr_array) -> tuple[NDArray, NDArray, NDArray]:
     return matrix.indptr.view(unsigned), matrix.indices.view(unsigned), matrix.data
 
 
+def _compiled(function: Callable[..., None]) -> Callable[..., None]:
+    loop = numba.njit(nogil=True)(function)
+    with suppress(RuntimeError):  # No folder can be written to, so each process compiles.
+        loop.enable_caching()
+    return loop
+
+
 @cache
 def _sweep(n_columns: int) -> Callable[..., None]:
     """Compile a Gauss-Seidel sweep that keeps up to four flattened columns in registers."""
 
-    @numba.njit(cache=True, nogil=True)
+    @_compiled
     def sweep(
         indptr: NDArray,
         indices: NDArray,
@@ -192,7 +202,7 @@ def _sweep(n_columns: int) -> Callable[..., None]:
     return sweep
 
 
-@numba.njit(cache=True, nogil=True)
+@_compiled
 def _add_differences(
     indptr: NDArray, indices: NDArray, data: NDArray, x: NDArray, residual: NDArray
 ) -> None:
@@ -205,7 +215,7 @@ def _add_differences(
             residual[i, column] += total
 
 
-@numba.njit(cache=True, nogil=True)
+@_compiled
 def _add_flows(
     indptr: NDArray, indices: NDArray, data: NDArray, x: NDArray, residual: NDArray
 ) -> None:

@@ -22,11 +22,17 @@ def is_matrix(table: Table) -> bool:
         named = all(match_name(row[k], titles[:k] + titles[k + 1 :]) for row in rows)
         if named and n_rows <= min(width, numbers + 1):
             return True
-    if width == n_rows == 3:  # No label is a fraction.
-        return all(map(is_number, titles)) and any("." in row[1] for row in (titles, *rows))
     if numbers < width - 1 or named_ends(titles):
         return False
-    return width > 4 or (width == 4 and n_rows in (4, 5) and (numbers == 4 or not titles[k]))
+    if width > 4 or (width == 4 and n_rows == 4 and not titles[k]):
+        return True
+    # Without row labels, a small matrix shows itself by its zeros, or fractions in place of labels.
+    body = [titles, *rows] if is_number(titles[0]) else rows
+    if width < 3 or len(body) != width or not all(all(map(is_number, row)) for row in body):
+        return False
+    hollow = not any(row[j].strip("0.") for j, row in enumerate(body))
+    binary = set().union(*body) <= {"0", "1"}
+    return hollow or binary or any("." in row[0] + row[1] for row in body)
 
 
 def read_matrix(table: Table) -> Listing:

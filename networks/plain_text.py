@@ -27,20 +27,16 @@ def is_plain(text: str) -> bool:
     body = lines[len(lines) // 2 :]
     if any(re.search(_DICTIONARY, line) for line in lines):
         return True
-    if all(re.fullmatch(rf"(\d+\s+)+({NUMBER})(\s+{NUMBER})?", line) for line in body):
-        return bool(body) and max(len(line.split()) for line in body) <= 4 and _no_gaps(text)
-    return '"' not in "".join(body) and not any(
-        2 * sum(separator in line for line in body) > len(body) for separator in _separators(body)
-    )
+    if body and all(re.fullmatch(rf"\d+\s+\d+(\s+{NUMBER}){{0,2}}", line) for line in body):
+        return not re.search(r"(?m)^\t|\t\t", text[:10_000])  # Unless cells are left empty.
+    if any(2 * sum(mark in line for line in body) > len(body) for mark in _separators(body)):
+        return False
+    return all(re.fullmatch(r'"[^"]*"|[^"]*', word) for line in lines for word in line.split())
 
 
 def _separators(lines: list[str]) -> str:
     """Return the separators worth testing: a comma inside a closing number is a decimal mark."""
     return "\t;|" + "," * (not all(re.search(rf"^[^,]+\s[^,]+\s{NUMBER}$", line) for line in lines))
-
-
-def _no_gaps(text: str) -> bool:
-    return not re.search(r"(?m)^\t|\t\t", text[:10_000])
 
 
 def split_words(name: str, text: str, weight: str | bool) -> Table:
@@ -53,14 +49,23 @@ def split_words(name: str, text: str, weight: str | bool) -> Table:
         separator = next((mark for mark in "\t;|," if start.count(mark) == 1), None)
     keys = dict.fromkeys(re.findall(r"""['"](\w+)['"]\s*:""", "".join(with_dictionaries)))
     field = (weight_field(weight, keys) or "weight") if with_dictionaries else None
+    # Every row is padded to the widest, so one endless line must not set the width.
+    widest = 20 + 2 * len(text[:BLOCK]) // len(text[:BLOCK].splitlines())
     columns: list[list[pa.Array]] = []
     numbers: list[np.ndarray] = []
+    untidy = field is None and ('"' in text or bool(re.search(r"#(?<=[ \t]#)\s", text)))
     for first_line, block in _blocks(text):
         block = pc.ascii_trim_whitespace(block)
         skipped = pc.or_(pc.starts_with(block, "#"), pc.starts_with(block, "%"))
         kept = ~np.asarray(pc.or_(skipped, pc.equal(block, "")))
         block = block if kept.all() else block.filter(kept)
-        words = _columns(block, separator) if field is None else _edges(block, separator, field)
+        if untidy:  # Quotes round single words go, as do comments after an edge.
+            block = pc.replace_substring_regex(block, r'"(\S+?)"|\s+#\s.*', r"\1")
+        words = (
+            _columns(block, separator, widest)
+            if field is None
+            else _edges(block, separator, widest, field)
+        )
         while len(columns) < len(words):
             columns.append([pa.repeat("", len(rows)) for rows in numbers])
         for k, column in enumerate(columns):
@@ -88,10 +93,15 @@ def _blocks(text: str) -> Iterator[tuple[int, pa.Array]]:
         start, number = end + 1, number + len(lines)
 
 
-def _columns(lines: pa.Array, separator: str | None) -> list[pa.Array]:
+def _columns(lines: pa.Array, separator: str | None, widest: int) -> list[pa.Array]:
     words = pc.split_pattern(lines, separator) if separator else pc.ascii_split_whitespace(lines)
     starts = np.asarray(words.offsets)
     counts = np.diff(starts)
+    if counts.max(initial=0) > widest:
+        line = lines[counts.argmax()].as_py()
+        raise ValueError(
+            f"the line {line[:40]!r} has {counts.max():,} words; write one edge a line"
+        )
     padded = pa.concat_arrays([words.values, pa.array([""])])
     return [
         padded.take(np.where(k < counts, starts[:-1] + k, len(padded) - 1))
@@ -99,11 +109,11 @@ def _columns(lines: pa.Array, separator: str | None) -> list[pa.Array]:
     ]
 
 
-def _edges(lines: pa.Array, separator: str | None, field: str) -> list[pa.Array]:
+def _edges(lines: pa.Array, separator: str | None, widest: int, field: str) -> list[pa.Array]:
     parts = pc.extract_regex(lines, rf"""['"]{re.escape(field)}['"]+\s*:\s*(?P<value>[^,}}]*)""")
     # NumPy 2 prints its numbers as np.float64(0.5), and NetworkX writes what it prints.
     weights = pc.replace_substring_regex(pc.struct_field(parts, 0), r"""^np\.\w+\(|[)'"]""", "")
-    words = _columns(pc.replace_substring_regex(lines, _DICTIONARY, ""), separator)
+    words = _columns(pc.replace_substring_regex(lines, _DICTIONARY, ""), separator, widest)
     first, second, third, *more = words + [pa.repeat("", len(lines))] * (3 - len(words))
     weights = pc.coalesce(pc.if_else(pc.equal(third, ""), weights, third), "")
     return [first, second, weights, *more]

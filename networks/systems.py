@@ -103,7 +103,8 @@ class LeakySystem:
         yield Iteration(self.links, self.leak, transpose, self._order, patience=5)
         rounds, core = self._reduction
         if len(core.leak) > 4 * SMALL:
-            if _widest_cut(core.links) <= MAX_CUT:
+            # Factors pay off in a long, narrow graph, which iteration is slow to cross.
+            if _widest_cut(core.links) <= min(MAX_CUT, len(core.leak) / 100):
                 yield _through(rounds, Factorization(core.links, core.leak, transpose), transpose)
             if len(core.leak) > MAX_DENSE / 2 and 0 < len(core._traps) <= MAX_TRAPS:
                 yield _through(rounds, partial(core._solve_around_traps, transpose), transpose)

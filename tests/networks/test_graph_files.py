@@ -35,6 +35,9 @@ SPELLINGS = [
     "007,NA,{'weight': np.float64(2.5)}\nNA,7,{'colour': 'red'}\n",
     '007\tNA\t{"weight": 25e-1}\nNA\t7\t{"weight": 1}\n',
     "007,NA,2.5\nNA,7,1\n",
+    "007 NA 2.5 # strong\nNA 7 1\n",
+    '"from" "to" "weight"\n"1" "007" "NA" 2.5\n"2" "NA" "7" 1\n',
+    '"007" "NA" "7"\n"007" 0 0 0\n"NA" 2.5 0 0\n"7" 0 1 0\n',
     "007, NA, 2.5\nNA, 7, 1\n",
     "source target weight\n007 NA 2.5\nNA 7 1\n",
     '"from" "to" "weight"\n"007" "NA" 2.5\n"NA" "7" 1\n',
@@ -81,6 +84,7 @@ def test_spellings_of_one_graph(read, text):
         ("who,whom\n1,2\n2,3\n", ["1>2", "2>3"]),
         ("hub 1\n1 2\n2 3\n", ["hub>1", "1>2", "2>3"]),
         ("01 1\n1 001\n", ["01>1", "1>001"]),
+        ("1 2 1\n2 3 0\n3 1 1\n", ["1>2", "3>1"]),
         ("0 1 2\n1 2 1\n2 0 1\n", ["0>1", "1>2", "2>0"]),
         ("A graph of two edges\n1 2\n2 3\n", ["1>2", "2>3"]),
         ("#FromNodeId\tToNodeId\n5\t900000000000\n", ["5>900000000000"]),
@@ -92,6 +96,9 @@ def test_spellings_of_one_graph(read, text):
         ("*Vertices 3\n*Arcs\n2 3\n*Edges\n1 2\n", ["1>2", "2>1", "2>3"]),
         (",0,1\n0,0,1\n1,0,0\n", ["1>0"]),
         ("a,b,c,d\n0,1,0,0\n0,0,0,0\n0,0,0,0\n0,0,0,0\n", ["b>a"]),
+        ("0 1 0\n0 0 1\n0 0 0\n", ["2>1", "3>2"]),
+        ('"New York" Lima\nLima "San José"\n', ["New York>Lima", "Lima>San José"]),
+        ("1 2 1 5\n2 3 1 6\n3 1 1 7\n1 3 2 8\n", ["1>2", "2>3", "3>1", "1>3"]),
         ("0 1 0 0\n0 0 0 0\n0 0 0 1\n0 0 0 0\n", ["2>1", "4>3"]),
         ("%%MatrixMarket matrix coordinate pattern symmetric\n2 2 1\n2 1\n", ["1>2", "2>1"]),
         (
@@ -173,6 +180,7 @@ def test_lines_are_counted_across_blocks(read):
         ("from,to,calls,texts\na,b,2,3\n", "--weight"),
         ("1 2 1600000000\n", "look like times"),
         (",a,b,c,d\na,0,1,0,0\nb,0,0,0,0\nc,0,0,0,0\ne,0,0,0,0\n", "'d', 'e' cannot be matched"),
+        ("1 2\n" * 200 + "3 " * 500, "500 words"),
         ("# nothing\n", "no edges"),
         ("", "no rows"),
         ('{"nodes": []}', "JSON"),
@@ -183,6 +191,7 @@ def test_lines_are_counted_across_blocks(read):
         ("%%MatrixMarket matrix coordinate real general\n9999999999 9999999999 0\n", "limit"),
         ("%%MatrixMarket matrix coordinate real general\n9 9 9999999999\n", "cut off"),
     ],
+    ids=lambda value: value[:30],
 )
 def test_bad_files_name_file_place_and_cause(read, text, message):
     with pytest.raises(ValueError, match=f"graph.txt.*{message}"):
