@@ -37,6 +37,8 @@ def read_edge_list(table: Table, weight: str | bool, header: bool | None) -> Lis
     whole = (first >= 0) & (second >= 0)
     others = [c for c in table.columns[start:] if c not in ends and (table.cells[c] != "").any()]
     column = _weight_column(table, others, weight, bool(titles))
+    if not whole.any():
+        raise table.error(f"no row has both ends of an edge, in the columns {list_names(ends)}")
     if not whole.all():
         if (
             column is not None

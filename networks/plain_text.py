@@ -60,7 +60,8 @@ def split_words(name: str, text: str, weight: str | bool) -> Table:
         kept = ~np.asarray(pc.or_(skipped, pc.equal(block, "")))
         block = block if kept.all() else block.filter(kept)
         if untidy:  # Quotes round single words go, as do comments after an edge.
-            block = pc.replace_substring_regex(block, r'"(\S+?)"|\s+#\s.*', r"\1")
+            block = pc.replace_substring_regex(block, r'"(\S+?)"', r"\1")
+            block = pc.replace_substring_regex(block, r"^(\S+\s+\S.*?)\s+#\s.*", r"\1")
         words = (
             _columns(block, separator, widest)
             if field is None
