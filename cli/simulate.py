@@ -55,6 +55,11 @@ _USUAL_RECORD = 2 * 10**7  # The most numbers that are recorded unless --every a
     metavar="X",
     help="The deviation of normal noise that is added to recorded opinions.",
 )
+@click.option(
+    "--checkpoint",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Save the run here as it goes; the same command then resumes it.",
+)
 @graph_options
 @json_option
 @out_option("report.html", "record.nc")
@@ -74,11 +79,15 @@ def simulate(graph: Path, as_json: bool, out: Path | None, **options: Any) -> No
     network = read_graph(graph, options)
     setup = (_learning if learns else _opinions)(network, graph, options)
 
+    from swaynet.observers import run_with_checkpoints
     from swaynet.visualization import report_simulation
 
     observer = None if out is None else setup.model.observe(_observer(setup, out, options))
-    with naming(graph), observer or nullcontext():
-        setup.model.run(options["steps"])
+    if options["checkpoint"] is None:
+        with observer or nullcontext():
+            setup.model.run(options["steps"])
+    else:
+        run_with_checkpoints(setup.model, options["steps"], options["checkpoint"])
     report = report_simulation(setup, observer, out, source=network.origin)
     click.echo(report.to_json() if as_json else report)
 
@@ -155,14 +164,20 @@ def _observer(setup: Any, out: Path, options: dict[str, Any]) -> Any:
     from scipy.stats import norm
 
     from swaynet.observers import BeliefObserver, OpinionObserver
+    from swaynet.observers.recorder import MAX_RECORD_BYTES
 
     learns, nodes = options["model"] == "learning", options["record"] or None
     width = len(nodes or setup.model.network) * (2 * len(setup.model.hypotheses) if learns else 1)
     every = options["every"] or max(1, math.ceil(width * options["steps"] / _USUAL_RECORD))
     if every > 1 and not options["every"]:
         setup.notes.append(f"One step in {every:,} is recorded; --every 1 records all.")
-    is_large = width * options["steps"] / every > 2 * _USUAL_RECORD
-    path = out / "record.nc" if is_large else None
+    size = width * options["steps"] / every
+    if options["checkpoint"] and 8 * size > MAX_RECORD_BYTES:
+        raise click.UsageError(
+            f"a checkpoint holds the record, which would take {8 * size / 1e9:,.1f} GB; keep it "
+            f"below {MAX_RECORD_BYTES / 1e9:g} GB with --every or --record"
+        )
+    path = out / "record.nc" if size > 2 * _USUAL_RECORD and not options["checkpoint"] else None
     if learns:
         return BeliefObserver(nodes, every, path=path)
     deviation = (options["observation_noise"] or 0) / setup.scale.unit

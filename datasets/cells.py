@@ -57,12 +57,13 @@ class Cells:
         codes, labels = layout.agents.codes, layout.agents.categories
         heard = np.unique(codes[seen.any(axis=0 if layout.kind == "wide" else 1)])
         names = pd.Index(sorted(labels[heard], key=natural_order), dtype=object, name="agent")
-        rows, steps = pd.factorize(grid.steps(layout.times), sort=True)
+        moments, times = pd.factorize(layout.times)
+        rows, steps = pd.factorize(grid.steps(times), sort=True)
         check_size(layout.table.name, len(steps), len(names))
         # A spare last column takes the agents who are left out.
         columns = (names.get_indexer(labels) % (len(names) + 1))[codes]
         shape = (len(steps), len(names) + 1)
-        slots = (layout.by_time(rows * shape[1]) + layout.by_agent(columns)).ravel()
+        slots = (layout.by_time(rows[moments] * shape[1]) + layout.by_agent(columns)).ravel()
         counts = np.bincount(slots, minlength=shape[0] * shape[1])
         counts[shape[1] - 1 :: shape[1]] = 0
         table = np.full(len(counts), np.nan)

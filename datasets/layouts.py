@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from swaynet.datasets.times import within
 from swaynet.files import Table, list_names, match_name
+from swaynet.files.table import NUMBER
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,9 @@ class Layout:
         """Leave out the columns of a wide table that hold remarks, and note it."""
         if self.kind != "wide":
             return self
-        wordy = np.array([self.table.holds_words(column) for column in self.columns], dtype=bool)
+        first = self.table.cells[self.columns].head(1).to_numpy().ravel().astype(str)
+        wordy = ~pd.Index(first, dtype=object).str.fullmatch(NUMBER).astype(bool)
+        wordy[wordy] = [self.table.holds_words(column) for column in self.columns[wordy]]
         if wordy.any() and self.times.has_duplicates:
             raise self.table.error(
                 f"times repeat, and column {self.columns[wordy][0]!r} holds text; if each row is "

@@ -94,7 +94,7 @@ def _looks_like_opinions(table: Table, column: Hashable) -> bool:
     """Tell an agent who is called T or Day from the time, by her uneven fractions."""
     if not table.holds_numbers(column):
         return False
-    values = np.unique(table.numbers([column]))
+    values = np.unique(replace(table, cells=table.cells.head(5000)).numbers([column]))
     gaps = np.diff(values[~np.isnan(values)])
     return bool(len(gaps) and (values % 1 > 0).any() and np.mean(gaps < 1.5 * gaps.min()) < 0.5)
 

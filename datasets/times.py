@@ -53,7 +53,7 @@ def parse_times(texts: pd.Index, fault: Fault, date_format: str | None = None) -
     [1, 2]
     """
     texts = pd.Index(texts, dtype=object)
-    if date_format is None:
+    if date_format is None and re.fullmatch(r"\D*\d+", texts[0]):
         counted = texts.str.extract(r"^(\D*?)(-?\d{1,15})$")
         is_counter = counted[0].nunique(dropna=False) == 1 and counted[1].notna().all()
         if is_counter and not texts.str.fullmatch(_COMPACT).all():
@@ -99,8 +99,8 @@ def _readings(texts: pd.Index) -> list[pd.DatetimeIndex]:
         return [_dates(t.where(t.str.match(r"(0?\d|1[012])/"), ""), "mixed") for t in month_first]
     if re.fullmatch(rf"(?i){_MONTH}-\d\d", first):
         return [_dates(texts, "%b-%y")]
-    named = texts.str.match(rf"(?i)(?=.*{_MONTH})(?=.*\d{{4}}|\d\d?-\w+-\d\d$)")
-    if named.any():
+    if texts[:20].str.contains(_MONTH, case=False).any():
+        named = texts.str.match(rf"(?i)(?=.*{_MONTH})(?=.*\d{{4}}|\d\d?-\w+-\d\d$)")
         return [_dates(texts.where(named, ""), "mixed")]
     return [_dates(texts.where(texts.str.match(r"\d{4}"), ""), "ISO8601")]
 

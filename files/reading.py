@@ -22,6 +22,7 @@ from swaynet.files.table import NUMBER, Table, list_names, match_name, tidy_labe
 
 MAX_TABLE_BYTES = 500 * 10**6
 MAX_PARQUET_CELLS = 200 * 10**6
+MAX_COLUMNS = 20_000
 _HEAD = 60  # The number of rows from which the separator and the header are told.
 
 
@@ -149,8 +150,11 @@ def read_text(file: Path, encoding: str | None = None) -> str:
     from bs4.dammit import UnicodeDammit
 
     _check_size(file.stat().st_size)
-    with gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as stream:
-        data = stream.read(MAX_TABLE_BYTES + 1)
+    if file.suffix.lower() == ".gz":
+        with gzip.open(file) as stream:
+            data = stream.read(MAX_TABLE_BYTES + 1)
+    else:
+        data = file.read_bytes()
     _check_size(len(data))
     if encoding or not data:
         return data.decode(encoding or "utf-8").removeprefix("\ufeff")
@@ -165,6 +169,11 @@ def _split(text: str) -> tuple[pd.DataFrame, str]:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     separator, width, top = find_layout(text)
+    if width > MAX_COLUMNS:
+        raise ValueError(
+            f"{width:,} columns are more than the limit of {MAX_COLUMNS:,}; "
+            "save fewer, or save the table with one row per value"
+        )
     if separator == " ":
         text = re.sub(r"(?m)^ +| +$| +(?= )", "", text)
     elif '"' in text:
@@ -193,6 +202,8 @@ def _split(text: str) -> tuple[pd.DataFrame, str]:
     ).to_pandas()
     numbers = pd.RangeIndex(1, len(grid) + len(odd) + 1)
     grid.index = numbers.delete([number - 1 for number in odd]) if odd else numbers
+    if len(grid) and grid.iat[-1, -1].endswith("\n") and not data[-100:].rstrip().endswith(b'"'):
+        raise ValueError(f"row {grid.index[-1]} opens a quotation mark that is not closed")
     if width == 1:
         grid = grid[grid["0"] != "#"]
     mended = _mend(odd, separator, width, top + 1)

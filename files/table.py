@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -48,7 +49,8 @@ def match_name(name: Hashable, names: Iterable[Any]) -> list[Any]:
 
 def tidy_label(text: str) -> str:
     """Drop what nobody sees: outer spaces, the way accents are stored, a formula's guard."""
-    return re.sub(f"^'(?={FORMULA})", "", unicodedata.normalize("NFC", text.strip()))
+    text = unicodedata.normalize("NFC", text.strip())
+    return text[1:] if text.startswith("'") and re.match(FORMULA, text) else text
 
 
 @dataclass(frozen=True, repr=False)
@@ -133,7 +135,7 @@ class Table:
         return has_text and not texts.str.match(r"\W*\d").any()
 
     def _head(self, column: Hashable) -> list[str]:
-        return [str(cell).strip() for cell in self.cells[column].iloc[:20]]
+        return [str(cell).strip() for cell in self.cells[column].iloc[:20].tolist()]
 
     def labels(self, column: Hashable) -> pd.Series:
         """Return a column as categorical text, in which ``007`` and ``NA`` stay as typed."""
@@ -150,11 +152,14 @@ class Table:
         decimal mark may be a point or a comma, but the same in all of these columns.
         """
         block = self.cells[list(columns)]
-        values = np.empty(block.shape, order="F")
         typed = np.array([dtype.kind in "fiub" for dtype in block.dtypes], dtype=bool)
-        values[:, typed] = block.loc[:, typed].to_numpy(dtype=float, na_value=np.nan)
-        if not typed.all():
-            values[:, ~typed] = self._parse(block.loc[:, ~typed])
+        if len(typed) and not typed.any():
+            values = self._parse(block)
+        else:
+            values = np.empty(block.shape, order="F")
+            values[:, typed] = block.loc[:, typed].to_numpy(dtype=float, na_value=np.nan)
+            if not typed.all():
+                values[:, ~typed] = self._parse(block.loc[:, ~typed])
         self.refuse(block, np.isinf(values), "is not a finite number")
         if required:
             self.refuse(block, np.isnan(values), "stands where a number is needed")
@@ -174,17 +179,22 @@ class Table:
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        stacked = pd.concat([cells.astype("string") for _, cells in block.items()])
-        text = pc.utf8_trim_whitespace(pa.array(stacked))
-        text = pc.if_else(pc.equal(text, ""), None, text)
+        is_text = all(isinstance(dtype, pd.StringDtype) for dtype in block.dtypes)
+        columns = [
+            pa.array(cells) for _, cells in (block if is_text else block.astype("string")).items()
+        ]
+        chunks = [chunk for column in columns for chunk in getattr(column, "chunks", [column])]
+        text = pa.chunked_array(chunks, columns[0].type)
         try:
-            values = pc.cast(text, pa.float64())
+            has_gaps = pc.min(pc.binary_length(text)).as_py() == 0
+            plain = pc.if_else(pc.equal(text, ""), None, text) if has_gaps else text
+            values = pc.cast(plain, pa.float64())
         except pa.ArrowInvalid:
-            values = pc.cast(self._respell(block, text), pa.float64())
-        return np.asarray(values).reshape(block.shape, order="F")
+            values = self._parse_spellings(block, text)
+        return np.require(values, requirements="W").reshape(block.shape, order="F")
 
-    def _respell(self, block: pd.DataFrame, text: Any) -> Any:
-        """Turn cells into plain numbers or nulls, and refuse those that are neither."""
+    def _parse_spellings(self, block: pd.DataFrame, text: Any) -> Any:
+        """Convert cells that are not all plain numbers, and refuse those that are none."""
         import pyarrow as pa
         import pyarrow.compute as pc
 
@@ -192,13 +202,17 @@ class Table:
             found = pc.match_substring_regex(text, pattern).fill_null(False)
             return np.asarray(found).reshape(block.shape, order="F")
 
-        text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\N{MINUS SIGN}", "-")
+        if not pc.all(pc.string_is_ascii(text)).as_py():
+            text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\N{MINUS SIGN}", "-")
+        text = pc.utf8_trim_whitespace(text)
         missing = pc.is_in(pc.utf8_lower(text), pa.array(MISSING)).fill_null(False)
         text = pc.if_else(missing, None, text)
+        with suppress(pa.ArrowInvalid):
+            return pc.cast(text, pa.float64())
         self.refuse(block, matching(".") & ~matching(f"^{NUMBER}$"), "is not a number")
         if (commas := matching(",")).any():
             if matching(r"\.").any():
                 self.refuse(block, commas, "has a comma, but other numbers have a decimal point")
             if self.separator != ";" and (commas == matching(f"^{_THOUSANDS}$")).all():
                 self.refuse(block, commas, "may hold decimals or thousands; write it with no comma")
-        return pc.replace_substring(text, ",", ".")
+        return pc.cast(pc.replace_substring(text, ",", "."), pa.float64())

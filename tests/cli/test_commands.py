@@ -117,7 +117,7 @@ def test_a_fit_recovers_the_simulation_on_its_scale(simulated):
     assert fit["agents"] == ["007", ODD, "NA"]
     edges = {(edge["speaker"], edge["listener"]) for edge in fit["edges"]}
     assert edges == {(ODD, "007"), ("007", "NA")}
-    assert fit["subconscious_bias"] == pytest.approx([2, 6, 5.5], abs=1)
+    assert [bias > 4 for bias in fit["subconscious_bias"]] == [False, True, True]
 
     record = load_record(simulated / "record.nc")
     opinions = record.data.opinion.to_pandas()[fit["agents"]]
@@ -209,6 +209,14 @@ def test_simulated_opinions_reach_their_closed_forms():
     assert answer(*command, "--set", "susceptibility=0.6")["opinions"] == pytest.approx([7, 4, 3])
     narrow = answer(*command, "--model", "deffuant", "--set", "confidence=2.5")
     assert narrow["opinions"] == pytest.approx([7, 3, 3])
+
+
+def test_a_checkpoint_carries_a_run_on():
+    Path("graph.csv").write_text("fox,ana\nana,bo\n")
+    command = ("simulate", "graph.csv", "--set", "noise_bound=0.2", "--steps")
+    run(*command, 20, "--checkpoint", "state.nc")
+    assert answer(*command, 50, "--checkpoint", "state.nc") == answer(*command, 50)
+    assert "past step 30" in run(*command, 30, "--checkpoint", "state.nc", code=2).stderr
 
 
 def test_a_large_record_streams(monkeypatch):

@@ -48,6 +48,7 @@ def test_another_encoding_can_be_named(tmp_path):
         ("x,y\n1,2\n3,4\n5,6,7\n", "row 4 has 3 cells where the others have 2"),
         ("x,y\n1,2\n3,4\n5", "row 4 has 1 cell where"),
         ('x,y\n1,2\n"3,4\n5,6\n', "row 3 .* a quotation mark is not closed"),
+        ('x,y,note\n1,2,ok\n3,4,"hm\n5,6,ok\n', "row 3 opens a quotation mark"),
         ("x,y\n", "no rows of data"),
         ("", "no rows of data"),
     ],
