@@ -14,6 +14,8 @@ from swaynet.networks import InfluenceNetwork
 from swaynet.visualization import style
 from swaynet.visualization.layout import layout_of, leading_components
 
+_MAX_BARS = 200
+
 
 class WeightEstimate(Protocol):
     """The result of ``estimate_influence``, as far as it is drawn."""
@@ -130,7 +132,7 @@ def plot_aggregate_weights(
     """Draw one bar for each receiver, split by how much each sending component sways it.
 
     Past six components, the lesser ones are summed. Past 30 receivers, the bars are sorted and
-    1,000 of them at most are drawn, evenly spaced.
+    200 of them at most are drawn, evenly spaced.
 
     Parameters
     ----------
@@ -153,7 +155,7 @@ def plot_aggregate_weights(
     ax = style.prepare(ax, "Who sways each receiver", "Aggregate weight", "Receiver")
     if n_receivers > style.MAX_TICKS:
         order = np.argsort(shares.to_numpy() @ np.arange(n_components))
-        shares = shares.iloc[order[style.evenly(n_receivers, style.MAX_POINTS)]]
+        shares = shares.iloc[order[style.evenly(n_receivers, _MAX_BARS)]]
         ax.set_yticks([])
         ax.set_ylabel(f"{n_receivers:,} receivers, sorted")
     else:
@@ -191,16 +193,19 @@ def _shares(weights: pd.DataFrame | InfluenceNetwork) -> pd.DataFrame:
 
 def _draw_estimate(ax: Axes, estimate: WeightEstimate, receivers: pd.Index) -> dict:
     rows = receivers.get_indexer(estimate.weights.index)
-    drawn, legend = rows >= 0, {}
+    drawn, known, legend = rows >= 0, estimate.identifiable.to_numpy(bool), {}
+    if known.any():
+        splits = estimate.weights.to_numpy()[drawn & known].cumsum(axis=1)[:, :-1]
+        heights = rows[drawn & known].repeat(splits.shape[1])
+        look = {"color": style.INK, "markersize": 5, "markerfacecolor": "white"}
+        legend["Estimate"] = ax.plot(splits.ravel(), heights, "D", **look)[0]
     if estimate.lower is not None and estimate.upper is not None:
         ends = np.dstack([estimate.lower, estimate.upper])[drawn]
         spans = np.vstack([ends[:, 0], 1 - ends[:, -1]])
-        bars = np.dstack([spans, np.tile(rows[drawn], (2, 2)).T])
-        ax.add_collection(LineCollection(bars, colors=style.INK, linewidths=2))
-        legend["95% interval"] = style.key(style.INK, linewidth=2)
-    known = drawn & estimate.identifiable.to_numpy(bool)
-    splits = estimate.weights.to_numpy()[known].cumsum(axis=1)[:, :-1]
-    look = {"marker": "D", "markersize": 5, "markerfacecolor": "white", "linestyle": ""}
-    ax.plot(splits.ravel(), rows[known].repeat(splits.shape[1]), color=style.INK, **look)
-    name = "Estimate" if known.any() or not drawn.any() else "Not identifiable"
-    return {name: style.key(style.INK if name == "Estimate" else "none", **look)} | legend
+        apart = 0.15 * ~known[drawn]  # Wide ranges would hide each other.
+        heights = np.r_[rows[drawn] - apart, rows[drawn] + apart]
+        bars = np.dstack([spans, np.column_stack([heights, heights])])
+        ax.add_collection(LineCollection(list(bars), colors=style.INK, linewidths=2))
+        name = "95% interval" if known.any() else "Range of a split\n(not identifiable)"
+        legend[name] = style.key(style.INK, linewidth=2)
+    return legend

@@ -66,12 +66,14 @@ def plot_recovery(
     *,
     label: str = "Estimate",
     color: str = style.BLUE,
+    diagonal: str = "Exact",
     ax: Axes | None = None,
 ) -> Axes:
     """Draw estimates against the truth: perfect ones lie on the diagonal.
 
     The four arrays have one shape; pandas objects are matched by label. To compare estimators,
     call again on the same ``ax`` with another ``label`` and ``color``.
+    ``diagonal`` names the line in the legend.
 
     Examples
     --------
@@ -85,13 +87,12 @@ def plot_recovery(
     ax.plot(
         x, _like(estimate, truth), "o", color=color, markersize=3.5, label=style.plain_text(label)
     )
-    ends = [np.nanmin(x), np.nanmax(x)]
-    ax.plot(ends, ends, color=style.INK, linewidth=0.8, linestyle="--")
+    ax.axline((np.nanmean(x),) * 2, slope=1, color=style.INK, linewidth=0.8, linestyle="--")
     handles, labels = ax.get_legend_handles_labels()
     legend = dict(zip(labels, handles, strict=True))
     if ax.collections:
         legend["95% interval"] = style.key(style.GREY, marker="|", markersize=10)
-    style.add_legend(ax, legend | {"Exact": ax.lines[-1]})
+    style.add_legend(ax, legend | {diagonal: ax.lines[-1]})
     return ax
 
 

@@ -75,7 +75,7 @@ def plot_network(
     _draw_arrows(ax, layout.tails, layout.heads, layout.strengths, faint=layout.detailed)
     _draw_groups(ax, layout, colours, order)
     if layout.detailed:
-        _draw_labels(ax, layout, network.labels, colours)
+        _draw_labels(ax, layout, network.labels)
     if len(sources):
         _draw_sources(ax, layout, network, sources)
         legend["Source"] = style.key(style.GREY, marker="s", markersize=9)
@@ -169,17 +169,16 @@ def _draw_groups(ax: Axes, layout: Layout, colours: NDArray, order: NDArray) -> 
             )
 
 
-def _draw_labels(ax: Axes, layout: Layout, labels: list, colours: NDArray) -> None:
+def _draw_labels(ax: Axes, layout: Layout, labels: list) -> None:
     """Write short labels inside their nodes and longer ones above, if there is room."""
     if layout.radius < 0.055:
         return
     inside = max(len(str(label)) for label in labels) <= 2
-    for label, (x, y), colour in zip(labels, layout.places, colours, strict=True):
+    for label, (x, y) in zip(labels, layout.places, strict=True):
         ax.text(
             x,
             y - 0.005 if inside else y + 1.2 * layout.radius,
             style.short_text(label),
-            color="white" if inside and colour[:3] @ (0.3, 0.6, 0.1) < 0.55 else style.INK,
             fontsize="x-small",
             ha="center",
             va="center" if inside else "bottom",
@@ -200,4 +199,4 @@ def _draw_sources(
         links = LineCollection(lines, colors=colour, linewidths=0.6, alpha=0.4, zorder=0)
         ax.add_collection(links, autolim=False)
         ax.plot(_SOURCE_X, y, "s", color=colour, markersize=15, markeredgecolor=style.INK)
-        ax.text(_SOURCE_X, y + 0.12, f"Source {number}", ha="center", fontsize="small")
+        ax.text(_SOURCE_X, y, f"Source {number}\n", ha="center", va="bottom", fontsize="small")

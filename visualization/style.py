@@ -150,6 +150,8 @@ def key(color: Any, **style: Any) -> Line2D:
 
 def add_legend(ax: Axes, entries: Mapping[str, Artist | tuple]) -> None:
     """Put a legend to the right of the axes, where it can hide no data."""
+    if (old := ax.get_legend()) and [text.get_text() for text in old.texts] == list(entries):
+        return  # Making a legend is a third of the cost of an animated frame.
     ax.legend(
         list(entries.values()),
         list(entries),

@@ -1,0 +1,73 @@
+"""A few contrarians hold back a whole group: a new kind of agent in one method.
+
+A contrarian is pushed away from those she hears, as far as anyone else would be drawn to them.
+Everyone here leans towards +1, and the first few agents are contrarians.
+
+Copy this script to start on an agent of your own.
+"""
+
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from swaynet import visualization as viz
+from swaynet.agents import Individual
+from swaynet.models import OpinionModel
+from swaynet.networks import InfluenceNetwork
+from swaynet.observers import OpinionObserver
+
+
+class Contrarian(Individual):
+    """Someone who hears the opposite of what is said."""
+
+    def next_opinion(self) -> float:
+        """Take the pull of her neighbours out of the usual opinion, and put it back reversed."""
+        weights = self.weights
+        pull = sum(weights[other.node] * other.opinion for other in self.neighbors)
+        return super().next_opinion() - 2 * pull
+
+
+def build(n_individuals: int = 20, n_contrarians: int = 3, seed: int = 1) -> OpinionModel:
+    """Return a small world whose first few members are contrarians."""
+    rng = np.random.default_rng(seed)
+    graph = nx.connected_watts_strogatz_graph(n_individuals, 4, 0.3, seed=seed)
+    network = InfluenceNetwork.from_networkx(graph).normalized(total=0.9)
+    leanings = pd.Series(rng.uniform(0.6, 1, n_individuals))
+    model = OpinionModel(network, rng=rng)
+    model.add(Contrarian, range(n_contrarians), opinion=0.0, subconscious_bias=leanings)
+    model.add(
+        Individual, range(n_contrarians, n_individuals), opinion=0.0, subconscious_bias=leanings
+    )
+    return model
+
+
+def main(seed: int = 1, out: Path | None = None) -> None:
+    """Run the same group without contrarians and with three."""
+    figure, axes = plt.subplots(2, 2, figsize=(11, 7), layout="constrained")
+    means = {}
+    for n_contrarians, (left, right) in zip([0, 3], axes, strict=True):
+        model = build(n_contrarians=n_contrarians, seed=seed)
+        polls = model.observe(OpinionObserver())
+        model.run(200)
+
+        # The steady state solves x = 0.1 s + W x, with the contrarians' rows of W negated.
+        weights = model.network.weights.toarray()
+        weights[:n_contrarians] *= -1
+        leanings = model.parameters["subconscious_bias"]
+        theory = np.linalg.solve(np.eye(len(weights)) - weights, 0.1 * leanings)
+        means[f"{n_contrarians} contrarians"] = theory.mean(), model.opinions.mean()
+
+        viz.plot_network(model.network, model.opinions, ax=left)
+        viz.plot_opinions(polls.data.opinion[:50], ax=right).set_ylim(-1, 1)
+        right.title.set_text(f"Opinions with {n_contrarians} contrarians")
+
+    print("Mean opinion in the long run")
+    print(pd.DataFrame(means, ["theory", "simulation"]).T.round(4).to_string())
+    viz.show_or_save(figure, out, "contrarians")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+"""Three components with Beta likelihoods are identifiable too.
+
+Theorem 3 needs no Gaussians. Each component sees signals from its own Beta distribution, and knows
+the three candidates only up to small errors in their second parameter.
+"""
+
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import beta
+
+from swaynet.agents import Beta, ReceivingAgent, SendingAgent
+from swaynet.models import SocialLearningModel
+from swaynet.networks import weak_graph
+from swaynet.scenarios.topology_gaussian import study
+
+
+def build(
+    n_senders: int = 4,
+    n_receivers: int = 4,
+    links: float = 0.5,
+    perturbation: float = 0.1,
+    seed: int = 1,
+) -> SocialLearningModel:
+    """Return components that see Beta(2, 2), Beta(2, 3) and Beta(2, 4)."""
+    rng = np.random.default_rng(seed)
+    network = weak_graph([n_senders] * 3, [n_receivers], links, rng=rng)
+    shapes = np.arange(2, 5)
+    *sent, received = (Beta(2, b) for b in shapes + perturbation * rng.uniform(-1, 1, (4, 3)))
+    model = SocialLearningModel(network, rng=rng)
+    for members, likelihood, b in zip(network.structure.sending, sent, shapes, strict=True):
+        model.add(SendingAgent, members, likelihood=likelihood, truth=beta(2, b))
+    model.add(ReceivingAgent, network.structure.receiving, likelihood=received, truth=beta(2, 2))
+    return model
+
+
+def main(seed: int = 1, out: Path | None = None) -> None:
+    """Learn the weights of three components from signals between 0 and 1."""
+    study(build(seed=seed), 50_000, "topology-beta", out)
+
+
+if __name__ == "__main__":
+    main()
