@@ -1,0 +1,223 @@
+"""The dashboard in Chromium. Every test also fails on a script error or an outside request."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+
+import pytest
+from PIL import Image
+
+from swaynet.observers import load_record
+
+pytest.importorskip("solara", reason="needs the extra viz")
+playwright = pytest.importorskip("playwright.sync_api", reason="needs the extra test")
+expect = playwright.expect
+pytestmark = [
+    pytest.mark.xdist_group("browser"),
+    pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH"),
+]
+
+PATIENCE = 180  # Seconds: a first step or fit may have to compile, on a busy machine.
+FLAGS = (
+    "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync"
+)
+OWN_MODEL = '''"""My <b>own</b> model."""
+from swaynet.agents import Individual
+from swaynet.models import OpinionModel
+from swaynet.networks import InfluenceNetwork
+from swaynet.visualization.dashboard import Slider
+
+class Pair(OpinionModel):
+    def __init__(self, start):
+        super().__init__(InfluenceNetwork.from_matrix([[0, 1], [0, 0]], ["a", "b"]))
+        self.add(Individual, ["a", "b"], opinion=[0, start])
+
+build, model_params = Pair, {"start": Slider("Start", 0.5, -1, 1, 0.1)}
+'''
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("server")
+    (folder / "own.py").write_text(OWN_MODEL)
+    (folder / "graph.csv").write_text("source,target\n<i>ann</i>,cy\n$b$,cy\ncy,dee\n")
+    log = folder / "log.txt"
+    command = [sys.executable, "-c", "from swaynet.cli import main; main()", "serve", "own.py"]
+    command += ["--graph", "graph.csv", "--port", "0"]
+    # Solara would fetch a script that it lacks from this address; make that fail instead.
+    offline = os.environ | {"SOLARA_ASSETS_CDN": "offline:", "HOST": "not-this-host"}
+    with (
+        log.open("w") as file,
+        subprocess.Popen(command, cwd=folder, env=offline, stdout=file, stderr=file) as server,
+    ):
+        try:
+            deadline = time.monotonic() + PATIENCE
+            while not (found := re.search(r"(http://127\.0\.0\.1:\d+) ", log.read_text())):
+                assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+                time.sleep(0.1)
+            yield found[1]
+        finally:
+            server.kill()
+    assert "Traceback" not in log.read_text(), log.read_text()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=1000 * PATIENCE)
+    with playwright.sync_playwright() as driver:
+        flags = [*FLAGS.split(), "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        chromium = driver.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        context = chromium.new_context(viewport={"width": 1366, "height": 700})
+        context.set_default_timeout(1000 * PATIENCE)
+        yield context
+
+
+class Tab:
+    def __init__(self, browser, address, scenario):
+        self.page = page = browser.new_page()
+        self.faults = faults = []
+        local = (f"{address}/", "data:", "blob:")
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: line.type != "error" or faults.append(line.text))
+        page.on("request", lambda sent: sent.url.startswith(local) or faults.append(sent.url))
+        page.goto(f"{address}/?scenario={scenario}")
+        self.step, self.verdict = page.locator(".swaynet-step"), page.locator(".swaynet-verdict")
+        self.message = page.locator(".swaynet-message")
+        expect(page.locator(".swaynet-plots img")).to_have_count(4)
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name)
+
+    def slide(self, label, value):
+        self.page.get_by_role("slider", name=label).fill(str(value))
+
+    def choose(self, label, option):
+        self.page.locator(".v-select", has_text=label).locator(".v-select__slot").click()
+        self.page.get_by_role("option", name=option, exact=True).click()
+
+    def picture(self, title):
+        return self.page.get_by_alt_text(title)
+
+    def pause_after(self, n_steps):
+        shown = "document.querySelector('.swaynet-step').innerText.replace(/\\D/g, '')"
+        self.page.wait_for_function(f"{shown} >= {n_steps}")
+        self.button("Pause").click()
+        expect(self.button("Step")).to_be_enabled()
+        return self.page.evaluate(f"Number({shown})")
+
+    def download(self, name, folder):
+        with self.page.expect_download() as event:
+            self.button(name).last.click()
+        event.value.save_as(path := folder / event.value.suggested_filename)
+        return path
+
+
+@pytest.fixture
+def open_tab(browser, address):
+    tabs = []
+    yield lambda scenario: tabs.append(Tab(browser, address, scenario)) or tabs[-1]
+    for tab in tabs:
+        tab.page.close()
+    assert [fault for tab in tabs for fault in tab.faults] == []
+
+
+@pytest.mark.parametrize(
+    ("scenario", "plot"),
+    [("majority", "Beliefs of the 4 receivers"), ("polarization", "Distribution")],
+)
+def test_step_play_pause_and_reset(open_tab, scenario, plot):
+    tab = open_tab(scenario)
+    picture = tab.page.locator(f"img[alt^='{plot}']")
+    start = picture.get_attribute("src")
+    tab.button("Step").click()
+    expect(tab.step).to_have_text("Step 1")
+    expect(picture).not_to_have_attribute("src", start)
+
+    tab.button("Play").click()
+    paused = tab.pause_after(5)
+    tab.button("Step").click()
+    expect(tab.step).to_have_text(f"Step {paused + 1}")
+
+    tab.button("Reset").click()
+    expect(tab.step).to_have_text("Step 0")
+    expect(picture).to_have_attribute("src", start)
+
+
+def test_social_learning_follows_its_controls_and_its_theory(open_tab, tmp_path):
+    tab = open_tab("majority")
+    expect(tab.verdict).to_have_text("Simulation: 4 torn. Theory: 3 for left, 1 for middle.")
+    tab.slide("Link probability from the left", 0)
+    expect(tab.verdict).to_contain_text("Theory: 4 for right")
+    tab.slide("Link probability from the right", 0)
+    expect(tab.message).to_contain_text("hears nobody")
+
+    tab.slide("Steps per frame", 100)
+    tab.button("Play").click()  # The last good model still runs.
+    steps = tab.pause_after(200)
+    record = load_record(tab.download("Record", tmp_path)).data
+    assert record.log_belief.shape == (steps + 1, 20, 3)
+    assert (
+        record.log_belief.sel(step=steps, agent=slice(16, None), hypothesis="right") > -1e-9
+    ).all()
+    assert Image.open(tab.download("Figure", tmp_path)).width > 1000
+
+    tab.slide("Link probability from the right", 1)
+    expect(tab.step).to_have_text("Step 0")
+    tab.choose("Pooling", "linear")
+    expect(tab.verdict).to_contain_text("Theory: mean belief 0.00 in left, 0.00 in middle, 1.00")
+
+
+def test_a_source_is_dragged_while_playing_and_the_record_is_fitted(open_tab):
+    tab = open_tab("polarization")
+    tab.button("Fit").click()
+    expect(tab.message).to_contain_text("Cannot fit")
+    tab.slide("Confirmation bias", 0.25)
+    expect(tab.message).to_contain_text("impossible")
+    tab.slide("Individuals in each camp", 3)
+    tab.slide("Confirmation bias", 0.15)
+    expect(tab.verdict).to_contain_text("Theory: mean opinion")
+
+    tab.slide("Steps per frame", 200)
+    tab.button("Play").click()
+    expect(tab.step).not_to_have_text("Step 0")
+    tab.slide("Opinion of source 0", 1)
+    expect(tab.verdict).to_contain_text(re.compile(r"Simulation: mean opinion \+0\.[2-9]"))
+    steps = tab.pause_after(2000)
+
+    tab.button("Fit").click()
+    expect(tab.verdict).to_contain_text(re.compile(rf"Fitted to {steps:,} steps: .* off by 0\.0"))
+    expect(tab.picture("inferred against true")).to_have_count(4)
+    tab.button("Close the fit").click()
+    expect(tab.picture("Distribution")).to_be_visible()
+
+
+def test_two_tabs_do_not_share_a_model(open_tab):
+    first, second = open_tab("own.py"), open_tab("own.py")
+    expect(first.page.locator("h2")).to_have_text("My <b>own</b> model.")
+    first.slide("Start", -1)
+    expect(first.verdict).to_contain_text("Theory: mean opinion -1.00")
+    first.button("Step").click()
+    expect(first.step).to_have_text("Step 1")
+    second.button("Step").click()
+    expect(second.verdict).to_contain_text("Simulation: mean opinion +0.50")
+    expect(second.step).to_have_text("Step 1")
+
+
+def test_a_users_graph_and_other_pages_can_be_chosen(open_tab):
+    tab = open_tab("graph-beliefs")
+    tab.page.get_by_label("Choose an agent").click()
+    tab.page.get_by_role("option", name="cy").click()
+    expect(tab.page.locator(".swaynet-agent")).to_contain_text(
+        "cy hears <i>ann</i> (0.5), $b$ (0.5)"
+    )
+    expect(tab.picture("Log beliefs of agent cy")).to_be_visible()
+
+    tab.choose("Scenario", "opinion-rules")
+    expect(tab.picture("How far each has moved")).to_be_visible()
+    tab.choose("Rule", "voter")
+    expect(tab.verdict).to_contain_text(re.compile(r"deviation (1\.00|0\.9)"))
+    assert tab.page.url.endswith("?scenario=opinion-rules")

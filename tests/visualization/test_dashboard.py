@@ -1,0 +1,180 @@
+"""The dashboard's parts, without a browser."""
+
+import inspect
+import io
+import socket
+import sys
+from functools import partial
+
+import networkx as nx
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+from scipy.stats import norm
+
+from swaynet.agents import AdaptiveLearning, Gaussian, Individual, Learner
+from swaynet.cli import main
+from swaynet.models import OpinionModel, SocialLearningModel
+from swaynet.networks import InfluenceNetwork, weak_graph
+from swaynet.scenarios import list_scenarios, load_scenario, majority, opinion_rules, polarization
+
+solara = pytest.importorskip("solara", reason="needs the extra viz")
+ipyvuetify = pytest.importorskip("ipyvuetify")
+
+from swaynet.scenarios import pages  # noqa: E402
+from swaynet.visualization import dashboard  # noqa: E402
+from swaynet.visualization.dashboard import panels, session  # noqa: E402
+from swaynet.visualization.dashboard.canvas import Canvas  # noqa: E402
+from swaynet.visualization.dashboard.fitting import prepare_fit  # noqa: E402
+from swaynet.visualization.dashboard.tracker import Tracker  # noqa: E402
+
+
+def pixels(picture):
+    return np.asarray(Image.open(io.BytesIO(picture)), float)
+
+
+def adaptive():
+    model = SocialLearningModel(weak_graph([3], [2], 0.5, rng=1), rng=1)
+    learning = AdaptiveLearning(0.1)
+    model.add(Learner, range(5), likelihood=Gaussian([0, 1]), truth=norm(), learning=learning)
+    return model
+
+
+def large(name):
+    graph = nx.gnm_random_graph(500, 1200, seed=1, directed=True)
+    return pages.graph_pages(InfluenceNetwork.from_networkx(graph))[name].args[0]()
+
+
+def test_every_simulating_scenario_has_a_page_and_every_parameter_a_control():
+    simulating = {name for name in list_scenarios() if hasattr(load_scenario(name), "build")}
+    assert {name for name in simulating if "sweep" not in name} == set(pages.SIMULATIONS)
+    for page in pages.scenario_pages().values():
+        build, model_params, *_ = page.args
+        assert set(model_params) == set(inspect.signature(build).parameters)
+
+
+@pytest.mark.parametrize(
+    ("build", "verdict"),
+    [
+        (
+            partial(majority.build, pooling="linear"),
+            "Theory: mean belief 0.81 in left, 0.00 in middle",
+        ),
+        (partial(opinion_rules.build, "voter"), "No prediction"),
+        (adaptive, "2 for hypothesis 0. No prediction"),
+        (partial(large, "graph-beliefs"), "Theory: "),
+        (partial(large, "graph-opinions"), "Theory: mean opinion +0."),
+    ],
+    ids=["linear", "voter", "adaptive", "large beliefs", "large opinions"],
+)
+def test_other_models_are_drawn_and_judged(build, verdict):
+    tab = session.Session(build, {})
+    tab.steps_per_frame = 30
+    while tab.model.steps < 30 and not tab.message:
+        tab.step()
+    assert verdict in panels.verdict(tab.model)
+    assert pixels(tab.figure_file(panels.standard_panels(tab.model))).std() > 20
+
+
+@pytest.mark.parametrize("panel", [panels.network, panels.beliefs, panels.aggregate_weights])
+def test_a_reused_canvas_shows_what_a_new_one_would(panel):
+    model, canvas = majority.build(), Canvas()
+    first = canvas.render(partial(panel, model))
+    for n_steps in 60, 20:  # The first changes the lettering, and the second does not.
+        model.run(n_steps)
+        Tracker.of(model).expire()
+        reused = canvas.render(partial(panel, model))
+    fresh = pixels(Canvas().render(partial(panel, model)))
+    assert np.abs(pixels(reused) - fresh).mean() < np.abs(pixels(first) - fresh).mean() / 3
+
+
+def test_the_analysis_finds_the_thresholds_and_the_weights():
+    model = majority.build(distance=2)
+    tracker = Tracker.of(model)
+    model.run(2000)
+    assert tracker.analysis.thresholds == (0.25, 0.75)
+    truth = model.network.structure.aggregate_weights
+    np.testing.assert_allclose(tracker.analysis.estimate.weights, truth, atol=0.02)
+
+
+def test_a_run_ends_at_the_limit_of_its_record(monkeypatch):
+    monkeypatch.setattr(session, "MAX_STEPS", 3)
+    tab = session.Session(polarization.build, {})
+    tab.playing = True
+    for _ in range(5):
+        tab.tick()
+    assert (tab.model.steps, tab.playing) == (3, False)
+    assert "Reset" in tab.message
+
+
+def test_a_failing_step_pauses_with_its_cause():
+    tab = session.Session(polarization.build, {"seed": 3})
+    tab.model.sources[0].opinion, tab.playing = [1.0], True
+    tab.tick()
+    tab.tick()
+    assert (tab.model.steps, tab.playing) == (1, False)
+    assert "runs out" in tab.message
+
+
+def test_a_first_model_that_fails_leaves_a_page_with_a_message():
+    page = dashboard.Dashboard(majority.build, {"n_left": dashboard.Slider("Left", 0, 0, 5)})
+    _, renderer = solara.render(page, handle_error=False)
+    message = renderer.find(ipyvuetify.Html, class_="swaynet-message").widget
+    assert "positive whole group sizes" in message.children[0]
+    renderer.close()
+
+
+def test_a_record_without_sources_is_fitted_and_a_short_one_refused():
+    model = OpinionModel(InfluenceNetwork.from_matrix([[0.2, 0.5], [0, 0.6]]), rng=1)
+    model.add(Individual, [0, 1], opinion=[0.5, -0.5], noise_bound=0.1)
+    assert prepare_fit(model)()[0].startswith("Cannot fit: too few rows")
+    model.run(3000)
+    summary, plots = prepare_fit(model)()
+    assert "3,000 steps: the weights are off by 0.0" in summary
+    assert len(plots) == 4
+
+
+def test_components_work_in_a_plain_solara_viz():
+    from mesa.visualization import SolaraViz
+
+    model = polarization.build()
+    components = [dashboard.DistributionView, dashboard.Verdict]
+    _, renderer = solara.render(
+        SolaraViz(model, components=components, model_params={}), handle_error=False
+    )
+    picture, verdict = renderer.find(solara.widgets.GridLayout).widget.items
+    before = picture.attributes["src"], verdict.children
+    renderer.find(ipyvuetify.Btn, children=["Step"]).widget.click()
+    assert model.steps == 1
+    assert picture.attributes["src"] != before[0]
+    assert verdict.children != before[1]
+    renderer.close()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["nothing"], "choose from majority"),
+        (["absent.py"], "absent.py"),
+        ([pages.__file__], "`build`"),
+    ],
+)
+def test_serve_explains_a_bad_request(arguments, cause):
+    result = CliRunner().invoke(main, ["serve", *arguments])
+    assert result.exit_code == 2
+    assert cause in result.stderr
+
+
+def test_serve_explains_a_taken_port():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        result = CliRunner().invoke(main, ["serve", "--port", str(taken.getsockname()[1])])
+    assert result.exit_code == 2
+    assert "another port" in result.stderr
+
+
+def test_serve_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "solara", None)
+    result = CliRunner().invoke(main, ["serve"])
+    assert result.exit_code == 2
+    assert '".[viz]"' in result.stderr

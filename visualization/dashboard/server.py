@@ -1,0 +1,74 @@
+"""Serving a dashboard. Solara's server reads ``Page`` and ``Layout`` from this module."""
+
+import gc
+import os
+import socket
+import sys
+import threading
+import warnings
+import webbrowser
+from contextlib import suppress
+from typing import Any
+
+import solara
+from solara.server import settings
+
+_served: list[Any] = []
+
+
+@solara.component
+def Page() -> Any:
+    """Show what `serve` was given."""
+    return solara.Div(children=[solara.Title("swaynet"), *_served])
+
+
+@solara.component
+def Layout(children: list[Any]) -> Any:
+    """Add nothing around the page."""
+    return solara.Div(children=children)
+
+
+def serve(
+    page: Any, *, host: str = "127.0.0.1", port: int = 8765, open_browser: bool = False
+) -> None:
+    """Serve a page until Ctrl-C, with no telemetry and nothing loaded from the internet.
+
+    Parameters
+    ----------
+    page : Solara element
+        Such as ``Dashboard(MyModel)``.
+    host : str
+        The address to listen on. There is no login: anyone who can reach it can use the page.
+    port : int
+        0 takes any free port. The address is printed.
+    open_browser : bool
+    """
+    import uvicorn
+
+    _served[:] = [page]
+    settings.main.mode, settings.theme.show_banner = "production", False
+    settings.theme.loader, settings.theme.title = "plain", "swaynet"
+    settings.kernel.cull_timeout = "30m"  # How long a lost connection keeps its model in memory.
+    warnings.filterwarnings("ignore", "Cookies with samesite")  # Only matters inside an iframe.
+    os.environ["SOLARA_APP"] = __name__
+    config = uvicorn.Config(
+        "solara.server.starlette:app",
+        log_level="warning",
+        ws_per_message_deflate=False,  # The pictures are compressed already.
+        timeout_graceful_shutdown=2,
+    )
+    try:
+        listener = socket.create_server((host, port))
+    except OSError as error:
+        raise OSError(
+            f"cannot listen on {host}:{port}: {error.strerror}; try another port"
+        ) from None
+    with listener, suppress(KeyboardInterrupt):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        address = f"http://{host}:{listener.getsockname()[1]}"
+        print(f"The dashboard is at {address} (Ctrl-C stops it)", file=sys.stderr, flush=True)
+        if open_browser:
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        config.load()
+        gc.freeze()  # Frames make much garbage; spare each collection the imported libraries.
+        uvicorn.Server(config).run([listener])
