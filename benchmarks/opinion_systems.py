@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from numba import njit
 
+from swaynet.inference import fit_linear_system
+
 FIELDS = ("weights", "subconscious_bias", "confirmation", "novelty")
 NOISE_BOUND = 0.1
 
@@ -25,6 +27,16 @@ def reference_system(rng, n=10):
     weights *= (rng.uniform(0.5, 0.65, n) / weights.sum(axis=1))[:, None]
     bias = rng.uniform(0.2, 0.9, n) * rng.choice([-1, 1], n)
     return Truth(weights, bias, rng.uniform(0.01, 0.07, n), rng.uniform(0.01, 0.05, n))
+
+
+def hub_system(rng, n):
+    """Everyone hears one slow leader, which correlates all opinions, and one other."""
+    weights = 0.4 * np.eye(n)
+    weights[:, 0] = [0.8, *[0.3] * (n - 1)]
+    followers = np.arange(1, n)
+    weights[followers, 1 + (followers + rng.integers(n - 2, size=n - 1)) % (n - 1)] = 0.1
+    bias = rng.uniform(0.2, 0.9, n) * rng.choice([-1, 1], n)
+    return Truth(weights, bias, *rng.uniform(0.005, 0.025, (2, n)))
 
 
 def two_regimes(n_steps):
@@ -50,6 +62,30 @@ def errors(fit, truth):
     """Return the root-mean-square error of each field."""
     gaps = (getattr(fit, name).to_numpy() - getattr(truth, name) for name in FIELDS)
     return np.array([np.sqrt(np.mean(gap**2)) for gap in gaps])
+
+
+def kalman_em(opinions, n_iter):
+    """Return the matrix that pykalman's EM finds for one regime, started from least squares."""
+    from pykalman import KalmanFilter
+
+    y, identity = opinions.to_numpy(), np.eye(opinions.shape[1])
+    start = fit_linear_system(opinions)
+    half = np.diff(y, axis=0).var() / 3 * identity
+    model = KalmanFilter(
+        transition_matrices=start.matrix.to_numpy(),
+        transition_offsets=start.intercept.to_numpy(),
+        transition_covariance=half,
+        observation_matrices=identity,
+        observation_covariance=half,
+        initial_state_mean=y[0],
+    )
+    free = [
+        "transition_matrices",
+        "transition_offsets",
+        "transition_covariance",
+        "observation_covariance",
+    ]
+    return model.em(y, n_iter=n_iter, em_vars=free).transition_matrices
 
 
 @njit(cache=True)

@@ -48,6 +48,8 @@ def check_fittable(panel: Panel) -> None:
             f"too few rows: a fit needs {LEAST_MOVES} moves of some agent from one observation to "
             f"a later one, under known sources; got {moves}"
         )
+    if not varies(panel).any():
+        raise ValueError("every column is constant: no opinion changes, so nothing can be learned")
     first: dict[bytes, int] = {}
     for i in np.flatnonzero(varies(panel) & (seen.sum(axis=0) > 4 * LEAST_MOVES)):
         if (twin := first.setdefault(panel.opinions[:, i].tobytes(), i)) != i:

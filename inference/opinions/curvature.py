@@ -51,16 +51,14 @@ class Curvature:
         return Curvature(self.sizes, entries, border)
 
     def bent(self, step: Array, change: Array) -> "Curvature":
-        """Return the BFGS update that maps ``step`` to ``change``, with Powell's damping."""
+        """Return the BFGS update that maps ``step`` to ``change``, unless it is nearly flat."""
         image = self @ step
         before, after = step @ image, step @ change
-        if not before > 1e-9:
+        if not after > before / 20 > 1e-10:
             return self
-        if after < 0.2 * before:
-            change = image + (change - image) * 0.8 * before / (before - after)
         border = np.pad(self.border, (0, 2))
         border[: self.size, -2:] = np.column_stack([image, change])
-        border[-2:, -2:] = np.diag([before, -step @ change])
+        border[-2:, -2:] = np.diag([before, -after])
         return Curvature(self.sizes, self.entries, border)
 
     def __matmul__(self, vector: Array) -> Array:

@@ -47,15 +47,16 @@ def estimate(
     kept = ~candidates.social
     fit = maximize(local, _first_guess(panel, candidates.keep(kept)), rough=True)
     uncertainty = _uncertainty(local, candidates, fit)
-    for k in range(SELECTION_ROUNDS):
-        chosen = ~candidates.social | supported(candidates, uncertainty.p_values, rate)
-        if k > 0 and np.count_nonzero(chosen != kept) <= 0.01 * kept.sum():
-            break
+    chosen = kept | supported(candidates, uncertainty.p_values, rate)
+    for _ in range(SELECTION_ROUNDS):
         kept = chosen
         fit = refit(candidates.keep(kept), fit)
         uncertainty = _uncertainty(best, candidates, fit)
+        chosen = ~candidates.social | supported(candidates, uncertainty.p_values, rate)
+        if np.count_nonzero(chosen != kept) <= 0.01 * kept.sum():
+            break
     selected = fit
-    if uncertainty.left_out > AKAIKE:
+    if uncertainty.left_out > AKAIKE or np.count_nonzero(chosen & ~kept) > 0.05 * kept.sum():
         fit = refit(replace(candidates, weak=~kept), fit)
     inertia = choose_inertia(panel, fit)
     if find_bound:
@@ -77,8 +78,18 @@ def supported(layout: Layout, p_values: Array, rate: float) -> Mask:
 
 def typical_variance(panel: Panel) -> float:
     """Return a first guess at either noise variance, from the changes between observations."""
-    changes = np.concatenate([np.diff(column[~np.isnan(column)]) for column in panel.opinions.T])
-    return max(np.mean(changes**2) / 3, 1e-10)
+    return max(np.mean(_changes(panel) ** 2) / 3, 1e-10)
+
+
+def rounding_variance(panel: Panel) -> float:
+    """Return the noise that a coarse scale implies; without it, long ties would look noiseless."""
+    changes = _changes(panel)
+    finest = np.abs(changes[changes != 0]).min()
+    return float(min(finest**2 / 12, typical_variance(panel) / 2))
+
+
+def _changes(panel: Panel) -> Array:
+    return np.concatenate([np.diff(column[~np.isnan(column)]) for column in panel.opinions.T])
 
 
 def _first_guess(panel: Panel, layout: Layout) -> Optimum:

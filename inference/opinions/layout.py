@@ -21,7 +21,7 @@ Indices: TypeAlias = NDArray[np.intp]
 # Positions counted from the end of an agent's weights. The last two are variances.
 CONFIRMATION, NOVELTY, ANCHOR, PROCESS, OBSERVATION = range(5)
 N_TRAITS = 5
-LEAST_VARIANCE = 1e-14  # Keeps the likelihood of noiseless data finite.
+LEAST_VARIANCE = 1e-11  # Of the process noise. Keeps the likelihood of noiseless data finite.
 
 
 class System(NamedTuple):
@@ -61,6 +61,8 @@ class Layout:
     noise_bound : ndarray of shape (n_agents,)
     fixed_noise : ndarray of shape (n_agents,)
         Where positive, the variance that both noises are held at.
+    rounding : float
+        The part of the observation variance that comes from rounding, and so is known.
     weak : ndarray of shape (n_edges,)
         The edges that the data do not support one by one, which shrink toward their own level.
     """
@@ -70,6 +72,7 @@ class Layout:
     reach: Mask
     noise_bound: Array
     fixed_noise: Array
+    rounding: float
     weak: Mask | bool = False
 
     @property
@@ -144,7 +147,9 @@ class Layout:
     def scales(self, vector: Array) -> Array:
         """Return the span that each unknown can move over: 1, or an agent's total noise."""
         scales = np.ones(self.size)
-        scales[self.trait_slots[PROCESS:]] = vector[self.trait_slots[PROCESS:]].sum(axis=0)
+        scales[self.trait_slots[PROCESS:]] = (
+            vector[self.trait_slots[PROCESS:]].sum(axis=0) + LEAST_VARIANCE + self.rounding
+        )
         return scales
 
     def weights(self, vector: Array) -> sparse.csr_array:
@@ -155,7 +160,7 @@ class Layout:
     def system(self, vector: Array) -> System:
         """Return the model that ``vector`` stands for."""
         traits = vector[self.trait_slots]
-        variances = traits[PROCESS:].T + LEAST_VARIANCE
+        variances = traits[PROCESS:].T + np.array([LEAST_VARIANCE, self.rounding])
         return System.build(
             self.weights(vector),
             self.noise_bound,

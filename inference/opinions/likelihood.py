@@ -9,7 +9,13 @@ import pandas as pd
 from scipy import sparse
 
 from swaynet.inference.opinions.candidates import check_fittable, varies
-from swaynet.inference.opinions.estimation import Estimate, estimate, supported, typical_variance
+from swaynet.inference.opinions.estimation import (
+    Estimate,
+    estimate,
+    rounding_variance,
+    supported,
+    typical_variance,
+)
 from swaynet.inference.opinions.joint_filter import joint_cost
 from swaynet.inference.opinions.layout import Indices, Layout
 from swaynet.inference.opinions.panel import Array, Panel
@@ -46,6 +52,7 @@ def fit_likelihood(
         noise_bound=np.zeros(n) if noise_bound is None else noise_bound[order],
         # A constant column would have an infinite likelihood, so it gets the others' noise.
         fixed_noise=typical_variance(ordered) * ~varies(ordered),
+        rounding=rounding_variance(ordered),
     )
     if joint is None:
         joint = layout.size <= MAX_JOINT_UNKNOWNS and joint_cost(ordered, layout) <= JOINT_BUDGET

@@ -8,6 +8,7 @@ opinions rather than their noisy observations, which removes most of the simulat
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,13 @@ from swaynet.inference.opinions.panel import Array, Panel
 from swaynet.inference.opinions.response import simulate
 from swaynet.inference.opinions.scoring import Expansion, Likelihood
 
+SHORTEST_PANEL = 500  # Over fewer rows, the bias is smaller than the error of sampling.
+
 
 def corrected_likelihood(panel: Panel, rng: Any) -> Likelihood:
     """Return `expand_locally` with its gradient corrected, always by the same random draws."""
+    if len(panel.opinions) < SHORTEST_PANEL:
+        return partial(expand_locally, panel)
     rng = np.random.default_rng(rng)
     shocks = rng.uniform(-(3**0.5), 3**0.5, panel.opinions.shape)
     blurs = rng.standard_normal(shocks.shape) + 0 * panel.opinions  # NaN where nothing was seen.

@@ -70,7 +70,7 @@ def maximize(expand: Likelihood, start: Optimum, rough: bool = False) -> Optimum
     for n_iter in range(1, MAX_ROUNDS + 1):
         model = information = here.information or information
         assert model is not None
-        near = gap < layout.size
+        near = gap < layout.size or n_iter > 12
         if near and variances is not None:
             shrinkage = shrinkage.adapted(vector, variances, pace)
             pace *= 0.9
@@ -85,9 +85,11 @@ def maximize(expand: Likelihood, start: Optimum, rough: bool = False) -> Optimum
         gap = penalty - shrinkage.penalty(target) - step @ here.gradient - length / 2
         if gap < enough and near and not early and n_iter > 1:
             break
-        step /= max(1, np.max(-step[noise] / vector[noise]) / 0.9)
+        # The quadratic holds only so far: no variance falls below a tenth, and no noise trebles.
+        scales = layout.scales(vector)
+        step /= max(1, np.max(-step[noise] / vector[noise]) / 0.9, np.max(step / scales) / 2)
         # The information costs the most, so it is kept until the unknowns have moved a tenth.
-        drift += np.quantile(np.abs(step) / layout.scales(vector), 0.98)
+        drift += np.quantile(np.abs(step) / scales, 0.98)
         stale = drift > 0.1 or gap > 100 * layout.size
         drift *= not stale
         for _ in range(12):
@@ -98,6 +100,7 @@ def maximize(expand: Likelihood, start: Optimum, rough: bool = False) -> Optimum
             if gain > -enough / 4:
                 break
             step /= 2
+            secants.clear()
         else:
             break
         secants.append((step, there.gradient - here.gradient))

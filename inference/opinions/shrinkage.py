@@ -37,7 +37,10 @@ DEFAULT_STRENGTHS = {
 # The data can hardly tell which noise differs between agents, so the two share one strength.
 # Confirmation and novelty are as hard to tell apart, and form one pool.
 STRENGTH_OF_GROUP = np.array([0, 1, 2, 3, 4, 4, 5, 6, 7])
-BARRIER = 0.5  # Keeps each level, and each own weight, just off zero.
+
+# Keeps each level just off zero, and each own weight and process variance by itself. Without the
+# last, noisy opinions would too easily pass for fixed ones that were badly observed.
+BARRIER = 0.5
 
 
 @dataclass(frozen=True)
@@ -103,8 +106,8 @@ class Shrinkage:
     @cached_property
     def push(self) -> Array:
         """The factor on each part's ``-log(part)``."""
-        shares = (self.group < N_POOLS) / np.bincount(self.group)[self.group] + (self.group == OWN)
-        return BARRIER * shares
+        shares = (self.group < N_POOLS) / np.bincount(self.group)[self.group]
+        return BARRIER * np.where(np.isin(self.group, (OWN, PROCESSES)), 1, shares)
 
     def parts(self, vector: Array) -> Array:
         """Return the quantities that must be positive."""
@@ -161,11 +164,26 @@ class Shrinkage:
         for k, (name, old) in enumerate(self.strengths.items()):
             new = (learned[k] + 1) / (scatter[k] + 1 / DEFAULT_STRENGTHS[name])
             strengths[name] = float(old * np.clip(new / old, 0.1, 10) ** pace)
-        # In Laplace's approximation this is the slope of half the log determinant.
-        relief = np.minimum(shape, 1) * (1 - share)
-        by_room = (relief * sides / 2 / self._level(vector, parts)) @ self.levels
-        tilt = (relief / parts) @ self.matrix - by_room[: self.layout.size]
+        tilt = self._tilt(
+            vector, np.minimum(shape, 1) * (1 - share), variances[PROCESSES - N_POOLS]
+        )
         return replace(self, strengths=strengths, tilt=self.tilt + pace / 2 * (tilt - self.tilt))
+
+    def _tilt(self, vector: Array, relief: Array, level_variance: float) -> Array:
+        """Return the slope of half the log determinant in Laplace's approximation, roughly.
+
+        ``relief`` is the share of each part's barrier that the data make needless, and
+        ``level_variance`` is that of the logarithm of the process variances' level.
+        """
+        layout, parts = self.layout, self.parts(vector)
+        level_share = min(BARRIER * layout.n_agents * level_variance, 1)
+        relief = relief + (self.group == PROCESSES) * BARRIER * (1 - level_share**2)
+        # The anchor is spread over the room. As far as observation noise rather than process
+        # noise blurs it, the data's precision scales with the room as well, and that cancels.
+        system = layout.system(vector)
+        blur = system.noise[:, 1] * (1 - system.own) ** 2
+        by_room = relief[: layout.n_agents] * (1 + blur / (blur + system.noise[:, 0]))
+        return (relief / parts) @ self.matrix + (by_room / layout.room(vector)) @ layout.totals
 
     def _level(self, vector: Array, parts: Array) -> Array:
         means = np.bincount(self.group, parts) / np.maximum(np.bincount(self.group), 1)

@@ -20,9 +20,9 @@ from swaynet.inference.opinions.scoring import Optimum, maximize
 INERTIAS = np.append(np.arange(10) / 10, 0.99)
 LONGEST_HORIZON = 10
 
-# Over T rows, a random walk seems to lose less than this over T of its own weight in 95% of panels
-# (Dickey and Fuller's critical value with an intercept). Inertia may give back no more than that.
-DICKEY_FULLER = 14.1
+# Inertia may undo only what a random walk could have produced by chance. These are the 5% critical
+# values of Dickey and Fuller: the own weight lost, times the rows, and the log-likelihood gained.
+CHANCE_WEIGHT, CHANCE_GAIN = 14.1, 4.59
 
 
 def with_inertia(
@@ -44,9 +44,7 @@ def with_inertia(
 def choose_inertia(panel: Panel, fit: Optimum) -> float:
     """Return the most inertia whose forecasts are within one standard error of the best."""
     layout = fit.layout
-    mobility = np.mean(1 - layout.noise_bound - layout.weights(fit.vector).diagonal())
-    n_rows = np.count_nonzero(~np.isnan(panel.opinions)) / layout.n_agents
-    inertias = INERTIAS[INERTIAS * mobility * n_rows <= DICKEY_FULLER]
+    inertias = _plausible_inertias(panel, fit)
     if len(inertias) == 1:
         return 0.0
     behind, ahead = _place_in_run(panel)
@@ -61,7 +59,7 @@ def choose_inertia(panel: Panel, fit: Optimum) -> float:
         earlier = maximize(partial(expand_locally, past), fit, rough=True).vector
         origins = np.flatnonzero((progress[1:] > share) & (progress[1:] <= share + 0.25))
         for k, inertia in enumerate(inertias):
-            system = layout.system(with_inertia(layout, earlier, inertia, layout.noise_bound)[1])
+            system = _slowed(layout, earlier, inertia)
             misses = _misses(panel, system, origins, np.minimum(ahead[origins], horizon))
             # One agent's errors over one horizon's worth of origins count as one draw.
             np.add.at(errors[k], origins - behind[origins] % horizon, misses)
@@ -71,6 +69,19 @@ def choose_inertia(panel: Panel, fit: Optimum) -> float:
         return 0.0
     excess = errors - errors[np.argmin(errors.sum(axis=1))]
     return float(inertias[excess.mean(axis=1) <= excess.std(axis=1) / errors.shape[1] ** 0.5].max())
+
+
+def _plausible_inertias(panel: Panel, fit: Optimum) -> Array:
+    layout = fit.layout
+    mobility = np.mean(1 - layout.noise_bound - layout.weights(fit.vector).diagonal())
+    n_rows = np.count_nonzero(~np.isnan(panel.opinions)) / layout.n_agents
+    inertias = INERTIAS[INERTIAS * mobility * n_rows <= CHANCE_WEIGHT]
+    losses = np.array([run_filter(_slowed(layout, fit.vector, x), panel)[0] for x in inertias])
+    return inertias[losses - losses[0] <= CHANCE_GAIN * layout.n_agents + fit.n_effective / 2]
+
+
+def _slowed(layout: Layout, vector: Array, inertia: float) -> System:
+    return layout.system(with_inertia(layout, vector, inertia, layout.noise_bound)[1])
 
 
 def _place_in_run(panel: Panel) -> tuple[Array, Array]:

@@ -1,0 +1,222 @@
+"""How close `fit_opinions` comes to the truth, and how well it forecasts real panels.
+
+Name some of the studies on the command line to run only those. Each run draws new systems, unless
+--seed is given.
+"""
+
+import argparse
+import time
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import DATA, print_table
+from benchmarks.opinion_systems import (
+    FIELDS,
+    NOISE_BOUND,
+    errors,
+    hub_system,
+    jumping_source,
+    kalman_em,
+    observe,
+    reference_system,
+    two_regimes,
+)
+from swaynet.datasets import read_voteview
+from swaynet.equations import regime_system
+from swaynet.inference import backtest, fit_opinions
+
+NAMES = ["W", "s", "eps", "eta"]
+SCORES = ["coverage", "of real edges", "of s", "of eps, eta", "edges found", "false discoveries"]
+
+
+def covered(fit, truth, name):
+    values = getattr(truth, name)
+    return (getattr(fit.lower, name).to_numpy() <= values) & (
+        values <= getattr(fit.upper, name).to_numpy()
+    )
+
+
+def scores(fit, truth):
+    """Return the figures of SCORES for one fit."""
+    hits = [covered(fit, truth, name) for name in FIELDS]
+    real = truth.weights[fit.edges["listener"], fit.edges["speaker"]] > 0
+    n_real = np.count_nonzero(truth.weights) - len(truth.weights)
+    return [
+        np.mean(np.concatenate([hit.ravel() for hit in hits])),
+        hits[0][truth.weights > 0].mean(),
+        hits[1].mean(),
+        np.mean(hits[2:]),
+        real.sum() / n_real,
+        (~real).sum() / max(len(real), 1),
+    ]
+
+
+def trials(rng, count, draw, source, missing=0.0, noise=0.058, **options):
+    """Return the median errors and the mean scores over ``count`` systems."""
+    found, scored = [], []
+    for _ in range(count):
+        truth, schedule = draw(rng), source(rng)
+        opinions = observe(rng, truth, schedule, missing, noise)
+        fit = fit_opinions(opinions, schedule, **{"noise_bound": NOISE_BOUND} | options)
+        found.append(errors(fit, truth))
+        scored.append(scores(fit, truth))
+    return [*np.median(found, axis=0), *np.mean(scored, axis=0)]
+
+
+def reference(rng):
+    accuracy, coverage = [], []
+    for n_steps, count in ((100, 40), (1000, 40), (10_000, 30), (100_000, 11)):
+        ours, papers, scored, source = [], [], [], two_regimes(n_steps)
+        for _ in range(count):
+            truth = reference_system(rng)
+            opinions = observe(rng, truth, source)
+            fit = fit_opinions(opinions, source, NOISE_BOUND)
+            ours.append(errors(fit, truth))
+            papers.append(errors(fit_opinions(opinions, source, NOISE_BOUND, "paper"), truth))
+            scored.append(scores(fit, truth))
+        ours, papers = np.median(ours, axis=0), np.median(papers, axis=0)
+        accuracy.append([n_steps, count, *ours, *(papers / ours)])
+        coverage.append([n_steps, *np.mean(scored, axis=0)])
+    gains = [f"paper / ours, {name}" for name in NAMES]
+    print_table(
+        "Reference system: median errors", ["steps a regime", "systems", *NAMES, *gains], accuracy
+    )
+    print_table("Reference system: intervals and edges", ["steps a regime", *SCORES], coverage)
+
+
+def peers(rng):
+    from statsmodels.tsa.api import VAR
+
+    def rows():
+        for _ in range(2):
+            truth, source = reference_system(rng), two_regimes(10_000)
+            opinions = observe(rng, truth, source)
+            halves = {-1: opinions.iloc[:10_001], 1: opinions.iloc[10_000:]}
+            fit_opinions(opinions.iloc[:200], source[:200])  # Compiles.
+            start = time.process_time()
+            fit = fit_opinions(opinions, source, NOISE_BOUND)
+            ours, fields = (
+                time.process_time() - start,
+                [getattr(fit, name).to_numpy() for name in FIELDS],
+            )
+            matrices = [
+                [regime_system(*fields, side)[0] for side in halves],
+                [kalman_em(half, n_iter=10) for half in halves.values()],
+            ]
+            theirs = time.process_time() - start - ours
+            matrices.append([VAR(half.to_numpy()).fit(1).coefs[0] for half in halves.values()])
+            gaps = np.array(matrices) - [regime_system(*truth, side)[0] for side in halves]
+            yield [*np.sqrt((gaps**2).mean(axis=(1, 2, 3))), ours, theirs, theirs / ours]
+
+    columns = ["ours", "pykalman", "VAR", "our CPU s", "pykalman's CPU s", "ratio"]
+    print_table("Error in the regime matrices at 10,000 steps a regime, by system", columns, rows())
+
+
+def jumping(rng):
+    def rows():
+        for n_steps, count in ((2000, 20), (20_000, 20), (200_000, 3)):
+            yield [
+                n_steps,
+                count,
+                *trials(
+                    rng,
+                    count,
+                    lambda rng: reference_system(rng, 6),
+                    lambda rng, k=n_steps: jumping_source(rng, k),
+                    0.2,
+                ),
+            ]
+
+    title = "Six agents, a source jumping within 0.9, a fifth of the cells missing"
+    print_table(title, ["steps", "systems", *NAMES, *SCORES], rows())
+
+
+def local(rng):
+    def rows():
+        for n_steps, count in ((1000, 6), (10_000, 4), (100_000, 1)):
+            for joint in (True, False):
+                same = np.random.default_rng([seed, n_steps])
+                source = two_regimes(n_steps)
+                found = trials(
+                    same, count, lambda rng: hub_system(rng, 10), lambda _, h=source: h, joint=joint
+                )
+                yield [n_steps, count, "exact" if joint else "local", *found]
+
+    seed = rng.integers(2**32)
+    title = "Ten agents around a hub: the local likelihood against the exact one"
+    print_table(title, ["steps a regime", "systems", "likelihood", *NAMES, *SCORES], rows())
+
+
+def harder(rng):
+    cases = {
+        "noise bound not given": (15, 10, {"noise_bound": None}),
+        "no observation noise": (15, 10, {"noise": 0.0}),
+        "observation noise from 0.01 to 0.1": (15, 10, {"noise": np.linspace(0.01, 0.1, 10)}),
+        "half of the cells missing": (10, 10, {"missing": 0.5}),
+        "40 agents": (3, 40, {}),
+    }
+    rows = (
+        [
+            name,
+            count,
+            *trials(
+                rng,
+                count,
+                lambda rng, n=n: reference_system(rng, n),
+                lambda _: two_regimes(3000),
+                **options,
+            ),
+        ]
+        for name, (count, n, options) in cases.items()
+    )
+    print_table(
+        "Other conditions, at 3,000 steps a regime", ["case", "systems", *NAMES, *SCORES], rows
+    )
+
+
+def forecasts(rng, title, opinions, source, origins, n_sets=8):
+    """Backtest random sets of 19 of the agents who were seen at every origin and after."""
+    present = opinions.loc[:, opinions.loc[origins[0] :].notna().all()]
+    results = [
+        backtest(present.sample(19, axis=1, random_state=rng), source, horizon=9, origins=origins)
+        for _ in range(n_sets)
+    ]
+    ratios = pd.DataFrame([result.relative_error for result in results])
+    error = pd.DataFrame([result.mean_error for result in results]).median()
+    rows = ([model, error[model], *ratios[model].quantile([0.5, 0, 1])] for model in ratios)
+    columns = ["model", "median error", "median ratio to persistence", "least", "greatest"]
+    print_table(f"{title}: {n_sets} sets of 19, nine steps ahead", columns, rows)
+
+
+def senate(rng):
+    panel = read_voteview(DATA / "Sall_members.csv")
+    forecasts(
+        rng, "Senate, origins 80 to 107", panel.opinions.loc[41:116], panel.source, range(80, 108)
+    )
+
+
+def un(rng):
+    table = pd.read_csv(DATA / "un_ideal_points.csv", encoding="latin-1")
+    points = table.pivot_table(index="session", columns="ccode", values="IdealPoint")
+    last = points.index[-1] - 9
+    origins = range(last - 27, last + 1)
+    title = f"UN, origins {origins[0]} to {last}"
+    forecasts(rng, title, points / points.abs().max(axis=None), None, origins)
+
+
+def main():
+    studies = {
+        study.__name__: study for study in (reference, peers, jumping, local, harder, senate, un)
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("studies", nargs="*", help=", ".join(studies))
+    parser.add_argument("--seed", type=int, default=time.time_ns() % 10**6)
+    arguments = parser.parse_args()
+    print(f"Seed {arguments.seed}")
+    for name in arguments.studies or studies:
+        studies[name](np.random.default_rng(arguments.seed))
+
+
+if __name__ == "__main__":
+    main()
