@@ -17,6 +17,8 @@ from swaynet.networks import InfluenceNetwork
 if TYPE_CHECKING:
     from swaynet.agents.base import NetworkAgent
 
+NOTHING_HANDED: tuple[int, dict[str, Any] | None] = (-1, None)
+
 
 class AgentArrays:
     """The state of all the agents in one model. The model owns it; agents are views of it.
@@ -26,8 +28,8 @@ class AgentArrays:
     wiring : Wiring
     agents : list
         The agent in each slot, or None.
-    handed : dict or None
-        While ``model.add`` makes an agent, those of her parameters that are already in the arrays.
+    handed : tuple
+        While ``model.add`` makes an agent, her slot and those of her parameters that are stored.
     moving : bool
         True while a step computes the next state, when nobody may join or leave.
     """
@@ -43,7 +45,7 @@ class AgentArrays:
         self.wiring = Wiring(network)
         self.agents: list[Any] = [None] * len(network)
         self.n_vacant = len(network)
-        self.handed: dict[str, Any] | None = None
+        self.handed = NOTHING_HANDED
         self.moving = False
 
     @property
@@ -97,8 +99,9 @@ class AgentArrays:
 
     def seat(self, agent: NetworkAgent, node: Hashable, parameters: dict[str, Any]) -> int:
         """Put one agent on her node and return its slot."""
-        slot, handed, self.handed = self.wiring.slot(node), self.handed, None
-        if handed is None:
+        (slot, handed), self.handed = self.handed, NOTHING_HANDED
+        if handed is None or node is not self.wiring.labels[slot]:
+            slot = self.wiring.slot(node)
             self.check_place(type(agent), np.array([slot]))
             self.assign(np.array([slot]), [node], parameters, new=True)
         elif parameters:

@@ -23,12 +23,12 @@ class NetworkAgent(mesa.Agent):
 
     arrays_type: ClassVar[type[AgentArrays]] = AgentArrays
     sends: ClassVar[bool | None] = None  # Whether her node must send, or receive; None for either.
+    _neighbors: tuple[int, tuple] = (-1, ())  # The wiring's version, and who they were then.
 
     def __init__(self, model: Any, node: Hashable, **parameters: Any) -> None:
         self._arrays = arrays = model.arrays
         self._slot = arrays.seat(self, node, parameters)
         self.node = arrays.wiring.labels[self._slot]
-        self._neighbors: tuple[int, tuple] = (-1, ())
         super().__init__(model)
 
     @property

@@ -48,16 +48,9 @@ class LinearPooling(Pooling):
     """The weighted arithmetic mean of beliefs, under which receivers keep a mixture."""
 
     def __init__(self) -> None:
-        super().__init__(linear)
+        super().__init__(log_mixture)
 
 
 def log_linear(weights: sparse.csr_array, log_shared: LogBeliefs) -> LogBeliefs:
     """Return the weighted sum of log beliefs; a model takes it with its own sparse product."""
     return weights @ log_shared
-
-
-def linear(weights: sparse.csr_array, log_shared: LogBeliefs) -> LogBeliefs:
-    """Return the logarithm of the weighted sum of beliefs."""
-    pooled = np.empty_like(log_shared)
-    log_mixture(weights.indptr, weights.indices, weights.data, log_shared, pooled)
-    return pooled

@@ -1,6 +1,7 @@
 """The network of a running model, which agents may change."""
 
 from collections.abc import Hashable, Iterable
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ from scipy import sparse
 
 from swaynet.agents.parameters import Slots
 from swaynet.networks import InfluenceNetwork, label_index
+
+_MANY = 10_000
 
 
 class Wiring:
@@ -32,12 +35,15 @@ class Wiring:
         self.labels = list(network.labels)
         self.present = np.ones(len(network), dtype=bool)
         self.version = self.roster_version = 0
-        self._slots = dict(zip(self.labels, range(len(network)), strict=True))
         self._matrix = network.weights
         self._edits: dict[int, dict[int, float]] = {}
         self._stale = False
         self._network: InfluenceNetwork | None = network
         self._index: pd.Index | None = network.index
+
+    @cached_property
+    def _slots(self) -> dict[Hashable, int]:
+        return dict(zip(self.labels, range(len(self)), strict=True))
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -56,11 +62,15 @@ class Wiring:
         if isinstance(nodes, str) or not isinstance(nodes, Iterable):
             raise TypeError(f"expected a list of nodes, such as [{nodes!r}]")
         nodes = list(nodes)
-        slots = np.array([self._slots.get(node, -1) for node in nodes], dtype=np.intp)
+        if self.roster_version == 0 and len(nodes) > _MANY:  # Spares a large model the dict.
+            slots = self.index.get_indexer(label_index(nodes))
+        else:
+            slots = np.array([self._slots.get(node, -1) for node in nodes], dtype=np.intp)
         if (unknown := (slots < 0) | ~self.present[slots]).any():
             self.slot(nodes[unknown.argmax()])
-        if len(slots) > 1 and (repeated := pd.Index(slots).duplicated()).any():
-            raise ValueError(f"node {nodes[repeated.argmax()]!r} is listed twice")
+        ordered = np.sort(slots)
+        if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+            raise ValueError(f"node {self.labels[repeated[0]]!r} is listed twice")
         return slots
 
     def nodes(self, slots: Slots) -> list[Hashable]:

@@ -9,10 +9,12 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from swaynet.equations.compilation import Values, compiled, kernel
 
 _NEGLIGIBLE = -45.0  # A term this far below the largest cannot change a sum of exponentials.
+_UNDERFLOW = -600.0  # Near the least exponent whose products with weights keep their precision.
 
 
 @compiled
@@ -26,7 +28,10 @@ def learn(log_belief: Values, evidence: Values, memory: Values, gain: Values) ->
 
 def to_log_ratios(log_beliefs: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return log ratios from log beliefs, normalised or not, with hypotheses on the last axis."""
-    return log_beliefs[..., 1:] - log_beliefs[..., :1]
+    size = log_beliefs.shape[-1]
+    out = np.empty((*log_beliefs.shape[:-1], size - 1))
+    _subtract_first(np.ascontiguousarray(log_beliefs).reshape(-1, size), out.reshape(-1, size - 1))
+    return out
 
 
 def to_log_beliefs(
@@ -42,12 +47,22 @@ def to_log_beliefs(
     width = log_ratios.shape[-1]
     if out is None:
         out = np.empty((*log_ratios.shape[:-1], width + 1))
-    _normalise(log_ratios.reshape(-1, width), out.reshape(-1, width + 1))
+    _normalize(log_ratios.reshape(-1, width), out.reshape(-1, width + 1))
     return out
 
 
+def log_mixture(weights: sparse.csr_array, log_beliefs: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return ``log(weights @ exp(log_beliefs))``, linear pooling, without underflow."""
+    tops, shifted = np.empty(log_beliefs.shape[1]), np.empty_like(log_beliefs)
+    _shift_columns(log_beliefs, tops, shifted)
+    pooled = weights @ np.exp(shifted, out=shifted)
+    np.log(pooled, out=pooled)
+    _shift_back((weights.indptr, weights.indices, weights.data), log_beliefs, tops, pooled)
+    return pooled
+
+
 @kernel
-def _normalise(log_ratios: NDArray[np.float64], out: NDArray[np.float64]) -> None:
+def _normalize(log_ratios: NDArray[np.float64], out: NDArray[np.float64]) -> None:
     for i in range(len(out)):
         top = out[i, 0] = 0.0
         for h in range(log_ratios.shape[1]):
@@ -64,23 +79,40 @@ def _normalise(log_ratios: NDArray[np.float64], out: NDArray[np.float64]) -> Non
 
 
 @kernel
-def log_mixture(
-    indptr: NDArray[np.integer],
-    indices: NDArray[np.integer],
-    weights: NDArray[np.float64],
-    log_beliefs: NDArray[np.float64],
-    out: NDArray[np.float64],
-) -> None:
-    """Write ``log(W @ exp(log_beliefs))`` to ``out`` without underflow; ``W`` is in CSR form."""
+def _subtract_first(log_beliefs: NDArray[np.float64], out: NDArray[np.float64]) -> None:
     for i in range(len(out)):
         for h in range(out.shape[1]):
-            top = -np.inf
-            for edge in range(indptr[i], indptr[i + 1]):
-                top = max(top, log_beliefs[indices[edge], h])
-            total = 0.0
-            for edge in range(indptr[i], indptr[i + 1]):
-                total += weights[edge] * math.exp(log_beliefs[indices[edge], h] - top)
-            out[i, h] = top + math.log(total)
+            out[i, h] = log_beliefs[i, h + 1] - log_beliefs[i, 0]
+
+
+@kernel
+def _shift_columns(logs: NDArray[np.float64], tops: NDArray[np.float64], out: NDArray) -> None:
+    for h in range(len(tops)):
+        top = -np.inf
+        for i in range(len(logs)):
+            top = max(top, logs[i, h])
+        for i in range(len(logs)):
+            out[i, h] = max(logs[i, h] - top, _UNDERFLOW)
+        tops[h] = top
+
+
+@kernel
+def _shift_back(
+    edges: tuple, logs: NDArray[np.float64], tops: NDArray[np.float64], out: NDArray[np.float64]
+) -> None:
+    """Undo the shift, and sum anew, from their own largest term, the entries that underflowed."""
+    starts, speakers, weights = edges
+    for i in range(len(out)):
+        for h in range(len(tops)):
+            top = tops[h]
+            if out[i, h] < _UNDERFLOW - _NEGLIGIBLE:
+                top, total = -np.inf, 0.0
+                for edge in range(starts[i], starts[i + 1]):
+                    top = max(top, logs[speakers[edge], h])
+                for edge in range(starts[i], starts[i + 1]):
+                    total += weights[edge] * math.exp(logs[speakers[edge], h] - top)
+                out[i, h] = math.log(total)
+            out[i, h] += top
 
 
 @compiled

@@ -53,7 +53,7 @@ class Equilibrium:
         if model.rule is not None:
             raise ValueError(f"information sources have no part in {model.rule!r}")
         model.arrays.check_complete()
-        model._hooks.refuse("the best source")
+        model.hooks.refuse("the best source")
         self.network, arrays = model.network, model.arrays
         table, weights = arrays.table[:, arrays.wiring.present], self.network.weights
         self._bias, self._noise_bound = table[SUBCONSCIOUS_BIAS], table[NOISE_BOUND]

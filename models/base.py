@@ -50,6 +50,7 @@ class NetworkModel(FreeableModel):
     Attributes
     ----------
     arrays : AgentArrays
+    hooks : Hooks
     observers : list
     moves : int
         The steps completed. Within a step, Mesa's ``steps`` is already one more.
@@ -74,7 +75,7 @@ class NetworkModel(FreeableModel):
         self.observers: list[Any] = []
         self.moves = 0
         self.key = self.rng.integers(2**64, dtype=np.uint64)
-        self._hooks = Hooks(self.random)
+        self.hooks = Hooks(self.random)
         self._unrecorded: list[Any] = []
 
     @property
@@ -103,10 +104,7 @@ class NetworkModel(FreeableModel):
         """
         if not (isinstance(cls, type) and issubclass(cls, NetworkAgent)):
             raise TypeError(f"add takes a class of agent that sits on a node; got {cls!r}")
-        slots = self.arrays.wiring.slots(nodes)
-        return AgentSet(
-            create_agents(self, cls, slots, parameters) if len(slots) else [], self.random
-        )
+        return create_agents(self, cls, self.arrays.wiring.slots(nodes), parameters)
 
     def update(self, nodes: Iterable[Hashable], **parameters: Any) -> None:
         """Change the parameters of the agents on ``nodes``, given as to `add`."""
@@ -143,8 +141,8 @@ class NetworkModel(FreeableModel):
         try:
             if self._unrecorded:
                 self._record_start()
-            if "step" in self._hooks.agents:
-                self._hooks["step"][0].do("step")
+            if "step" in self.hooks.agents:
+                self.hooks["step"][0].do("step")
             self._take(1)
         except BaseException:
             set_steps(self, self.moves)
@@ -192,12 +190,12 @@ class NetworkModel(FreeableModel):
     def register_agent(self, agent: mesa.Agent) -> None:
         """Register an agent, and note the hooks that she overrides."""
         super().register_agent(agent)
-        self._hooks.register(agent)
+        self.hooks.register(agent)
 
     def deregister_agent(self, agent: mesa.Agent) -> None:
         """Forget an agent."""
         super().deregister_agent(agent)
-        self._hooks.deregister(agent)
+        self.hooks.deregister(agent)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {len(self.agents):,} agents at step {self.steps:,}>"
@@ -216,7 +214,7 @@ class NetworkModel(FreeableModel):
 
     def _needs_step(self) -> bool:
         own_step = type(self).step is not NetworkModel.step
-        return own_step or bool(self._hooks.agents) or has_events(self)
+        return own_step or bool(self.hooks.agents) or has_events(self)
 
     def _block_size(self, n_steps: int) -> int:
         work, size = self._cost()

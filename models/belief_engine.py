@@ -1,7 +1,6 @@
 """Advancing all beliefs: learning from a signal, sharing, and pooling."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,12 @@ from swaynet.equations import learn, to_log_beliefs, to_log_ratios
 from swaynet.models.product import (
     Floats,
     Product,
+    QuickMatrix,
     Rows,
     chunk_bounds,
     count_chunks,
-    multiply_chunk,
 )
+from swaynet.models.product_code import multiply_chunk
 from swaynet.models.specialization import specialized
 from swaynet.models.threads import Board, claim, count_threads, finish, run_in_lockstep
 from swaynet.networks import InfluenceNetwork
@@ -49,7 +49,8 @@ class BeliefEngine:
         network = wiring.network if wiring.present.all() else InfluenceNetwork(wiring.matrix)
         weights = with_spokesmen(network.normalized().weights, self._aware)
         self.product = Product(weights, arrays.log_ratios.shape[1])
-        self._weights = None if pooling.function is log_linear else weights
+        built_in = pooling.function is log_linear
+        self._weights = None if built_in else QuickMatrix.of(weights, len(arrays.hypotheses))
         self.is_plain = bool(self.altering) or len(hooked) > 0 or self._weights is not None
 
     def advance(self, evidence: Floats, trace: Floats | None) -> None:
@@ -90,10 +91,12 @@ class BeliefEngine:
 def checked_ratios(log_beliefs: Any, arrays: LearnerArrays, slots: Any, origin: str) -> Floats:
     """Return as log ratios what a hook or a strategy gave, or raise naming the agent."""
     size = len(arrays.hypotheses)
-    with suppress(TypeError, ValueError):
+    try:
         values = np.asarray(log_beliefs, dtype=float)
         if values.shape[1:] == (size,) and np.isfinite(values).all():
             return to_log_ratios(values)
+    except (TypeError, ValueError):
+        pass  # The search below names the agent.
     for slot, row in zip(np.arange(len(arrays.agents))[slots], log_beliefs, strict=True):
         if np.shape(row) != (size,) or not np.isfinite(row).all():
             raise ValueError(

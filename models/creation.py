@@ -8,20 +8,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from mesa.agent import AgentSet
 
 from swaynet.agents import NetworkAgent
+from swaynet.agents.arrays import NOTHING_HANDED
 from swaynet.agents.parameters import Nodes, Slots, each
 
 _COMMON = ("biases", "prior")  # Sequences that need not run over the nodes.
 
 
-def create_agents(model: Any, cls: type[NetworkAgent], slots: Slots, given: dict[str, Any]) -> list:
+def create_agents(
+    model: Any, cls: type[NetworkAgent], slots: Slots, given: dict[str, Any]
+) -> AgentSet:
     """Return one new agent per slot, or raise and make none.
 
     The parameters go into the arrays in one call. A subclass's ``__init__`` then gets each agent's
     own values, and the arrays are touched again only where it changes one.
     """
     arrays = model.arrays
+    if not len(slots):
+        return AgentSet([], model.random)
     nodes = arrays.wiring.nodes(slots)
     arrays.check_place(cls, slots)
     stored, handed = given, {}
@@ -38,11 +44,12 @@ def create_agents(model: Any, cls: type[NetworkAgent], slots: Slots, given: dict
     agents = []
     try:
         with _without_garbage_collection():
-            for k, node in enumerate(nodes):
+            for k, (slot, node) in enumerate(zip(slots.tolist(), nodes, strict=True)):
                 own = {name: values[k] for name, values in handed.items()} if handed else handed
-                arrays.handed = {name: own[name] for name in stored} if own else own
+                arrays.handed = slot, {name: own[name] for name in stored} if own else own
                 agents.append(cls(model, node, **own))
-        arrays.check_strategies(slots)
+            arrays.check_strategies(slots)
+            return AgentSet(agents, model.random)
     except BaseException:
         for slot in slots.tolist():
             if (agent := arrays.agents[slot]) is not None:
@@ -51,8 +58,7 @@ def create_agents(model: Any, cls: type[NetworkAgent], slots: Slots, given: dict
                     model.deregister_agent(agent)
         raise
     finally:
-        arrays.handed = None
-    return agents
+        arrays.handed = NOTHING_HANDED
 
 
 def _for_each(name: str, value: Any, nodes: Nodes) -> Any:

@@ -11,7 +11,8 @@ from swaynet.agents import Pooling
 from swaynet.agents.divergence import divergences
 from swaynet.agents.learner_arrays import LearnerArrays, group_by
 from swaynet.agents.parameters import Slots
-from swaynet.agents.pooling import linear, log_linear
+from swaynet.agents.pooling import log_linear
+from swaynet.equations import log_mixture
 from swaynet.models.hooks import Hooks
 
 Floats = NDArray[np.float64]
@@ -81,7 +82,7 @@ def component_divergences(arrays: LearnerArrays, hooks: Hooks) -> tuple[Floats, 
 
 def predict_limit(arrays: LearnerArrays, hooks: Hooks, pooling: Pooling, labels: pd.Index) -> Limit:
     """Return the limit by Theorem 1 of the weak-graph paper, or the mixture of linear pooling."""
-    if pooling.function not in (log_linear, linear):
+    if pooling.function not in (log_linear, log_mixture):
         raise ValueError(
             f"theory knows the limits of log-linear and linear pooling, not {pooling!r}"
         )

@@ -4,15 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from swaynet.agents.biases import BiasFunction
+from swaynet.agents.biases import BiasFunction, bias_name
 from swaynet.agents.individual_arrays import (
     FIRST_STRENGTH,
     NOISE_BOUND,
     SUBCONSCIOUS_BIAS,
     IndividualArrays,
 )
+from swaynet.agents.parameters import Slots
 from swaynet.agents.random_numbers import Stream, branch, symmetric
-from swaynet.equations import compiled, is_compiled, next_opinion, sensed_expectation
+from swaynet.equations import compiled, is_compiled, kernel, next_opinion, sensed_expectation
 from swaynet.models.product import (
     CHUNK,
     Floats,
@@ -20,8 +21,8 @@ from swaynet.models.product import (
     Rows,
     chunk_bounds,
     count_chunks,
-    multiply_chunk,
 )
+from swaynet.models.product_code import multiply_chunk
 from swaynet.models.specialization import specialized
 from swaynet.models.threads import Board, claim, count_threads, finish, run_in_lockstep
 
@@ -94,16 +95,15 @@ class EquationEngine:
 
     def _plain_sums(self, broadcasts: Floats) -> Floats:
         """Return the sums of one step as far as the biases that are not compiled make them up."""
-        arrays, sums = self._arrays, np.zeros((4, len(self._totals)))
-        sums[_HEARD] = self._product @ arrays.opinions
-        sums[_EXPECTATION] = sensed_expectation(sums[_HEARD], self._totals, arrays.opinions)
-        for source, broadcast in zip(arrays.sources, broadcasts, strict=True):
+        arrays, sums = self._arrays, np.empty((4, len(self._totals)))
+        _start_plain_sums(self._product @ arrays.opinions, self._totals, arrays.opinions, sums)
+        for source, said in zip(arrays.sources, broadcasts.tolist(), strict=True):
             reached = slice(None) if source.slots is None else source.slots
             opinions, expectations = arrays.opinions[reached], sums[_EXPECTATION, reached]
             for row, bias in self._plain:
-                weight = arrays.table[row, reached] * bias(opinions, expectations, broadcast)
-                sums[_ATTENTION, reached] += weight
-                sums[_PULL, reached] += weight * broadcast
+                weights = arrays.table[row, reached] * bias(opinions, expectations, said)
+                if not _add_weights(weights, said, source.slots, sums):
+                    raise ValueError(f"the bias {bias_name(bias)} gave a weight outside 0 to 1")
         return sums
 
 
@@ -142,9 +142,7 @@ def _equation_loop(far: bool, given: bool, *biases: BiasFunction | None) -> Call
                 if not given:
                     multiply_chunk(rows, low, high, opinions, heard, 1, far)
                 if biased and not given:
-                    for i in range(len(own)):
-                        expectation[i] = sensed_expectation(heard[i], total[i], own[i])
-                        attention[i] = pull[i] = 0
+                    _start_sums(heard, total, own, expectation, attention, pull)
                 if biased:
                     for source in universal:
                         said = broadcasts[step, source]
@@ -170,6 +168,34 @@ def _equation_loop(far: bool, given: bool, *biases: BiasFunction | None) -> Call
             opinions, row = trace[row], row + 1 if row + 1 < len(trace) else 0
 
     return loop
+
+
+@compiled
+def _start_sums(
+    heard: Floats, total: Floats, own: Floats, expectation: Floats, attention: Floats, pull: Floats
+) -> None:
+    for i in range(len(own)):
+        expectation[i] = sensed_expectation(heard[i], total[i], own[i])
+        attention[i] = pull[i] = 0
+
+
+@kernel
+def _start_plain_sums(heard: Floats, totals: Floats, opinions: Floats, sums: Floats) -> None:
+    for i in range(len(heard)):
+        sums[_HEARD, i] = heard[i]
+    _start_sums(heard, totals, opinions, sums[_EXPECTATION], sums[_ATTENTION], sums[_PULL])
+
+
+@kernel
+def _add_weights(weights: Floats, said: float, slots: Slots | None, sums: Floats) -> bool:
+    """Add the weights that an audience gives to a source, and return whether all are valid."""
+    attention, pull, valid = sums[_ATTENTION], sums[_PULL], True
+    for k in range(len(weights)):
+        i = k if slots is None else slots[k]
+        attention[i] += weights[k]
+        pull[i] += weights[k] * said
+        valid &= 0 <= weights[k] <= 1
+    return valid
 
 
 def _total_weight(biases: tuple[BiasFunction | None, ...], row: int) -> Callable[..., float]:

@@ -142,7 +142,7 @@ class OpinionModel(NetworkModel):
             If the model is not linear, an agent overrides a hook, or opinions cycle for ever.
         """
         self.arrays.check_complete()
-        self._hooks.refuse("the steady state")
+        self.hooks.refuse("the steady state")
         return self.arrays.by_agent(steady_state(self.arrays), name="opinion")
 
     def propose(self) -> memoryview:
@@ -178,10 +178,10 @@ class OpinionModel(NetworkModel):
         broadcasts = self._broadcasts(n_steps)
         engine.advance(self.moves, broadcasts, self._trace)
         after = self._trace[(n_steps - 1) % len(self._trace)]
-        if "next_opinion" in self._hooks.agents:
+        if "next_opinion" in self.hooks.agents:
             self._ask_agents(after)
-        elif engine.is_plain:
-            self._check_range(after, slice(None), "the update of")
+        elif arrays.rule is not None:
+            self._check_range(after, slice(None), "the rule's opinion for")
         arrays.opinions[:] = after
         for observer in self.observers if arrays.sources else ():
             if hasattr(observer, "note_broadcasts"):
@@ -196,7 +196,7 @@ class OpinionModel(NetworkModel):
         return broadcasts
 
     def _ask_agents(self, after: NDArray[np.float64]) -> None:
-        agents, slots = self._hooks["next_opinion"]
+        agents, slots = self.hooks["next_opinion"]
         self.arrays.proposed = after.data
         try:
             answers = np.array(agents.map("next_opinion"), dtype=float).reshape(len(slots))

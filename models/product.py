@@ -1,21 +1,20 @@
 """The sparse product at the heart of both models.
 
 Rows are cut into chunks that fit the processor's first cache. Within a chunk they are stored by
-length, so that the processor foresees where each one ends. Each row is still summed in its own
-order, so the layout changes no result.
+length, so that the processor foresees where each one ends, and rows that are summed side by side
+need few edges of weight 0 to even them out. Each row is still summed in its own order, so the
+layout changes no result.
 """
 
-from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any, Self, TypeAlias
 
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils, types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 from scipy import sparse
 
 from swaynet.equations import compiled, kernel
+from swaynet.models.product_code import LOOKAHEAD, bundle_size, multiply_chunk
 from swaynet.models.specialization import specialized
 from swaynet.models.threads import Board, claim, count_threads, finish, run_in_lockstep
 
@@ -24,8 +23,6 @@ Positions: TypeAlias = NDArray[np.uint32]
 Rows: TypeAlias = tuple[Positions, Positions, Positions, Floats]  # order, starts, speakers, weights
 
 CHUNK = 512
-_FUSED = ["contract"]  # Lets LLVM multiply and add in one instruction.
-_LOOKAHEAD = 48  # How many edges ahead a speaker's values are asked for, on large networks.
 _NEAR_BYTES = 2**20  # Values up to this size stay in a fast cache without being asked for.
 
 
@@ -43,14 +40,19 @@ class Product:
     """
 
     def __init__(self, matrix: sparse.csr_array, width: int = 1) -> None:
-        n = matrix.shape[0]
-        if matrix.nnz >= 2**32 - _LOOKAHEAD:
-            raise ValueError(f"a model takes fewer than 2**32 edges; got {matrix.nnz:,}")
-        keys = np.pad(np.diff(matrix.indptr).clip(max=255), (0, -n % CHUNK), constant_values=255)
-        order = keys.astype(np.uint8).reshape(-1, CHUNK).argsort(axis=1, kind="stable").ravel()[:n]
-        speakers, weights = np.zeros(matrix.nnz + _LOOKAHEAD, np.uint32), np.empty(matrix.nnz)
-        self.rows: Rows = order.astype(np.uint32), np.zeros(n + 1, np.uint32), speakers, weights
-        _lay_out(matrix.indptr, matrix.indices, matrix.data, self.rows)
+        n, lengths, bundle = matrix.shape[0], np.diff(matrix.indptr), bundle_size(width)
+        order = _order_by_length(lengths, bundle)
+        sizes = bundle * np.append(lengths, 0)[order].reshape(-1, bundle).max(axis=1)
+        starts = np.append(0, np.cumsum(sizes))
+        if starts[-1] >= 2**32:
+            raise ValueError(f"{matrix.nnz:,} edges are too many for one model")
+        self.rows: Rows = (
+            (order.clip(min=0) % CHUNK).astype(np.uint32),
+            starts.astype(np.uint32),
+            np.zeros(starts[-1] + LOOKAHEAD, np.uint32),
+            np.zeros(starts[-1]),
+        )
+        _lay_out(order, bundle, matrix.indptr, matrix.indices, matrix.data, self.rows)
         self.width, self.far = width, 8 * n * width > _NEAR_BYTES
         self.work = (matrix.nnz + 4 * n) * (width + 2) // 3
 
@@ -61,6 +63,28 @@ class Product:
         return out
 
 
+class QuickMatrix(sparse.csr_array):
+    """An ordinary read-only CSR array, whose product with arrays of one width is a `Product`'s."""
+
+    _product: Product | None = None  # Matrices that SciPy derives from this one have none.
+
+    @classmethod
+    def of(cls, matrix: sparse.csr_array, width: int) -> Self:
+        """Return a matrix that is quick with arrays of shape (n_rows, width)."""
+        quick = cls(matrix)
+        quick._product, quick.data.flags.writeable = Product(matrix, width), False
+        return quick
+
+    def __matmul__(self, other: Any) -> Any:
+        product = self._product
+        fits = (
+            product and type(other) is np.ndarray and other.shape == (self.shape[1], product.width)
+        )
+        if product and fits and other.dtype == np.float64:
+            return product @ np.ascontiguousarray(other)
+        return super().__matmul__(other)
+
+
 @compiled
 def count_chunks(rows: Rows) -> int:
     """Return the number of chunks."""
@@ -69,90 +93,30 @@ def count_chunks(rows: Rows) -> int:
 
 @compiled
 def chunk_bounds(rows: Rows, chunk: int) -> tuple[int, int]:
-    """Return the first row of a chunk, and the row after its last."""
+    """Return the first row of a chunk, and the row after its last bundle."""
     return chunk * CHUNK, min((chunk + 1) * CHUNK, len(rows[0]))
 
 
-@intrinsic(prefer_literal=True)
-def multiply_chunk(
-    _: Any, rows: Any, low: Any, high: Any, values: Any, out: Any, width: Any, far: Any
-) -> Any:
-    """Write rows ``low`` to ``high`` of the product with ``values`` to the start of ``out``.
-
-    ``width`` and ``far`` are constants. This is LLVM code because Numba will not keep the ``width``
-    sums of a row in one vector register, which halves the time with many hypotheses.
-    """
-    if not isinstance(width, types.Literal) or not isinstance(far, types.Literal):
-        return None
-    index, size = ir.IntType(64), width.literal_value
-    # A row is split into vectors of the lengths that registers have: 9 is 8 and 1.
-    lengths = [8] * (size // 8) + [length for length in (4, 2, 1) if size & length]
-    vectors = [ir.VectorType(ir.DoubleType(), length) for length in lengths]
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def data(kind: Any, array: Any) -> Any:
-            return context.make_array(kind)(context, builder, array).data
-
-        def position(array: Any, k: Any) -> Any:
-            return builder.zext(builder.load(builder.gep(array, [k])), index)
-
-        def parts(array: Any, row: Any) -> Iterator[Any]:
-            first = builder.gep(array, [builder.mul(row, index(size))])
-            for k, vector in enumerate(vectors):
-                address = builder.gep(first, [index(sum(lengths[:k]))])
-                yield builder.bitcast(address, vector.as_pointer())
-
-        arrays = cgutils.unpack_tuple(builder, arguments[0])
-        order, starts, speakers, weights = map(data, rows, arrays)
-        source, target = data(values, arguments[3]), data(out, arguments[4])
-        totals = [cgutils.alloca_once(builder, vector) for vector in vectors]
-        with cgutils.for_range_slice(builder, arguments[1], arguments[2], index(1)) as (row, _):
-            for total, vector in zip(totals, vectors, strict=True):
-                builder.store(vector(None), total)
-            edges = position(starts, row), position(starts, builder.add(row, index(1)))
-            with cgutils.for_range_slice(builder, *edges, index(1)) as (edge, _):
-                if far.literal_value:
-                    ahead = position(speakers, builder.add(edge, index(_LOOKAHEAD)))
-                    _prefetch(builder, next(parts(source, ahead)), 8 * size)
-                weight = builder.load(builder.gep(weights, [edge]))
-                for total, part in zip(
-                    totals, parts(source, position(speakers, edge)), strict=True
-                ):
-                    heard = builder.load(part, align=8)
-                    term = builder.fmul(_repeated(builder, weight, heard.type), heard, flags=_FUSED)
-                    builder.store(builder.fadd(builder.load(total), term, flags=_FUSED), total)
-            for total, part in zip(totals, parts(target, position(order, row)), strict=True):
-                builder.store(builder.load(total), part, align=8)
-        return context.get_dummy_value()
-
-    return types.void(rows, types.int64, types.int64, values, out, width, far), generate
-
-
-def _repeated(builder: Any, number: Any, vector: Any) -> Any:
-    lanes = ir.VectorType(ir.IntType(32), vector.count)
-    first = builder.insert_element(vector(None), number, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, lanes(None))
-
-
-def _prefetch(builder: Any, address: Any, n_bytes: int) -> None:
-    byte, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
-    kind = ir.FunctionType(ir.VoidType(), [byte, flag, flag, flag])
-    prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    for offset in sorted({*range(0, n_bytes, 64), n_bytes - 8}):
-        line = builder.gep(builder.bitcast(address, byte), [flag(offset)])
-        builder.call(prefetch, [line, flag(0), flag(3), flag(1)])  # Read, keep near, data.
+def _order_by_length(lengths: NDArray, bundle: int) -> NDArray[np.intp]:
+    """Return each chunk's rows from the shortest up, after the -1s that fill its bundles."""
+    n, longest = len(lengths), np.iinfo(np.uint16).max
+    keys = np.pad(lengths.clip(max=longest), (0, -n % CHUNK), constant_values=longest)
+    order = keys.astype(np.uint16).reshape(-1, CHUNK).argsort(axis=1, kind="stable")
+    order = (order + CHUNK * np.arange(len(order))[:, None]).ravel()[:n]
+    return np.insert(order, n - n % CHUNK, np.full(-n % bundle, -1))
 
 
 @kernel
-def _lay_out(indptr: NDArray, indices: NDArray, data: Floats, rows: Rows) -> None:
-    order, starts, speakers, weights = rows
-    filled = 0
-    for k in range(len(order)):
-        row = k - k % CHUNK + order[k]
-        for edge in range(indptr[row], indptr[row + 1]):
-            speakers[filled], weights[filled] = indices[edge], data[edge]
-            filled += 1
-        starts[k + 1] = filled
+def _lay_out(
+    order: NDArray, bundle: int, indptr: NDArray, indices: NDArray, data: Floats, rows: Rows
+) -> None:
+    _, starts, speakers, weights = rows
+    for k, row in enumerate(order):
+        if row >= 0:
+            place = np.int64(starts[k // bundle]) + k % bundle
+            for edge in range(indptr[row], indptr[row + 1]):
+                speakers[place], weights[place] = indices[edge], data[edge]
+                place += bundle
 
 
 @specialized

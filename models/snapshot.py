@@ -174,4 +174,5 @@ def _built_in_names(of_model: bool) -> set[str]:
     network = InfluenceNetwork.from_matrix([[0]])
     models = OpinionModel(network), SocialLearningModel(network)
     agents = Individual(models[0], 0), InformationSource(models[0], 0), Learner(models[1], 0)
+    _ = agents[0].neighbors  # Makes her remember them.
     return {name for owner in (models if of_model else agents) for name in vars(owner)}

@@ -98,7 +98,7 @@ class SocialLearningModel(NetworkModel):
         ValueError
             If they would depend on a sender's recorded signals, or on a hook that she overrides.
         """
-        values = component_divergences(self.arrays, self._hooks)[0]
+        values = component_divergences(self.arrays, self.hooks)[0]
         return pd.DataFrame(values.T, self.hypotheses, pd.RangeIndex(len(values), name="component"))
 
     def limit(self) -> Limit:
@@ -109,7 +109,7 @@ class SocialLearningModel(NetworkModel):
         ValueError
             If that would depend on a sender's recorded signals, or on any overridden hook.
         """
-        return predict_limit(self.arrays, self._hooks, self.pooling, self.hypotheses)
+        return predict_limit(self.arrays, self.hooks, self.pooling, self.hypotheses)
 
     def read(self, name: str, steps: range, slots: Slots | slice, out: NDArray[np.float64]) -> None:
         """Write a variable at some of the steps just taken to ``out``. Observers call this."""
@@ -120,9 +120,9 @@ class SocialLearningModel(NetworkModel):
 
     def _engine(self) -> BeliefEngine:
         arrays = self.arrays
-        state = arrays.wiring.version, arrays.rules_version, self._pooling, self._hooks.version
+        state = arrays.wiring.version, arrays.rules_version, self._pooling, self.hooks.version
         if self._engine_for[0] != state:
-            self._engine_for = state, BeliefEngine(arrays, self._pooling, self._hooks["share"][1])
+            self._engine_for = state, BeliefEngine(arrays, self._pooling, self.hooks["share"][1])
         return self._engine_for[1]
 
     def _evidence(self) -> Evidence:
@@ -136,12 +136,10 @@ class SocialLearningModel(NetworkModel):
     def _advance(self, n_steps: int, keep: bool) -> int:
         arrays = self.arrays
         shared = self._evidence().take(self.moves, n_steps)
-        engine, asked = self._engine(), "next_log_belief" in self._hooks.agents
+        engine, asked = self._engine(), "next_log_belief" in self.hooks.agents
         if engine.is_plain:
             engine.advance(shared, None)
-            own = (
-                shared[0].copy() if engine.altering or "share" in self._hooks.agents else shared[0]
-            )
+            own = shared[0].copy() if engine.altering or "share" in self.hooks.agents else shared[0]
             self._alter(engine, shared[0])
             trace = engine.pool(own, shared[0])[None]
         else:
@@ -159,14 +157,14 @@ class SocialLearningModel(NetworkModel):
         for sharing, slots, rows in engine.altering:
             told = sharing.share(to_log_beliefs(shared[slots]), rows)
             shared[slots] = checked_ratios(told, self.arrays, slots, repr(sharing))
-        if "share" in self._hooks.agents:
-            agents, slots = self._hooks["share"]
+        if "share" in self.hooks.agents:
+            agents, slots = self.hooks["share"]
             beliefs = iter(to_log_beliefs(shared[slots]))
             told = agents.map(lambda agent: agent.share(next(beliefs)))
             shared[slots] = checked_ratios(told, self.arrays, slots, "share()")
 
     def _ask_agents(self, after: NDArray[np.float64]) -> None:
-        agents, slots = self._hooks["next_log_belief"]
+        agents, slots = self.hooks["next_log_belief"]
         self.arrays.proposed = dict(zip(slots.tolist(), to_log_beliefs(after[slots]), strict=True))
         try:
             answers = agents.map("next_log_belief")

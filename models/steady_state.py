@@ -15,7 +15,7 @@ from swaynet.equations import (
     regime_terms,
     sensed_expectation,
 )
-from swaynet.networks import InfluenceNetwork, solve_fixed_point
+from swaynet.networks import InfluenceNetwork, Structure, solve_fixed_point
 
 _LEAST_LEAK = 1e-12  # A row that sums to within this of 1 is taken to sum to 1.
 
@@ -33,10 +33,10 @@ def steady_state(arrays: IndividualArrays) -> NDArray[np.float64]:
     closed &= ~np.isin(component, component[matrix.sum(axis=1) < 1 - _LEAST_LEAK])
     opinions = np.zeros(len(intercept))
     if closed.any():
-        _refuse_cycles(arrays, matrix, np.flatnonzero(closed), component[closed])
         perron = structure.perron.reindex(np.flatnonzero(closed)).to_numpy()
-        means = np.bincount(component[closed], perron * arrays.opinions[closed])
-        opinions[closed] = means[component[closed]]
+        weighted = perron * arrays.opinions[closed]
+        _refuse_cycles(arrays, matrix, structure, closed, weighted)
+        opinions[closed] = np.bincount(component[closed], weighted)[component[closed]]
     if not closed.all():
         inflow = (intercept + matrix @ opinions)[~closed]
         opinions[~closed] = solve_fixed_point(matrix[~closed][:, ~closed], inflow)
@@ -77,26 +77,27 @@ def _refuse_nonlinear(
 
 
 def _refuse_cycles(
-    arrays: IndividualArrays, matrix: sparse.csr_array, slots: NDArray, component: NDArray
+    arrays: IndividualArrays,
+    matrix: sparse.csr_array,
+    structure: Structure,
+    closed: NDArray,
+    weighted: NDArray,
 ) -> None:
     """Raise if the members of a closed group pass different opinions round for ever.
 
     A group's period is the greatest common divisor of its cycles' lengths. It splits the group
     into as many classes, each of which agrees; the opinions settle only if all classes agree too.
     """
-    within = matrix[slots][:, slots]
-    roots = np.unique(component, return_index=True)[1]
-    depth = dijkstra(within, indices=roots, unweighted=True, min_only=True).astype(np.intp)
-    edges, period = within.tocoo(), np.zeros(component.max() + 1, dtype=np.intp)
-    np.gcd.at(period, component[edges.row], depth[edges.row] + 1 - depth[edges.col])
-    if (period[component] > 1).any():
-        perron = InfluenceNetwork.from_matrix(within).structure.perron.to_numpy()
-        phases = np.unique([component, depth % period[component]], axis=1, return_inverse=True)[1]
-        weighted = perron * arrays.opinions[slots]
-        by_phase = np.bincount(phases, weighted)[phases] * period[component]
+    slots = np.flatnonzero(closed)
+    component = structure.component[slots]
+    if (period := np.asarray(structure.period)[component]).max() > 1:
+        roots = np.unique(component, return_index=True)[1]
+        depth = dijkstra(matrix[slots][:, slots], indices=roots, unweighted=True, min_only=True)
+        phases = np.unique([component, depth % period], axis=1, return_inverse=True)[1]
+        by_phase = np.bincount(phases, weighted)[phases] * period
         if (apart := np.abs(by_phase - np.bincount(component, weighted)[component]) > 1e-9).any():
             raise ValueError(
                 f"there is no steady state: the group of agent "
                 f"{arrays.wiring.labels[slots[apart.argmax()]]!r} passes its opinions round with "
-                f"period {period[component[apart.argmax()]]}"
+                f"period {period[apart.argmax()]}"
             )

@@ -29,6 +29,6 @@ def test_log_ratios_turn_into_normalised_log_beliefs(scale):
 
 def test_log_mixture_does_not_underflow():
     weights = sparse.csr_array([[0.25, 0.75], [0, 1]])
-    logs, out = np.array([[0, -5000.0], [-1, -5003]]), np.empty((2, 2))
-    equations.log_mixture(weights.indptr, weights.indices, weights.data, logs, out)
-    np.testing.assert_allclose(out, [logsumexp(logs, 0, b=[[0.25], [0.75]]), logs[1]])
+    logs = np.array([[0, -5000.0, 0, 0], [-1, -5003, -9000, -590]])
+    expected = [logsumexp(logs, 0, b=[[0.25], [0.75]]), logs[1]]
+    np.testing.assert_allclose(equations.log_mixture(weights, logs), expected, rtol=1e-14)

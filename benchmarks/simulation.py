@@ -1,0 +1,66 @@
+"""How many times faster `run(n)` is than a hand-written loop, and than a plain Mesa model."""
+
+from benchmarks import workloads
+from benchmarks.harness import DATA, best_times, print_table
+from benchmarks.plain_mesa import plain_learning, plain_opinions
+from swaynet.models import thread_limit
+
+HYPOTHESES = (2, 3, 10)
+
+
+def steps_for(graph):
+    return max(10, 50_000_000 // (graph.n_edges + 1000))
+
+
+def speedup(run, baseline, n_steps, n_baseline=None):
+    """Return the ratio of the times of one step, after a first run that compiles."""
+    run(2)
+    n_baseline = n_baseline or n_steps
+    ours, theirs = best_times(lambda: run(n_steps), lambda: baseline(n_baseline))
+    return (theirs / n_baseline) / (ours / n_steps)
+
+
+def graphs(sizes):
+    for n in sizes:
+        for kind in ("uniform", "heavy-tailed"):
+            yield kind, workloads.network(kind, n)
+        if n == 20 and DATA.exists():
+            yield "Congress", workloads.network("Congress")
+
+
+def pairs(graph):
+    for size in HYPOTHESES:
+        yield workloads.learning_model(graph, size), workloads.learning_loop(graph, size)
+    yield workloads.opinion_model(graph), workloads.opinion_loop(graph)
+
+
+def against_loops(sizes):
+    for kind, graph in graphs(sizes):
+        cells = []
+        for model, loop in pairs(graph):
+            with thread_limit(1):
+                alone = speedup(model.run, loop, steps_for(graph))
+            cells.append(f"{speedup(model.run, loop, steps_for(graph)):.1f} ({alone:.1f})")
+        yield kind, f"{len(graph):,}", *cells
+
+
+def against_mesa():
+    for n in (1000, 30_000):
+        graph = workloads.network("uniform", n)
+        plain = [*(plain_learning(graph, size) for size in HYPOTHESES), plain_opinions(graph)]
+        ratios = (
+            speedup(model.run, other.run, steps_for(graph), max(1, 10_000 // n))
+            for (model, _), other in zip(pairs(graph), plain, strict=True)
+        )
+        yield f"{n:,}", *map(round, ratios)
+
+
+def main(sizes=(20, 1000, 10_000, 100_000, 1_000_000)):
+    columns = [*(f"{size} hypotheses" for size in HYPOTHESES), "Opinions"]
+    title = "`run(n)` against the hand-written loop (on one thread in brackets)"
+    print_table(title, ["Graph", "Agents", *columns], against_loops(sizes))
+    print_table("`run(n)` against a plain Mesa model", ["Agents", *columns], against_mesa())
+
+
+if __name__ == "__main__":
+    main()
