@@ -14,13 +14,12 @@ from scipy.linalg import helmert
 
 from swaynet.inference.beliefs.records import BeliefRecord
 from swaynet.inference.beliefs.simplex import best_weights, weights_with_intervals
-from swaynet.inference.beliefs.trend import FEWEST_RECORDS, Slopes, TrendModel
+from swaynet.inference.beliefs.transients import fast_transient, slow_transient
+from swaynet.inference.beliefs.trend import FEWEST_RECORDS, RESOLUTION, Slopes, TrendModel
 
 MOST_RECORDS = 256  # The slope of a random walk gains nothing from a finer record.
 MOST_SPARE = 6
 BATCH = 256
-RESOLUTION = 1e-6  # How well divergences can be known, as a share of the largest.
-MEMORIES_SKIPPED = 8
 CLEARLY = 0.7  # Estimated variances are rough, so a small gain may be none.
 LARGEST_MISFIT = 12  # Standard errors. Chance alone seldom gives more than 5.
 
@@ -104,12 +103,14 @@ def _telling_slopes(
     n_agents, n_records, _ = paths.shape
     axes = directions.telling.T @ _principal_axes(model, paths, directions.telling)
     telling = paths @ directions.telling @ axes
-    best = model.slopes(telling, RESOLUTION)
-    excess = np.zeros(n_agents)
-    if n_spare := min(directions.spare.shape[1], MOST_SPARE, (n_records - FEWEST_RECORDS) // 2):
-        spare = paths - model.times[:, None] * directions.rates.mean(axis=1)
-        spare = spare @ _principal_axes(model, paths, directions.spare)[..., :n_spare]
-        late, excess = _cancel_noise(model, np.concatenate([spare, telling], axis=2), n_spare)
+    n_spare = min(directions.spare.shape[1], MOST_SPARE, (n_records - FEWEST_RECORDS) // 2)
+    spare = paths - model.times[:, None] * directions.rates.mean(axis=1)
+    spare = spare @ _principal_axes(model, paths, directions.spare)[..., :n_spare]
+    series = np.concatenate([spare, telling], axis=2)
+    slow = slow_transient(model.times, series)
+    best, excess = model.slopes(telling, slow, RESOLUTION), np.zeros(n_agents)
+    if n_spare:
+        late, excess = _cancel_noise(model, series, slow, n_spare)
         gain = np.einsum("aij,ajk,aik->ai", axes, CLEARLY * best.covariance - late.covariance, axes)
         # Cancelling leans hard on the divergences, so it is not trusted where they do not fit.
         better = (gain @ directions.strength**-2 > 0) & (excess < LARGEST_MISFIT**2)
@@ -118,16 +119,17 @@ def _telling_slopes(
 
 
 def _cancel_noise(
-    model: TrendModel, series: NDArray[np.float64], n_spare: int
+    model: TrendModel, series: NDArray[np.float64], slow: NDArray[np.float64], n_spare: int
 ) -> tuple[Slopes, NDArray[np.float64]]:
     """Return the other slopes given that the first ``n_spare`` are zero, and a test of that."""
     n_agents, _, n_series = series.shape
     mean, covariance = np.empty((n_agents, n_series)), np.empty((n_agents, n_series, n_series))
-    skips, bias = _transient(model, series)
+    skips, bias = fast_transient(model.times, series)
     for skip in np.unique(skips):
         alike = skips == skip
         floor = np.hypot(RESOLUTION, bias[alike])
-        mean[alike], covariance[alike] = model.after(skip).slopes(series[alike, skip:], floor)
+        late = model.after(skip).slopes(series[alike, skip:], slow[alike], floor)
+        mean[alike], covariance[alike] = late
     factor = np.linalg.cholesky(covariance)
     shared, own = np.split(factor[:, n_spare:], [n_spare], axis=2)
     surprise = np.linalg.solve(factor[:, :n_spare, :n_spare], mean[:, :n_spare, None])
@@ -141,22 +143,3 @@ def _principal_axes(
     """Rotate the directions ``within`` to each agent's axes of noise, the noisiest first."""
     noise = model.detrended(paths @ within)
     return within @ np.linalg.eigh(noise.mT @ noise).eigenvectors[..., ::-1]
-
-
-def _transient(
-    model: TrendModel, series: NDArray[np.float64]
-) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """Return how many records each agent's transient fills, and the bias that it then leaves.
-
-    It fades like the slowest root of an autoregression of the increments.
-    """
-    n_records = len(model.times)
-    noise = model.detrended(series[..., : n_records // 4]) / np.diff(model.times)[:, None]
-    before, after = noise[:, :-1], noise[:, 1:]
-    ridge = RESOLUTION**2 * np.eye(noise.shape[2])
-    roots = np.linalg.eigvals(np.linalg.solve(before.mT @ before + ridge, before.mT @ after))
-    memory = -1 / np.log(roots.real.max(axis=1).clip(0.1, 0.999))  # In records.
-    skips = 2 ** np.ceil(np.log2(MEMORIES_SKIPPED * memory))  # Few values, as each costs a model.
-    skips = np.minimum(skips, min(0.6 * n_records, n_records - FEWEST_RECORDS)).astype(np.intp)
-    share = np.exp(-skips / memory) * np.minimum(1, memory / (n_records - skips))
-    return skips, share * np.linalg.norm(noise[:, 0], axis=1)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 from scipy.special import ndtri, softmax, stdtrit
 
+RESOLUTION = 1e-6  # How well divergences can be known, as a share of the largest.
 FEWEST_RECORDS = 6
 MOST_COVARIATES = 10
 N_MEMORIES = 5
@@ -52,25 +53,40 @@ class TrendModel:
         shares = np.diff(self.times)[:, None] / self.times[-1]
         return np.diff(series, axis=1) - shares * (series[:, -1:] - series[:, :1])
 
-    def slopes(self, series: NDArray[np.float64], floor: float | NDArray[np.float64]) -> Slopes:
+    def slopes(
+        self,
+        series: NDArray[np.float64],
+        slow: NDArray[np.float64],
+        floor: float | NDArray[np.float64],
+    ) -> Slopes:
         """Estimate the slopes of ``series``, of shape (agent, step, series) and of order one.
 
         Each series is regressed on the noise of those before it. This builds the covariance as a
-        triangular factor and never inverts it, so the noise may be singular. ``floor`` is a
-        further standard error in every direction, one or one per agent.
+        triangular factor and never inverts it, so the noise may be singular. ``slow`` is each
+        agent's time of a second transient, or infinity. ``floor`` is a further standard error in
+        every direction, one or one per agent.
         """
         n_agents, n_records, n_series = series.shape
         mean = (series[:, -1] - series[:, 0]) / self.times[-1]
         covariance = np.zeros((n_agents, n_series, n_series))
         noise = self.detrended(series)
+        age = self.times / slow[:, None]
+        # The second curve is the first's change with its time, which is only an estimate.
+        curves = np.diff(np.stack([np.exp(-age), age * np.exp(-age)], axis=2), axis=1)
         for j in range(n_series):
-            k = min(j, MOST_COVARIATES, (n_records - 4) // 2)
-            fitted, variance = self._regress(noise[..., [*range(k), j]], covariance[:, :k, :k])
+            k = min(j, MOST_COVARIATES, (n_records - FEWEST_RECORDS + 1) // 2)
+            fitted, variance = self._regress(
+                curves, noise[..., [*range(k), j]], covariance[:, :k, :k]
+            )
             mean[:, j] += fitted[:, 0]
             noise[..., j] -= fitted[:, :1] * np.diff(self.times)
             shared = np.einsum("ak,akj->aj", fitted[:, 1:], covariance[:, :k, :j])
             covariance[:, j, :j] = covariance[:, :j, j] = shared
             covariance[:, j, j] = variance + (shared[:, :k] * fitted[:, 1:]).sum(axis=1)
+        # What settles slowly also smooths the senders' walk, so a short record shows too little of
+        # it. Undo that filter at two cycles a record, about the lowest frequency left to measure.
+        hidden = 4 * np.pi * np.nan_to_num(slow, posinf=0) / self.times[-1]
+        covariance *= 1 + hidden[:, None, None] ** 2
         return Slopes(mean, covariance + np.multiply.outer(floor**2, np.eye(n_series)))
 
     @cached_property
@@ -94,39 +110,46 @@ class TrendModel:
         return _Noise(basis, trends.T, 1 / variance, -(log_determinant + np.log(memory)) / 2)
 
     def _regress(
-        self, increments: NDArray[np.float64], slope_covariance: NDArray[np.float64]
+        self,
+        curves: NDArray[np.float64],
+        increments: NDArray[np.float64],
+        slope_covariance: NDArray[np.float64],
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Regress the last series on the transient, the line and the other series.
+        """Regress the last series on the transients, the line and the other series.
 
-        Return the coefficients, without the transient's, and the variance of the line's. That
+        Return the coefficients, without the transients', and the variance of the line's. That
         allows for the error in the slopes that were taken out of the other series.
         """
-        gram = np.concatenate([_gram(noise, increments) for noise in self._noises], axis=1)
+        gram = np.concatenate([_gram(noise, curves, increments) for noise in self._noises], axis=1)
         size = gram.shape[-1]
         gram += np.eye(size) * (1e-12 * gram + 1e-18)  # A series may have no noise at all.
         factor = np.linalg.cholesky(gram)
+        factor = factor[..., 3:, 3:]  # What the transients leave.
         pivots = np.diagonal(factor, axis1=-2, axis2=-1)
-        inverse = np.linalg.inv(factor[..., 1:-1, 1:-1])
-        fitted = np.einsum("agi,agij->agj", factor[..., -1, 1:-1], inverse)
+        inverse = np.linalg.inv(factor[..., :-1, :-1])
+        fitted = np.einsum("agi,agij->agj", factor[..., -1, :-1], inverse)
         others = inverse[..., 1:]
         spread = (inverse[..., 0] ** 2).sum(axis=2)
         spread += (others @ slope_covariance[:, None] * others).sum(axis=(2, 3))
-        freedom = len(self.times) - size
+        freedom = len(self.times) - size + 2 * ~curves.any(axis=(1, 2))[:, None]
         variance = spread * pivots[..., -1] ** 2 / freedom
 
         log_prior = np.concatenate([noise.log_prior for noise in self._noises])
-        cost = np.log(pivots[..., 1:-1]).sum(axis=2) + freedom * np.log(pivots[..., -1])
+        cost = np.log(pivots[..., :-1]).sum(axis=2) + freedom * np.log(pivots[..., -1])
         odds = softmax(log_prior - cost, axis=1)
         mean = np.einsum("ag,agj->aj", odds, fitted)
         variance += (fitted[..., 0] - mean[:, :1]) ** 2
         student = stdtrit(freedom, 0.975) / ndtri(0.975)
-        return mean, (odds * variance).sum(axis=1) * student**2
+        return mean, (odds * variance * student**2).sum(axis=1)
 
 
-def _gram(noise: _Noise, increments: NDArray[np.float64]) -> NDArray[np.float64]:
+def _gram(
+    noise: _Noise, curves: NDArray[np.float64], increments: NDArray[np.float64]
+) -> NDArray[np.float64]:
     """Return the whitened cross products of trends and series, over (agent, size, row, column)."""
     n_agents, n_increments, _ = increments.shape
     trends = np.broadcast_to(noise.trends.T, (n_agents, 2, n_increments))
-    columns = np.concatenate([trends, np.tensordot(increments, noise.basis, (1, 0))], axis=1)
+    curves, increments = (np.tensordot(part, noise.basis, (1, 0)) for part in (curves, increments))
+    columns = np.concatenate([curves, trends, increments], axis=1)
     products = columns[:, :, None] * columns[:, None]
     return np.moveaxis(np.tensordot(products, noise.precision, (3, 1)), 3, 1)

@@ -7,15 +7,18 @@ from scipy.special import log_softmax
 
 from swaynet.inference import estimate_influence
 from swaynet.inference.beliefs.simplex import Z_95, weights_with_intervals
-from swaynet.networks import weak_graph
+from swaynet.networks import InfluenceNetwork, weak_graph
 
 
-def simulate(seed, means, n_steps=200, n_runs=30):
+def simulate(seed, means, n_steps=200, n_runs=30, openness=1):
     """Return one receiver's beliefs in many runs, as if of many agents, with D and her weights."""
     rng = np.random.default_rng(seed)
     n_groups = len(means) - 1
     network = weak_graph([4] * n_groups, [4], [0.5] * n_groups, rng=rng)
     weights, own = network.weights.toarray(), np.repeat(means, 4, axis=0)
+    weights[-4:, :-4] *= openness
+    network = InfluenceNetwork.from_matrix(weights).normalized()
+    weights = network.weights.toarray()
     belief, shared = np.zeros((n_runs, *own.shape)), [np.zeros((n_runs, own.shape[1]))]
     for _ in range(n_steps):
         belief = belief - (rng.normal(1, 1, (n_runs, len(own), 1)) - own) ** 2 / 2
@@ -53,6 +56,18 @@ def test_beats_the_pseudo_inverse_and_covers_the_truth(n_hypotheses, least_gain)
         np.testing.assert_allclose(estimate.weights.sum(axis=1), 1)
     assert np.median(gains) > least_gain
     assert 0.92 < np.mean(covered) < 0.98
+
+
+def test_an_audience_that_is_still_turning_is_not_taken_at_its_word():
+    gains, covered = [], []
+    for seed in range(5):
+        log_shared, divergences, truth = simulate(seed, perturbed(seed, 6), 400, 10, openness=0.01)
+        estimate = estimate_influence(log_shared, divergences)
+        paper = estimate_influence(log_shared, divergences, method="paper")
+        gains.append(error(paper, truth) / error(estimate, truth))
+        covered.append(covers(estimate, truth))
+    assert np.median(gains) > 3
+    assert np.mean(covered) > 0.9
 
 
 def test_takes_sparse_late_and_patchy_records():
