@@ -1,6 +1,7 @@
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from string import ascii_uppercase
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,9 @@ def test_matrix_57_is_reproduced(shared):
 
 
 def test_the_study_runs_on_a_downloaded_file(tmp_path, monkeypatch, capsys):
-    write_senators(tmp_path / "members.csv", senate.STATES + [f"S{k}" for k in range(24)])
+    write_senators(
+        tmp_path / "members.csv", senate.STATES + [f"X{letter}" for letter in ascii_uppercase[:24]]
+    )
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
     with HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.handle_request, daemon=True).start()
