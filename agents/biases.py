@@ -1,6 +1,7 @@
 """Biases: the weight that an individual gives to an information source."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -11,6 +12,7 @@ from swaynet.equations import confirmation_weight, novelty_weight
 BiasFunction = Callable[..., Any]
 
 
+@dataclass(frozen=True, eq=False)
 class Bias:
     """An individual gives each source the weight ``strength * function(...)``.
 
@@ -31,11 +33,13 @@ class Bias:
     Bias(extremity, 0.05)
     """
 
-    def __init__(self, function: BiasFunction, strength: Any) -> None:
-        if not callable(function):
-            raise TypeError(f"a bias needs a function; got {function!r}")
-        largest_weight(function)
-        self.function, self.strength = function, strength
+    function: BiasFunction
+    strength: Any
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise TypeError(f"a bias needs a function; got {self.function!r}")
+        largest_weight(self.function)
 
     def __repr__(self) -> str:
         return f"Bias({bias_name(self.function)}, {self.strength!r})"

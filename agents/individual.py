@@ -4,26 +4,42 @@ from typing import Any
 
 from swaynet.agents.base import NetworkAgent
 from swaynet.agents.biases import Bias, BiasFunction
-from swaynet.agents.individual_arrays import FIRST_STRENGTH, IndividualArrays
+from swaynet.agents.individual_arrays import (
+    FIRST_STRENGTH,
+    NOISE_BOUND,
+    RANGES,
+    SUBCONSCIOUS_BIAS,
+    IndividualArrays,
+)
 from swaynet.equations import confirmation_weight, novelty_weight
 
 
-def _parameter(name: str, doc: str) -> Any:
+def _parameter(name: str, row: int, doc: str) -> Any:
     def read(self: "Individual") -> float:
-        if name not in self._arrays.ranges:
+        if self._arrays.rule is not None:
             raise AttributeError(f"{name} has no part in {self._arrays.rule!r}")
-        return self._arrays.table.item(list(self._arrays.ranges).index(name), self._slot)
+        return self._arrays.table.item(row, self._slot)
 
-    return property(read, lambda self, value: self._set(**{name: value}), doc=doc)
+    def write(self: "Individual", value: float) -> None:
+        if not self._arrays.set_quickly(self._own_slot(), row, value, *RANGES[name]):
+            self._set(**{name: value})
+
+    return property(read, write, doc=doc)
 
 
 def _strength(function: BiasFunction, doc: str) -> Any:
+    def row(arrays: IndividualArrays) -> int | None:
+        return FIRST_STRENGTH + arrays.biases.index(function) if function in arrays.biases else None
+
     def read(self: "Individual") -> float:
-        return next((bias.strength for bias in self.biases if bias.function is function), 0.0)
+        at = row(self._arrays)
+        return 0.0 if at is None else self._arrays.table.item(at, self._slot)
 
     def write(self: "Individual", value: float) -> None:
-        others = [bias for bias in self.biases if bias.function is not function]
-        self.biases = [*others, Bias(function, value)]
+        at = row(self._arrays)
+        if at is None or not self._arrays.set_quickly(self._own_slot(), at, value, 0, 1):
+            others = [bias for bias in self.biases if bias.function is not function]
+            self.biases = [*others, Bias(function, value)]
 
     return property(read, write, doc=doc)
 
@@ -45,8 +61,10 @@ class Individual(NetworkAgent):
 
     arrays_type = IndividualArrays
 
-    subconscious_bias = _parameter("subconscious_bias", "The opinion she falls back on, s.")
-    noise_bound = _parameter("noise_bound", "The bound on her process noise, chi.")
+    subconscious_bias = _parameter(
+        "subconscious_bias", SUBCONSCIOUS_BIAS, "The opinion she falls back on, s."
+    )
+    noise_bound = _parameter("noise_bound", NOISE_BOUND, "The bound on her process noise, chi.")
     confirmation = _strength(confirmation_weight, "The strength of her confirmation bias, eps.")
     novelty = _strength(novelty_weight, "The strength of her novelty bias, eta.")
 

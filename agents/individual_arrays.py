@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from swaynet.agents.source import InformationSource
 
 SUBCONSCIOUS_BIAS, NOISE_BOUND, FIRST_STRENGTH = range(3)  # Rows of the table under equation (1).
-_RANGES = {"subconscious_bias": (-1.0, 1.0), "noise_bound": (0.0, 1.0)}
+RANGES = {"subconscious_bias": (-1.0, 1.0), "noise_bound": (0.0, 1.0)}
 
 
 class IndividualArrays(AgentArrays):
@@ -44,7 +44,7 @@ class IndividualArrays(AgentArrays):
     def __init__(self, network: InfluenceNetwork, rule: OpinionRule | None) -> None:
         super().__init__(network)
         self.rule = rule
-        self.ranges = _RANGES if rule is None else rule.ranges
+        self.ranges = RANGES if rule is None else rule.ranges
         self.opinions = np.zeros(0)
         self.proposed: memoryview | None = None
         self.table = np.zeros((len(self.ranges), 0))
@@ -84,6 +84,18 @@ class IndividualArrays(AgentArrays):
             self.table, self.biases = np.pad(self.table, ((0, extra), (0, 0))), biases
             self.version += 1
         self.opinions[slots], self.table[:, slots] = opinions, table
+
+    def set_quickly(self, slot: int, row: int, value: Any, low: float, high: float) -> bool:
+        """Store one plainly valid number, as hooks often do; otherwise leave it to `assign`."""
+        if self.rule is not None or not isinstance(value, int | float) or not low <= value <= high:
+            return False
+        old, self.table[row, slot] = self.table.item(row, slot), value
+        if row != SUBCONSCIOUS_BIAS and value > old:
+            room = _room(self.table[:, slot], self.biases, self.n_sources[slot])
+            if sum(self.wiring.row(slot).values()) > room:
+                self.table[row, slot] = old
+                return False
+        return True
 
     def parameters(self) -> dict[str, NDArray[np.float64]]:
         """Return the numeric parameters, by slot; biases of one name add up."""
@@ -125,8 +137,7 @@ class IndividualArrays(AgentArrays):
         n_sources: NDArray[np.intp],
     ) -> None:
         """Raise unless alpha of equation (5) stays non-negative whatever the opinions."""
-        attention = np.array([largest_weight(bias) for bias in biases]) @ table[FIRST_STRENGTH:]
-        room = 1 - table[NOISE_BOUND] - n_sources * attention
+        room = _room(table, biases, n_sources)
         if not (over := totals > room + ROUNDING).any():
             return
         k, fitting = over.argmax(), math.floor((room.min() + ROUNDING / 2) * 1e6) / 1e6
@@ -138,8 +149,8 @@ class IndividualArrays(AgentArrays):
         raise ValueError(
             f"alpha of individual {self.wiring.labels[slots[k]]!r} can be negative: her weights "
             f"({totals[k]:g}), noise bound ({table[NOISE_BOUND, k]:g}) and greatest attention to "
-            f"{n_sources[k]} source(s) ({n_sources[k] * attention[k]:g}) sum to more than 1. "
-            + remedy
+            f"{n_sources[k]} source(s) ({1 - table[NOISE_BOUND, k] - room[k]:g}) sum to more than "
+            f"1. {remedy}"
         )
 
     def _with_defaults(self, given: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
@@ -153,6 +164,12 @@ class IndividualArrays(AgentArrays):
         self.opinion_view = self.opinions.data  # Reads one number faster than NumPy does.
         self.table = np.pad(self.table, ((0, 0), (0, extra)))
         self.n_sources = np.pad(self.n_sources, (0, extra), constant_values=universal)
+
+
+def _room(table: NDArray[np.float64], biases: list[BiasFunction], n_sources: Any) -> Any:
+    """Return the greatest total weight under which alpha cannot be negative."""
+    attention = sum(largest_weight(f) * table[row] for row, f in enumerate(biases, FIRST_STRENGTH))
+    return 1 - table[NOISE_BOUND] - n_sources * attention
 
 
 def _strengths(biases: Any, nodes: Nodes) -> dict[BiasFunction, Any]:

@@ -1,6 +1,7 @@
 """How a learner takes in her signal, and what she then passes on."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,21 +10,19 @@ from numpy.typing import NDArray
 from swaynet.agents.parameters import Nodes, each, numbers
 
 
+@dataclass(frozen=True, eq=False)
 class Learning:
     """The belief after a signal is in proportion to ``belief**memory * likelihood**gain``.
 
     The defaults give Bayes' rule. Each parameter is one value or one per agent.
     """
 
-    def __init__(self, memory: Any = 1.0, gain: Any = 1.0) -> None:
-        self.memory, self.gain = memory, gain
+    memory: Any = 1.0
+    gain: Any = 1.0
 
     def exponents(self, nodes: Nodes) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Return the memory and the gain of each of ``nodes``."""
         return numbers(self.memory, nodes, "memory", 0, 1), numbers(self.gain, nodes, "gain", 0)
-
-    def __repr__(self) -> str:
-        return f"Learning(memory={self.memory!r}, gain={self.gain!r})"
 
 
 class AdaptiveLearning(Learning):
@@ -34,15 +33,15 @@ class AdaptiveLearning(Learning):
     """
 
     def __init__(self, step_size: Any) -> None:
-        self.step_size = step_size
+        super().__init__(memory=None, gain=step_size)
 
     def exponents(self, nodes: Nodes) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Return the memory and the gain of each of ``nodes``."""
-        step_size = numbers(self.step_size, nodes, "step_size", 0, 1)
+        step_size = numbers(self.gain, nodes, "step_size", 0, 1)
         return 1 - step_size, step_size
 
     def __repr__(self) -> str:
-        return f"AdaptiveLearning({self.step_size!r})"
+        return f"AdaptiveLearning({self.gain!r})"
 
 
 class Sharing:

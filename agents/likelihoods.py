@@ -78,6 +78,11 @@ class Likelihood:
         """The number of hypotheses."""
         return self.table.shape[1]
 
+    @property
+    def follows_table(self) -> bool:
+        """Whether its class, `function` and `table` say all about it, unlike a subclass's."""
+        return type(self).log_density in (Likelihood.log_density, Categorical.log_density)
+
     def rows(self, nodes: Nodes) -> NDArray[np.intp]:
         """Return the row of `table` for each of ``nodes``."""
         rows: Any = np.arange(len(self.table))
@@ -131,7 +136,6 @@ class Gaussian(Likelihood):
     """
 
     def __init__(self, means: ArrayLike, std: ArrayLike = 1) -> None:
-        self.means, self.std = means, std
         mean, deviation = self._columns(means=means, std=std)
         if (deviation <= 0).any():
             raise ValueError(f"std must be positive; got {deviation.min():g}")
@@ -140,7 +144,7 @@ class Gaussian(Likelihood):
 
     def cross_entropy(self, law: Law, table: NDArray[np.float64]) -> NDArray[np.float64] | None:
         """Return minus the mean log density (hypothesis, agent), from the truth's moments."""
-        if not law.parameters:
+        if not law.parameters or not self.follows_table:
             return None
         mean, curvature, peak = table.T
         truth = law.distribution
@@ -154,7 +158,6 @@ class Beta(Likelihood):
     """
 
     def __init__(self, a: ArrayLike, b: ArrayLike) -> None:
-        self.a, self.b = a, b
         first, second = self._columns(a=a, b=b)
         if (least := min(first.min(), second.min())) <= 0:
             raise ValueError(f"a and b must be positive; got {least:g}")
@@ -163,7 +166,8 @@ class Beta(Likelihood):
     def cross_entropy(self, law: Law, table: NDArray[np.float64]) -> NDArray[np.float64] | None:
         """Return minus the mean log density (hypothesis, agent) under a Beta truth."""
         given = law.parameters
-        if law.family != "beta" or np.any(given["loc"] != 0) or np.any(given["scale"] != 1):
+        standard = law.family == "beta" and np.all((given["loc"] == 0) & (given["scale"] == 1))
+        if not standard or not self.follows_table:
             return None
         mean_logs = (digamma(given[name]) - digamma(given["a"] + given["b"]) for name in "ab")
         return -_beta_from_logs(*mean_logs, *table.T)

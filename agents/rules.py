@@ -189,7 +189,7 @@ def _deffuant(
     for _ in range(len(edges.agents)):
         i = pick_agent(edges, rng)
         if algorithmic_bias[i]:
-            edge = _pick_alike(opinions, edges, i, algorithmic_bias[i], rng)
+            edge = _pick_alike(opinions, edges, i, algorithmic_bias[i], rng, before)
         else:
             edge = pick_edge(edges, i, rng)
         if edge >= 0:
@@ -200,15 +200,35 @@ def _deffuant(
 
 
 @compiled
-def _pick_alike(opinions: Floats, edges: Edges, i: int, bias: float, rng: Generator) -> Any:
-    chosen, total = np.int64(-1), 0.0
-    for edge in range(edges.starts[i], edges.starts[i + 1]):
-        gap = max(abs(opinions[edges.speakers[edge]] - opinions[i]), _NEAREST)
-        chance = edges.weights[edge] * gap**-bias
-        total += chance
-        if rng.random() * total < chance:
-            chosen = np.int64(edge)
-    return chosen
+def _pick_alike(
+    opinions: Floats, edges: Edges, i: int, bias: float, rng: Generator, sums: Floats
+) -> Any:
+    """Return an edge by weight and likeness, or -1 if she has none. It overwrites ``sums``.
+
+    Fractional powers are slow, so the whole part of the bias proposes, and the rest may reject.
+    """
+    first, degree = np.int64(edges.starts[i]), np.int64(edges.starts[i + 1] - edges.starts[i])
+    whole, total, most = int(bias), 0.0, 0.0
+    for k in range(degree):
+        likeness = _likeness(opinions[i], opinions[edges.speakers[first + k]])
+        chance = edges.relative[first + k]
+        for _ in range(whole):
+            chance *= likeness
+        total, most = total + chance, max(most, likeness)
+        sums[k] = total
+    while degree:
+        level, edge = rng.random() * total, first
+        for k in range(degree - 1):
+            edge += sums[k] <= level
+        ratio, draw = _likeness(opinions[i], opinions[edges.speakers[edge]]) / most, rng.random()
+        if draw < ratio or draw < ratio ** (bias - whole):
+            return edge
+    return -1
+
+
+@compiled
+def _likeness(opinion: float, other: float) -> float:
+    return _NEAREST / max(abs(other - opinion), _NEAREST)
 
 
 @compiled

@@ -181,7 +181,7 @@ class _Cohort:
                 f"the signals of agent {self._node!r} have the shape {signals.shape[2:]}, and her "
                 f"likelihood takes {likelihood.shape}; for one draw among agents, see Correlated"
             )
-        if is_compiled(likelihood.function):
+        if likelihood.follows_table and is_compiled(likelihood.function):
             loop = _weighing_loop(likelihood.function, *table.shape[1:])
             return loop(signals.astype(float, copy=False), table, rows, slots, out)
         with np.errstate(all="ignore"):
@@ -202,7 +202,7 @@ def _sampler_kind(truth: Assignment) -> Any:
 
 def _likelihood_kind(assignment: Assignment) -> Any:
     likelihood = assignment.strategy
-    if hasattr(likelihood, "laws"):
+    if not likelihood.follows_table:
         return likelihood
     return type(likelihood), likelihood.function, likelihood.table.shape[1:]
 

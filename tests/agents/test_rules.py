@@ -158,3 +158,10 @@ def test_friedkin_johnsen_agrees_with_ndlib():
     model = OpinionModel.friedkin_johnsen(InfluenceNetwork.from_networkx(graph, None), first, 0.7)
     model.run(5)
     np.testing.assert_allclose(model.opinions, list(peer.status.values()), atol=1e-12)
+
+
+def test_algorithmic_bias_picks_by_weight_over_a_power_of_the_gap():
+    # She takes on the opinion of the first she meets, and from then on meets only him.
+    weights = [[0, 3, 1], [0, 0, 0], [0, 0, 0]]
+    ends = copies(weights, Deffuant(2, 1, algorithmic_bias=2.8), [0, 0.8, -0.4], 20)[:, 0]
+    assert (ends > 0).mean() == pytest.approx(3 / (3 + 2**2.8), abs=0.025)

@@ -224,3 +224,15 @@ def test_a_new_truth_or_belief_acts_on_the_next_step():
     assert np.diff(agent.log_belief) == pytest.approx(2)
     with pytest.raises(ValueError, match="read-only"):
         agent.belief[0] = 1
+
+
+def test_parameters_can_be_read_and_set_one_by_one(opinions):
+    model = opinions()
+    agent = model.agent(3)
+    agent.subconscious_bias, agent.noise_bound, agent.confirmation, agent.novelty = -1, 0, 0.1, 0.02
+    assert model.parameters.loc[3].tolist() == [-1, 0, 0.1, 0.02]
+    assert (agent.subconscious_bias, agent.confirmation, agent.novelty) == (-1, 0.1, 0.02)
+    with pytest.raises(ValueError, match="subconscious_bias of agent 3"):
+        agent.subconscious_bias = 2
+    with pytest.raises(AttributeError):
+        agent.biases[0].strength = 0

@@ -209,3 +209,18 @@ def test_recorded_signals_that_run_out_are_refused(setting):
     with pytest.raises(ValueError, match="agent 0 run out: they have 12 rows"):
         model.run(13)
     assert model.steps == 0
+
+
+def test_subclassed_likelihoods_keep_their_own_attributes():
+    class Tempered(Gaussian):
+        def __init__(self, power):
+            super().__init__([0, 1])
+            self.power = power
+
+        def log_density(self, signals, table):
+            return self.power * super().log_density(signals, table)
+
+    model = SocialLearningModel(InfluenceNetwork.from_matrix(np.eye(2)))
+    model.add(Learner, [0, 1], likelihood=[Tempered(1), Tempered(3)], truth=Recorded([[2.5, 2.5]]))
+    model.step()
+    np.testing.assert_allclose(model.log_beliefs[1] - model.log_beliefs[0], [2, 6])
