@@ -93,7 +93,7 @@ def recorded(n_steps, **options):
 
 def records(folder):
     path = folder / "run.nc"
-    for n_steps in (3000, 30_000):
+    for n_steps in (2000, 20_000):
         observer = recorded(n_steps)
         data = observer.data
         save, plain, load, held, streamed = best_times(
@@ -115,7 +115,7 @@ def commands(folder):
 
     yield "--help", "", *measure("--help")
     out = f"--overwrite --out {folder}"
-    for n in (1000, 10_000):
+    for n in (300, 3000):
         np.savetxt(folder / "graph.txt", [*ring(n), (n, 0), (n + 1, 5)], "%d")
         run = f"simulate {folder}/graph.txt --model learning --steps 100 {out}"
         yield "simulate --out", f"{n:,} agents", *measure(run)

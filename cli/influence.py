@@ -92,7 +92,9 @@ def _read(path: Path, reading: dict[str, Any]) -> Any:
     with path.open("rb") as file:
         if file.read(len(_NETCDF)) != _NETCDF and path.suffix != ".nc":
             return read_beliefs(path, **reading)
-    data = load_record(path).data
-    if "log_shared" not in data:
+    record = load_record(path)
+    if "log_shared" not in record.data:
         raise ValueError(f"{path} is a record of opinions, not of beliefs")
-    return data["log_shared"].sel(step=slice(reading["start"], reading["end"]))
+    if record.settings["pooling"] == "LinearPooling":
+        raise ValueError(f"{path} was pooled linearly; only log-linear pooling reveals the weights")
+    return record.data["log_shared"].sel(step=slice(reading["start"], reading["end"]))

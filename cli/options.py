@@ -73,7 +73,7 @@ def pairs_option(
     """Add an option that takes ``key=value``, may be repeated, and gives a dict."""
 
     def collect(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict:
-        pairs = {}
+        pairs: dict[str, Any] = {}
         for text in texts:
             try:
                 key, value = text.split("=", maxsplit=1)

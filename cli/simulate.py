@@ -167,6 +167,8 @@ def _observer(setup: Any, out: Path, options: dict[str, Any]) -> Any:
     from swaynet.observers.recorder import MAX_RECORD_BYTES
 
     learns, nodes = options["model"] == "learning", options["record"] or None
+    if unknown := [node for node in options["record"] if node not in setup.model.network.index]:
+        raise click.UsageError(f"--record names {unknown[0]!r}, which is not a node of the graph")
     width = len(nodes or setup.model.network) * (2 * len(setup.model.hypotheses) if learns else 1)
     every = options["every"] or max(1, math.ceil(width * options["steps"] / _USUAL_RECORD))
     if every > 1 and not options["every"]:

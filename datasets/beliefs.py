@@ -70,6 +70,7 @@ def read_beliefs(
         raise table.error(cause, table.cells.index[odd][0], step_column)
 
     rows, step_axis = pd.factorize(steps.astype(np.int64), sort=True)
+    columns: Sequence[Hashable]
     if hypothesis or value or table.find(*_HYPOTHESIS_NAMES):
         column = _column(table, hypothesis, _HYPOTHESIS_NAMES, "--hypothesis")
         columns = [_column(table, value, _BELIEF_NAMES, "--value")]

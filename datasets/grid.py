@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 _CALENDAR = {"year": "Y", "quarter": "Q", "month": "M", "week": "W", "day": "D"}
 _MICROSECONDS = {"day": 86_400e6, "hour": 3_600e6, "minute": 60e6, "second": 1e6}
+_EPOCH = np.array("1970-01-01", dtype="datetime64[D]")
 _FEWEST_SINGLE_STEPS = 0.2  # The share of intervals that must be one step, for a grid to be plain.
 _JITTER = 0.25  # How far from its step a time may lie.
 
@@ -49,7 +50,7 @@ class Grid:
         if self.unit in _CALENDAR:
             return times.to_period(_CALENDAR[self.unit]).asi8
         if self.unit == "weekday":  # A weekend counts with the Monday after it.
-            return np.busday_count("1970-01-01", times.to_numpy().astype("datetime64[D]"))
+            return np.busday_count(_EPOCH, times.to_numpy().astype("datetime64[D]"))
         return times.to_numpy() if self.unit == "number" else times.as_unit("us").asi8
 
     def steps(self, times: pd.Index) -> NDArray[np.int64]:
@@ -63,7 +64,7 @@ class Grid:
         if self.unit == "number":
             return pd.Index(clock.round(12))
         if self.unit == "weekday":
-            days = pd.DatetimeIndex(np.busday_offset("1970-01-01", clock))
+            days = pd.DatetimeIndex(np.busday_offset(_EPOCH, clock))
             return pd.DatetimeIndex(days, freq="B") if (np.diff(steps) == 1).all() else days
         if self.unit == "microsecond":
             spacing = pd.Timedelta(self.stride, "us") if (np.diff(steps) == 1).all() else None

@@ -54,7 +54,7 @@ class Layout:
 
     def named(self, names: Sequence[Hashable], role: str) -> list[str]:
         """Return the table's own spellings of some agents' names."""
-        known, found = self.agents.unique().tolist(), []
+        known, found = self.agents.unique().tolist(), list[str]()
         exact = set(known)
         for name in names:
             matches = [str(name)] if str(name) in exact else match_name(name, known)

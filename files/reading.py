@@ -241,7 +241,7 @@ def find_layout(text: str) -> tuple[str, int, int]:
     (';', 2, 1)
     """
     start = "".join(islice(io.StringIO(text[: 10**7]), _HEAD))
-    layouts = []
+    layouts: list[tuple[int, str, int, list[list[str]]]] = []
     for separator in "\t;|, ":
         lines = io.StringIO(re.sub(r"(?m) +$", "", start))
         try:

@@ -33,4 +33,4 @@ class BeliefObserver(Recorder):
         return {"hypothesis": model.hypotheses}
 
     def _settings(self, model: Any) -> dict[str, Any]:
-        return super()._settings(model) | {"pooling": repr(model.pooling)}
+        return super()._settings(model) | {"pooling": type(model.pooling).__name__}

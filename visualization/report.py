@@ -18,12 +18,12 @@ from matplotlib.figure import Figure
 
 from swaynet.files import atomic_path, write_table
 from swaynet.networks import InfluenceNetwork, write_graphml
-from swaynet.networks.graph_files import MAX_GRAPHML_EDGES
 
 Folder = str | os.PathLike[str] | None
 
 _TERMINAL_ROWS, _PAGE_ROWS, _COLUMNS = 25, 200, 12
 _DPI = 130
+_MOST_EDGES = 200_000  # Beyond this, GraphML takes longer to write than all the rest.
 
 
 @dataclass(frozen=True)
@@ -174,8 +174,8 @@ def deliver(report: Report, out: Folder, overwrite: bool) -> Report:
 
 
 def graph_file(network: InfluenceNetwork, attributes: pd.DataFrame) -> dict[str, tuple[str, Any]]:
-    """Return the entry of `Report.files` for a network, unless it is too large for GraphML."""
-    if network.n_edges > MAX_GRAPHML_EDGES:
+    """Return the entry of `Report.files` for a network, unless it is very large."""
+    if network.n_edges > _MOST_EDGES:
         return {}
     write = partial(write_graphml, network, attributes=attributes)
     return {"network.graphml": ("The network for Gephi; v listens to u along u → v.", write)}

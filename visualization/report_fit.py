@@ -161,6 +161,8 @@ def _network_section(fit: "OpinionFit", panel: Panel) -> Section:
             (7, 5.5),
         ),
     ]
+    if fit.edges is not None and fit.edges.empty:
+        return Section("Weights", "No edge between agents is supported.", plots[1:])
     text = "A weight is the share of the listener's next opinion that comes from the speaker."
     if fit.edges is None or fit.diagnostics is None:
         table = fit.weights.rename_axis("listener").reset_index(allow_duplicates=True)

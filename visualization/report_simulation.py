@@ -130,12 +130,14 @@ def _plot_course(record: xr.DataArray, sources: pd.DataFrame, scale: Scale, ax: 
 def _learning(setup: "Setup", observer: Any) -> Report:
     model = setup.model
     beliefs, limit = model.beliefs, model.limit()
+    component = pd.Series(model.network.structure.component, beliefs.index, dtype="Int64")
     favourite = beliefs.idxmax(axis="columns")
     table = pd.concat(
         [
             beliefs.add_prefix("belief in "),
             favourite.rename("favourite"),
             limit.hypothesis.rename("in theory"),
+            component.rename("sending component").mask(component < 0),
         ],
         axis="columns",
     ).rename_axis("agent")

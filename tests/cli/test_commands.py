@@ -16,8 +16,10 @@ from click.testing import CliRunner
 
 from swaynet.cli import main
 from swaynet.cli.options import out_option
+from swaynet.experiments import set_up_learning
 from swaynet.inference import fit_opinions, load_fit
-from swaynet.observers import load_record
+from swaynet.networks import InfluenceNetwork
+from swaynet.observers import BeliefObserver, load_record
 
 ODD = "=<script>$x^$"
 GRAPH = f"{ODD},007,0.4\n007,NA,0.4\n{ODD},{ODD},0.5\n007,007,0.2\nNA,NA,0.2\n"
@@ -200,6 +202,13 @@ def test_influence_is_found_from_a_record_and_from_a_table():
     assert alike["weights"] == [[None, None]] * 3
 
 
+def test_influence_refuses_a_record_of_linear_pooling():
+    setup = set_up_learning(InfluenceNetwork.from_edges([("fox", "ana")]), linear=True)
+    setup.model.observe(BeliefObserver()).save("run.nc")
+    refusal = run("influence", "run.nc", "--divergences", "run.nc", code=2).stderr
+    assert "run.nc was pooled linearly" in refusal
+
+
 def test_simulated_opinions_reach_their_closed_forms():
     Path("graph.csv").write_text("fox,ana,30\nowl,ana,10\n")
     Path("people.csv").write_text("agent,opinion\nfox,7\nowl,3\n")
@@ -236,6 +245,7 @@ def test_a_large_record_streams(monkeypatch):
         ("fit many.csv", "many.csv: 300 agents with .* --network"),
         ("influence panel.csv --divergences panel.csv", "panel.csv: no column is called 'agent'"),
         ("simulate graph.csv --set opinion=3", "opinion of agent 'fox' must be .* -1 to 1"),
+        ("simulate graph.csv --record zed --out run", "--record names 'zed'"),
         ("simulate graph.csv --set truth=1", "--set takes opinion, "),
         ("simulate graph.csv --model deffuant", "pass --set confidence=VALUE"),
         ("simulate graph.csv --model learning --scale 1 7", "--scale does not apply"),
