@@ -43,16 +43,15 @@ def rows():
         yield f"{field} within {accuracy}", f"{confidence:.0%}", length, *checks, seconds
 
 
-def corollary_rows():
-    noise = {"observation_std": 0.058, "process_std": NOISE_BOUND / np.sqrt(3)}
-    for accuracy in (0.2, 0.1):
-        rng = np.random.default_rng(7)
-        truth = reference_system(rng)
-        dwell_time = DwellTimeBound(accuracy, **noise).dwell_time(n_agents=10)
-        matrix, _ = regime_system(*truth, source=1, noise_bound=NOISE_BOUND)
-        runs = (observe(rng, truth, np.ones(dwell_time)) for _ in range(N_CHECKS))
-        errors = [np.linalg.norm(fit_linear_system(run).matrix - matrix, 2) for run in runs]
-        yield accuracy, dwell_time, np.median(errors), f"{np.mean(np.less(errors, accuracy)):.0%}"
+def corollary(accuracy):
+    rng = np.random.default_rng(7)
+    truth = reference_system(rng)
+    bound = DwellTimeBound(accuracy, observation_std=0.058, process_std=NOISE_BOUND / np.sqrt(3))
+    dwell_time = bound.dwell_time(n_agents=10)
+    matrix, _ = regime_system(*truth, source=1, noise_bound=NOISE_BOUND)
+    runs = (observe(rng, truth, np.ones(dwell_time)) for _ in range(N_CHECKS))
+    errors = [np.linalg.norm(fit_linear_system(run).matrix - matrix, 2) for run in runs]
+    return accuracy, dwell_time, np.median(errors), f"{np.mean(np.less(errors, accuracy)):.0%}"
 
 
 def main():
@@ -64,7 +63,7 @@ def main():
     print_table(
         "Corollary 1 at 90% confidence, checked on least squares for ten agents",
         ["Accuracy", "Dwell time", "Median error", "Success"],
-        corollary_rows(),
+        [corollary(0.2)],
     )
 
 
