@@ -202,6 +202,7 @@ def _cell(value: Any, form: str | None = None) -> str:
 def _plain(value: Any) -> Any:
     """Return what JSON can hold of a table, an array or a label."""
     if isinstance(value, pd.DataFrame | pd.Series | pd.Index):
-        values = value.to_numpy()
-        return np.where(pd.isna(values), None, values.astype(object)).tolist()
+        values = value.to_numpy().astype(object)
+        values[pd.isna(values)] = None
+        return values.tolist()
     return value.item() if isinstance(value, np.generic) else str(value)

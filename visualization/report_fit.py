@@ -193,7 +193,7 @@ def _trait_section(fit: "OpinionFit") -> Section:
 def _finding(fit: "OpinionFit", scale: Scale) -> list[str]:
     weights = _supported_network(fit).weights.toarray()
     np.fill_diagonal(weights, 0)
-    names, n_edges = fit.weights.index, np.count_nonzero(weights)
+    names, n_edges = fit.weights.index, int(np.count_nonzero(weights))
     finding = []
     if fit.edges is not None:
         finding.append(
