@@ -104,8 +104,10 @@ class AgentArrays:
             slot = self.wiring.slot(node)
             self.check_place(type(agent), np.array([slot]))
             self.assign(np.array([slot]), [node], parameters, new=True)
-        elif parameters:
-            self._assign_altered(slot, parameters, handed)
+        elif parameters or handed:
+            names = {*parameters, *handed}
+            if altered := {k for k in names if parameters.get(k) is not handed.get(k)}:
+                self._assign_altered(slot, parameters, altered)
         self.agents[slot] = agent
         self.n_vacant -= 1
         return slot
@@ -142,16 +144,9 @@ class AgentArrays:
         kind = pd.Series if values.ndim == 1 else pd.DataFrame
         return kind(values[self.wiring.present], self.wiring.index.rename("agent"), **labels)
 
-    def _assign_altered(self, slot: int, given: dict[str, Any], handed: dict[str, Any]) -> None:
-        """Store what a subclass's ``__init__`` added to, or changed in, her parameters."""
-        altered = {k: v for k, v in given.items() if k not in handed or v is not handed[k]}
-        if altered:
-            altered = self._with_defaults(given, altered)
-            self.assign(np.array([slot]), [self.wiring.labels[slot]], altered, new=False)
-
-    def _with_defaults(self, given: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
-        """Return ``chosen`` and the parameters, missing from ``given``, that default to them."""
-        return chosen
+    def _assign_altered(self, slot: int, given: dict[str, Any], altered: set[str]) -> None:
+        """Store her parameters, of which a subclass has added, changed or withheld ``altered``."""
+        self.assign(np.array([slot]), [self.wiring.labels[slot]], given, new=True)
 
     def _grow(self, extra: int) -> None:
         """Lengthen the arrays by ``extra`` slots."""

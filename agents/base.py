@@ -25,6 +25,17 @@ class NetworkAgent(mesa.Agent):
     sends: ClassVar[bool | None] = None  # Whether her node must send, or receive; None for either.
     _neighbors: tuple[int, tuple] = (-1, ())  # The wiring's version, and who they were then.
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name, value in vars(cls).items():
+            inherited = getattr(super(cls, cls), name, None)
+            ours = isinstance(inherited, property) and "swaynet" in inherited.fget.__module__
+            if ours and not hasattr(value, "__get__"):
+                raise TypeError(
+                    f"{cls.__name__}.{name} would hide the {name} that the model uses; give it to "
+                    "model.add, or set it in __init__"
+                )
+
     def __init__(self, model: Any, node: Hashable, **parameters: Any) -> None:
         self._arrays = arrays = model.arrays
         self._slot = arrays.seat(self, node, parameters)

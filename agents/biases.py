@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from swaynet.agents.parameters import Nodes, numbers
 from swaynet.equations import confirmation_weight, novelty_weight
 
 BiasFunction = Callable[..., Any]
@@ -75,3 +76,14 @@ def largest_weight(function: BiasFunction) -> float:
             f"-1 to 1; it ranges from {values.min():g} to {values.max():g}"
         )
     return float(values.max())
+
+
+def bias_strengths(biases: Any, nodes: Nodes) -> dict[BiasFunction, Any]:
+    """Return each node's strength of each bias function in a list of biases."""
+    strengths: dict[BiasFunction, Any] = {}
+    for bias in biases if isinstance(biases, list | tuple) else [biases]:
+        if not isinstance(bias, Bias):
+            raise TypeError(f"biases takes a list such as [ConfirmationBias(0.05)]; got {bias!r}")
+        strength = numbers(bias.strength, nodes, f"{bias_name(bias.function)} bias", low=0)
+        strengths[bias.function] = strengths.get(bias.function, 0.0) + strength
+    return strengths

@@ -72,7 +72,14 @@ class Law:
             return hasattr(self.distribution, "logpmf")
         return bool(np.isinf(self.distribution.pdf(self.distribution.median())).all())
 
-    def select(self, rows: NDArray[np.intp]) -> "Law":
+    @property
+    def is_named(self) -> bool:
+        """Whether its family and parameters say all about it."""
+        return (
+            bool(self.parameters) and type(self.distribution.dist).__name__ == f"{self.family}_gen"
+        )
+
+    def select(self, rows: NDArray[np.intp] | int) -> "Law":
         """Return the distribution of some of the agents."""
         if not any(map(np.ndim, self.parameters.values())):
             return self

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from swaynet.agents.wiring import Wiring
 from swaynet.equations import compiled
 
 
@@ -15,8 +14,6 @@ class Edges(NamedTuple):
 
     Attributes
     ----------
-    agents : ndarray
-        The positions of the agents who are present.
     starts : ndarray
     speakers, weights : ndarray of shape (n_edges,)
     relative : ndarray of shape (n_edges,)
@@ -25,7 +22,6 @@ class Edges(NamedTuple):
         Whether the speaker also hears the listener.
     """
 
-    agents: NDArray[np.uint32]
     starts: NDArray[np.uint32]
     speakers: NDArray[np.uint32]
     weights: NDArray[np.float64]
@@ -33,26 +29,22 @@ class Edges(NamedTuple):
     mutual: NDArray[np.bool_]
 
 
-def edges_of(wiring: Wiring, self_loops: bool) -> Edges:
-    """Return the edges of a model's network, with or without its self-loops."""
-    matrix = wiring.matrix
+def edges_of(matrix: sparse.csr_array, self_loops: bool) -> Edges:
+    """Return the edges of a weight matrix, with or without its self-loops."""
     if not self_loops:
         matrix = matrix - sparse.diags_array(matrix.diagonal())
     heard = (matrix > 0).astype(np.int8)
     both = heard + heard.multiply(heard.T)
     both.sort_indices()
     largest = np.repeat(matrix.max(axis=1).toarray().ravel(), np.diff(matrix.indptr))
-    positions = np.flatnonzero(wiring.present), matrix.indptr, matrix.indices
-    agents, starts, speakers = (array.astype(np.uint32) for array in positions)
-    return Edges(
-        agents, starts, speakers, matrix.data.copy(), matrix.data / largest, both.data == 2
-    )
+    starts, speakers = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32)
+    return Edges(starts, speakers, matrix.data.copy(), matrix.data / largest, both.data == 2)
 
 
 @compiled
-def pick_agent(edges: Edges, rng: np.random.Generator) -> int:
-    """Return an agent at random."""
-    return edges.agents[int(rng.random() * len(edges.agents))]
+def pick_agent(opinions: NDArray[np.float64], rng: np.random.Generator) -> int:
+    """Return the position of an agent, at random."""
+    return int(rng.random() * len(opinions))
 
 
 @compiled

@@ -1,5 +1,6 @@
 """The individual of the opinion model."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from swaynet.agents.base import NetworkAgent
@@ -44,6 +45,38 @@ def _strength(function: BiasFunction, doc: str) -> Any:
     return property(read, write, doc=doc)
 
 
+class _RuleParameter:
+    """A parameter of the model's rule; under any other rule, an ordinary attribute."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, agent: Any, owner: type | None = None) -> Any:
+        if agent is not None and self._applies(agent):
+            return agent._arrays.table.item(
+                list(agent._arrays.ranges).index(self.name), agent._slot
+            )
+        if agent is None or self.name not in vars(agent):
+            raise AttributeError(self.name)
+        return vars(agent)[self.name]
+
+    def __set__(self, agent: Any, value: Any) -> None:
+        if self._applies(agent):
+            agent._set(**{self.name: value})
+        else:
+            vars(agent)[self.name] = value
+
+    def _applies(self, agent: Any) -> bool:
+        return hasattr(agent, "_slot") and self.name in agent._arrays.ranges
+
+
+def expose_parameters(names: Iterable[str]) -> None:
+    """Make a rule's parameters attributes of individuals."""
+    for name in names:
+        if not hasattr(Individual, name):
+            setattr(Individual, name, _RuleParameter(name))
+
+
 class Individual(NetworkAgent):
     """Someone with an opinion from -1 to 1, which follows equation (1) or her model's rule.
 
@@ -52,7 +85,7 @@ class Individual(NetworkAgent):
 
     Parameters
     ----------
-    opinion : float, default 0
+    opinion : float, default 0, or +1 under a rule that knows only -1 and +1
     subconscious_bias : float, default her first opinion
     noise_bound : float, default 0
         Her process noise is uniform between minus and plus this.

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from swaynet.agents.arrays import AgentArrays
-from swaynet.agents.biases import Bias, BiasFunction, bias_name, largest_weight
-from swaynet.agents.parameters import ROUNDING, Nodes, Slots, numbers
+from swaynet.agents.biases import BiasFunction, bias_name, bias_strengths, largest_weight
+from swaynet.agents.parameters import ROUNDING, Nodes, Slots, is_per_node, numbers, per_node
 from swaynet.networks import InfluenceNetwork
 
 if TYPE_CHECKING:
@@ -45,6 +47,13 @@ class IndividualArrays(AgentArrays):
         super().__init__(network)
         self.rule = rule
         self.ranges = RANGES if rule is None else rule.ranges
+        self._defaults: dict[str, Any] = {"opinion": 1.0 if rule and rule.binary else 0.0}
+        for name, value in rule.defaults.items() if rule else ():
+            if is_per_node(value) and not isinstance(value, Mapping | pd.Series):
+                value = dict(
+                    zip(network.labels, per_node(value, network.labels, name), strict=True)
+                )
+            self._defaults[name] = value
         self.opinions = np.zeros(0)
         self.proposed: memoryview | None = None
         self.table = np.zeros((len(self.ranges), 0))
@@ -63,9 +72,9 @@ class IndividualArrays(AgentArrays):
         """Check parameters, then store them; for ``new`` agents the rest take their defaults."""
         self.check_names(parameters)
         if new:
-            defaults = {} if self.rule is None else self.rule.defaults
-            parameters = {"opinion": 0.0, **defaults, **parameters}
-            parameters = self._with_defaults(parameters, parameters)
+            parameters = self._defaults | {k: v for k, v in parameters.items() if v is not None}
+            if self.rule is None:
+                parameters.setdefault("subconscious_bias", parameters["opinion"])
         opinions = numbers(parameters.get("opinion", self.opinions[slots]), nodes, "opinion", -1, 1)
         table = np.zeros((len(self.table), len(slots))) if new else self.table[:, slots]
         for row, (name, limits) in enumerate(self.ranges.items()):
@@ -73,7 +82,7 @@ class IndividualArrays(AgentArrays):
                 table[row] = numbers(parameters[name], nodes, name, *limits)
         biases = self.biases
         if "biases" in parameters:
-            strengths = dict.fromkeys(biases, 0.0) | _strengths(parameters["biases"], nodes)
+            strengths = dict.fromkeys(biases, 0.0) | bias_strengths(parameters["biases"], nodes)
             biases = list(strengths)
             table = np.stack(np.broadcast_arrays(*table[:FIRST_STRENGTH], *strengths.values()))
         if self.rule is not None:
@@ -153,10 +162,11 @@ class IndividualArrays(AgentArrays):
             f"1. {remedy}"
         )
 
-    def _with_defaults(self, given: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
-        if self.rule is None and "opinion" in chosen and given.get("subconscious_bias") is None:
-            return chosen | {"subconscious_bias": chosen["opinion"]}
-        return chosen
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"opinion_view": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, opinion_view=state["opinions"].data)
 
     def _grow(self, extra: int) -> None:
         universal = sum(source.slots is None for source in self.sources)
@@ -170,13 +180,3 @@ def _room(table: NDArray[np.float64], biases: list[BiasFunction], n_sources: Any
     """Return the greatest total weight under which alpha cannot be negative."""
     attention = sum(largest_weight(f) * table[row] for row, f in enumerate(biases, FIRST_STRENGTH))
     return 1 - table[NOISE_BOUND] - n_sources * attention
-
-
-def _strengths(biases: Any, nodes: Nodes) -> dict[BiasFunction, Any]:
-    strengths: dict[BiasFunction, Any] = {}
-    for bias in biases if isinstance(biases, list | tuple) else [biases]:
-        if not isinstance(bias, Bias):
-            raise TypeError(f"biases takes a list such as [ConfirmationBias(0.05)]; got {bias!r}")
-        strength = numbers(bias.strength, nodes, f"{bias_name(bias.function)} bias", low=0)
-        strengths[bias.function] = strengths.get(bias.function, 0.0) + strength
-    return strengths

@@ -48,7 +48,11 @@ class StrategyColumn:
         self._count = 0
 
     def __getitem__(self, slot: int) -> Any:
-        return None if self.number[slot] < 0 else self.assignment(slot).given
+        if self.number[slot] < 0:
+            return None
+        assignment = self.assignment(slot)
+        own = getattr(assignment.strategy, "own_part", lambda row: None)(self.row[slot])
+        return assignment.given if own is None else own
 
     def assignment(self, slot: int) -> Assignment:
         """Return the assignment that a slot holds."""
@@ -102,6 +106,7 @@ class LearnerArrays(AgentArrays):
             raise ValueError(
                 f"hypotheses must be two or more distinct labels; got {self.hypotheses}"
             )
+        self._named = hypotheses is not None
         self.log_ratios = np.zeros((0, len(self.hypotheses[1:])))
         self.proposed: dict[int, NDArray[np.float64]] | None = None
         self.exponents = np.ones((2, 0))
@@ -129,6 +134,8 @@ class LearnerArrays(AgentArrays):
         sizes = [(a.slots[0], "likelihood", a.strategy.n_hypotheses) for a in likelihoods]
         sizes += [] if log_prior is None else [(slots[0], "prior", log_prior.shape[1])]
         hypotheses = self._hypotheses_for(sizes)
+        for assignment in likelihoods:
+            assignment.strategy.check_order(hypotheses)
         sharings = split("sharing", lambda s, n: (s, _expect(Sharing, s).rows(n, hypotheses)))
         exponents = _expect(Learning, parameters.get("learning") or Learning()).exponents(nodes)
 
@@ -174,6 +181,17 @@ class LearnerArrays(AgentArrays):
             if (lacking := column.number[slots] < 0).any():
                 node = self.wiring.labels[slots[lacking.argmax()]]
                 raise TypeError(f"agent {node!r} has no {name}; give her one with {name}=")
+
+    def _assign_altered(self, slot: int, given: dict[str, Any], altered: set[str]) -> None:
+        # The others stay, as one strategy may hold a part for each of the agents added with her.
+        changes = {name: given.get(name) for name in altered}
+        self.assign(np.array([slot]), [self.wiring.labels[slot]], changes, new=False)
+
+    def unseat(self, slot: int) -> None:
+        """Leave a node without an agent. If none is left, the hypotheses are open again."""
+        super().unseat(slot)
+        if self.n_vacant == len(self.agents) and not self._named:
+            self.hypotheses = []
 
     def _hypotheses_for(self, sizes: list[tuple[int, str, int]]) -> list[Hashable]:
         hypotheses = self.hypotheses
@@ -248,6 +266,6 @@ def _log_prior(prior: Any, nodes: Nodes, hypotheses: list[Hashable]) -> NDArray[
         k = fine.argmin()
         raise ValueError(
             f"the prior of agent {nodes[k]!r} must be positive probabilities that sum to 1, since "
-            f"no evidence revives a zero; got {rows[k]}"
+            f"no evidence revives a zero (log_belief holds smaller ones); got {rows[k]}"
         )
     return np.log(rows)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,7 @@ class Likelihood:
     function: Callable[..., Values] | None = None
     shape: tuple[int, ...] = ()
     _labels: pd.Index | None = None
+    _hypotheses: tuple[list[Hashable], ...] = ()  # As each labelled parameter names them.
 
     def __init__(self, function: Callable[..., Values], **parameters: ArrayLike) -> None:
         ordered = inspect.signature(function).bind(None, **parameters)
@@ -92,6 +94,20 @@ class Likelihood:
             return np.zeros(len(nodes), dtype=np.intp)
         return np.asarray(per_node(rows, nodes, "the likelihood"), dtype=np.intp)
 
+    def own_part(self, row: int) -> Likelihood | None:
+        """Return the likelihood of one agent, if she has her own."""
+        if len(self.table) == 1 and self._labels is None:
+            return None
+        own = copy.copy(self)
+        own.table, own._labels = self.table[[row]], None
+        return own
+
+    def check_order(self, hypotheses: list[Hashable]) -> None:
+        """Raise if its parameters name the model's hypotheses in another order."""
+        for names in self._hypotheses:
+            if names != hypotheses and set(names) == set(hypotheses):
+                raise ValueError(f"the likelihood lists {names}, and the model {hypotheses}")
+
     def log_density(self, signals: NDArray, table: NDArray[np.float64]) -> NDArray[np.float64]:
         """Return an array (hypothesis, step, agent) for signals (step, agent) and their rows."""
         assert self.function is not None
@@ -108,6 +124,8 @@ class Likelihood:
         """Return the parameters as arrays of one shape, (1 or n_agents, n_hypotheses)."""
         columns = []
         for name, value in parameters.items():
+            if isinstance(value, pd.Series | pd.DataFrame):
+                self._hypotheses += (value.axes[-1].tolist(),)
             if isinstance(value, pd.DataFrame):
                 self._labels = value.index if self._labels is None else self._labels
                 value = value.loc[self._labels]
@@ -210,9 +228,7 @@ class SciPyLikelihood(Likelihood):
 
     def __init__(self, laws: list[Law]) -> None:
         # Hypotheses get equal entries in the table if their distributions are known to be equal.
-        names = [
-            (law.family, law.parameters) if _is_named(law) else law.distribution for law in laws
-        ]
+        names = [(law.family, law.parameters) if law.is_named else law.distribution for law in laws]
         self._set_table(np.array([names.index(name) for name in names], float).reshape(1, -1, 1))
         if len({(law.shape, law.is_discrete) for law in laws}) > 1:
             raise ValueError("the distributions must be alike in shape, and all discrete or none")
@@ -233,11 +249,6 @@ class SciPyLikelihood(Likelihood):
                 for m in models
             ]
         )
-
-
-def _is_named(law: Law) -> bool:
-    """Return whether its family and parameters say all about a distribution."""
-    return bool(law.parameters) and type(law.distribution.dist).__name__ == f"{law.family}_gen"
 
 
 @compiled

@@ -13,6 +13,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from swaynet.agents.edges import Edges, pick_agent, pick_edge
+from swaynet.agents.individual import expose_parameters
 from swaynet.agents.parameters import Nodes
 from swaynet.equations import compiled
 
@@ -31,7 +32,8 @@ class OpinionRule:
         place. ``before`` is a copy of it that the function may use up, ``edges`` are `Edges`, and
         each parameter is an array with a value per agent. Mark it with `compiled` if it loops.
     **parameters : float, sequence, Series or dict
-        Defaults, which ``model.add`` and ``model.update`` can override agent by agent.
+        Defaults, in the network's order if a sequence. ``model.add`` and ``model.update`` take them
+        too, and each is an attribute of the individuals.
 
     Examples
     --------
@@ -60,6 +62,7 @@ class OpinionRule:
         ordered.apply_defaults()
         self.function = function
         self.defaults = dict(list(ordered.arguments.items())[4:])
+        expose_parameters(self.defaults)
         self._built_in = function.__module__ == __name__
         known = self._RANGES if self._built_in else {}
         self.ranges = {name: known.get(name, (-np.inf, np.inf)) for name in self.defaults}
@@ -162,7 +165,7 @@ class MajorityRule(OpinionRule):
 def _hegselmann_krause(
     opinions: Floats, before: Floats, edges: Edges, rng: Generator, confidence: Floats
 ) -> None:
-    for i in edges.agents:
+    for i in range(len(opinions)):
         first, last = edges.starts[i], edges.starts[i + 1]
         shift = trusted = total = 0.0
         hears_herself = False
@@ -186,8 +189,8 @@ def _deffuant(
     convergence: Floats,
     algorithmic_bias: Floats,
 ) -> None:
-    for _ in range(len(edges.agents)):
-        i = pick_agent(edges, rng)
+    for _ in range(len(opinions)):
+        i = pick_agent(opinions, rng)
         if algorithmic_bias[i]:
             edge = _pick_alike(opinions, edges, i, algorithmic_bias[i], rng, before)
         else:
@@ -233,8 +236,8 @@ def _likeness(opinion: float, other: float) -> float:
 
 @compiled
 def _voter(opinions: Floats, before: Floats, edges: Edges, rng: Generator, zealot: Floats) -> None:
-    for _ in range(len(edges.agents)):
-        i = pick_agent(edges, rng)
+    for _ in range(len(opinions)):
+        i = pick_agent(opinions, rng)
         edge = pick_edge(edges, i, rng)
         if edge >= 0 and not zealot[i]:
             opinions[i] = opinions[edges.speakers[edge]]
@@ -250,8 +253,8 @@ def _q_voter(
     flip: Floats,
     zealot: Floats,
 ) -> None:
-    for _ in range(len(edges.agents)):
-        i = pick_agent(edges, rng)
+    for _ in range(len(opinions)):
+        i = pick_agent(opinions, rng)
         if zealot[i] or edges.starts[i] == edges.starts[i + 1]:
             continue
         votes = 0.0
@@ -273,8 +276,8 @@ def _majority(
     tie: Floats,
     zealot: Floats,
 ) -> None:
-    for _ in range(len(edges.agents)):
-        i = pick_agent(edges, rng)
+    for _ in range(len(opinions)):
+        i = pick_agent(opinions, rng)
         n_others = int(min(group_size[i] - 1, edges.starts[i + 1] - edges.starts[i]))
         votes = opinions[i]
         for k in range(n_others):

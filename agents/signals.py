@@ -65,6 +65,11 @@ class Independent(Signal):
     def __init__(self, law: Law) -> None:
         self.law = law
 
+    def own_part(self, row: int) -> Any:
+        """Return the distribution of one agent, if she has her own."""
+        own = self.law.select(row)
+        return None if own is self.law else own.distribution
+
     def draw(self, rng: np.random.Generator, steps: NDArray, n_agents: int) -> NDArray:
         """Return the signals of all its agents on the moves from ``steps``."""
         return self.law.sample(rng, (len(steps), n_agents))
@@ -93,6 +98,9 @@ class Recorded(Signal):
         signals = self.signals
         if self._names is not None and all(node in self._names for node in nodes):
             return Recorded(signals[:, self._names.get_indexer(nodes)]).for_nodes(nodes)
+        if self._names is not None and any(node in self._names for node in nodes):
+            missing = next(node for node in nodes if node not in self._names)
+            raise ValueError(f"recorded signals have columns for some agents, but not {missing!r}")
         if signals.shape[1] != len(nodes):
             raise ValueError(
                 f"recorded signals have {signals.shape[1]} columns for {len(nodes)} agents"
@@ -169,7 +177,11 @@ class Switching(Signal):
 
     def for_nodes(self, nodes: Nodes) -> Signal:
         """Return the signal as it applies to ``nodes``, or raise if it does not fit them."""
-        return Switching({step: as_signal(truth, nodes) for step, truth in self.truths.items()})
+        fitted = Switching({step: as_signal(truth, nodes) for step, truth in self.truths.items()})
+        spells = zip(fitted.truths.items(), [*list(self.truths)[1:], np.inf], strict=True)
+        ends = [max(start, truth.n_steps) for (start, truth), end in spells if truth.n_steps < end]
+        fitted.n_steps = min(ends, default=np.inf)
+        return fitted
 
     def draw(self, rng: np.random.Generator, steps: NDArray, n_agents: int) -> NDArray:
         """Return the signals of all its agents on the moves from ``steps``."""

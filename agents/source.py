@@ -65,7 +65,6 @@ class InformationSource(mesa.Agent):
     def opinion(self, value: Any) -> None:
         self.schedule: Callable[[int], float] | NDArray[np.float64] | float
         self.schedule = value if callable(value) else self._checked(value)
-        self._latest = (-1, 0.0)
 
     @property
     def audience(self) -> list[Hashable]:
@@ -107,9 +106,7 @@ class InformationSource(mesa.Agent):
                     f"reaching step {stop} takes {stop}"
                 )
             return schedule[start:stop]
-        if self._latest[0] != start:
-            self._latest = start, self._checked(float(schedule(start)), start)
-        return self._latest[1]
+        return self._checked(float(schedule(start)), start)
 
     def remove(self) -> None:
         """Leave the model."""

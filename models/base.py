@@ -24,6 +24,7 @@ _WORK_PER_BLOCK = (
     2**26
 )  # Multiplications between two looks at Ctrl-C: a few hundredths of a second.
 _VALUES_PER_BLOCK = 2**18  # Of the states that are kept for observers to pick from.
+_DERIVED = ("_engine_for", "_evidence_for")
 
 
 class Observer(Protocol):
@@ -77,6 +78,7 @@ class NetworkModel(FreeableModel):
         self.key = self.rng.integers(2**64, dtype=np.uint64)
         self.hooks = Hooks(self.random)
         self._unrecorded: list[Any] = []
+        self._mesa_step, self.step = self.step, self._counted_step  # type: ignore[method-assign]
 
     @property
     def network(self) -> InfluenceNetwork:
@@ -107,7 +109,9 @@ class NetworkModel(FreeableModel):
         return create_agents(self, cls, self.arrays.wiring.slots(nodes), parameters)
 
     def update(self, nodes: Iterable[Hashable], **parameters: Any) -> None:
-        """Change the parameters of the agents on ``nodes``, given as to `add`."""
+        """Change the parameters, given as to `add`, of some agents or of those on some nodes."""
+        if isinstance(nodes, Iterable) and not isinstance(nodes, str):
+            nodes = [node.node if isinstance(node, NetworkAgent) else node for node in nodes]
         slots = self.arrays.wiring.slots(nodes)
         if len(slots):
             self.arrays.assign(slots, self.arrays.wiring.nodes(slots), parameters, new=False)
@@ -141,8 +145,7 @@ class NetworkModel(FreeableModel):
         try:
             if self._unrecorded:
                 self._record_start()
-            if "step" in self.hooks.agents:
-                self.hooks["step"][0].do("step")
+            self.hooks.step()
             self._take(1)
         except BaseException:
             set_steps(self, self.moves)
@@ -157,7 +160,7 @@ class NetworkModel(FreeableModel):
         if operator.index(n_steps) < 0:
             raise ValueError(f"n_steps must not be negative; got {n_steps}")
         start, end = self.steps, self.steps + int(n_steps)
-        if not self._needs_step():
+        if not self._has_side_effects():  # Else the run might stop early, or be given more.
             self.moves = start
             self._record_start()
             self._check_supply(end)
@@ -197,8 +200,25 @@ class NetworkModel(FreeableModel):
         super().deregister_agent(agent)
         self.hooks.deregister(agent)
 
+    def __getstate__(self) -> dict[str, Any]:
+        # What is derived from the arrays holds compiled code, and a copy can derive it anew.
+        return vars(self) | {name: (None, None) for name in vars(self) if name in _DERIVED}
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {len(self.agents):,} agents at step {self.steps:,}>"
+
+    def _counted_step(self, *arguments: Any, **options: Any) -> None:
+        """Take Mesa's step, which may be a subclass's, and keep the count true whatever it does."""
+        self.moves = start = self.steps
+        if self._unrecorded and not self.arrays.n_vacant:
+            self._record_start()
+        try:
+            self._mesa_step(*arguments, **options)
+        except BaseException:
+            set_steps(self, self.moves)
+            raise
+        if self.steps != start + 1:
+            set_steps(self, self.steps)
 
     def _advance(self, n_steps: int, keep: bool) -> int:
         """Take up to ``n_steps`` moves and return how many; ``keep`` their states for `read`."""
@@ -212,9 +232,12 @@ class NetworkModel(FreeableModel):
         """Raise if a schedule or a recording runs out before step ``end``."""
         raise NotImplementedError
 
-    def _needs_step(self) -> bool:
+    def _has_side_effects(self) -> bool:
         own_step = type(self).step is not NetworkModel.step
-        return own_step or bool(self.hooks.agents) or has_events(self)
+        return own_step or "step" in self.hooks.agents or has_events(self)
+
+    def _needs_step(self) -> bool:
+        return bool(self.hooks.agents) or self._has_side_effects()
 
     def _block_size(self, n_steps: int) -> int:
         work, size = self._cost()

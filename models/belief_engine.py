@@ -49,8 +49,13 @@ class BeliefEngine:
         network = wiring.network if wiring.present.all() else InfluenceNetwork(wiring.matrix)
         weights = with_spokesmen(network.normalized().weights, self._aware)
         self.product = Product(weights, arrays.log_ratios.shape[1])
-        built_in = pooling.function is log_linear
-        self._weights = None if built_in else QuickMatrix.of(weights, len(arrays.hypotheses))
+        self._weights: QuickMatrix | None = None
+        self._present: np.ndarray | None = None
+        if pooling.function is not log_linear:
+            if not wiring.present.all():  # The rule must not see those who have left.
+                self._present = np.append(wiring.present, np.ones(len(self._aware), dtype=bool))
+                weights = weights[self._present][:, self._present]
+            self._weights = QuickMatrix.of(weights, len(arrays.hypotheses))
         self.is_plain = bool(self.altering) or len(hooked) > 0 or self._weights is not None
 
     def advance(self, evidence: Floats, trace: Floats | None) -> None:
@@ -81,10 +86,15 @@ class BeliefEngine:
             heard[self._aware] = own[self._aware]
         if self._weights is None:
             return (self.product @ heard)[: len(own)]
+        if self._present is not None:
+            heard = heard[self._present]
         pooled = np.asarray(self._pooling.function(self._weights, to_log_beliefs(heard)), float)
         shape = len(heard), heard.shape[1] + 1
         if pooled.shape != shape:
             raise ValueError(f"{self._pooling!r} must give the shape {shape}; got {pooled.shape}")
+        if self._present is not None:
+            pooled, known = np.zeros((len(self._present), shape[1])), pooled
+            pooled[self._present] = known
         return checked_ratios(pooled[: len(own)], self._arrays, slice(None), repr(self._pooling))
 
 

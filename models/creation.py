@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 from mesa.agent import AgentSet
 
-from swaynet.agents import NetworkAgent
+from swaynet.agents import Bias, NetworkAgent
 from swaynet.agents.arrays import NOTHING_HANDED
+from swaynet.agents.biases import bias_strengths
 from swaynet.agents.parameters import Nodes, Slots, each
-
-_COMMON = ("biases", "prior")  # Sequences that need not run over the nodes.
 
 
 def create_agents(
@@ -34,11 +33,12 @@ def create_agents(
     if cls.__init__ is not NetworkAgent.__init__:
         named = {name for base in cls.__mro__ for name in _named_parameters(base)}
         handed = {name: _for_each(name, value, nodes) for name, value in given.items()}
+        # A number that a subclass takes by name may be on a scale of its own.
         stored = {
             name: value
             for name, value in given.items()
             if name in arrays.parameter_names
-            and not (name in named and _is_number(handed[name][0]))
+            and not (name in named and np.isscalar(handed[name][0]))
         }
     arrays.assign(slots, nodes, stored, new=True)
     agents = []
@@ -62,17 +62,16 @@ def create_agents(
 
 
 def _for_each(name: str, value: Any, nodes: Nodes) -> Any:
-    if name in _COMMON and not isinstance(value, dict) and np.ndim(value) < 2:
+    if name == "prior" and np.ndim(value) == 1 and np.isscalar(next(iter(value))):  # One row.
         return [value] * len(nodes)
+    if name == "biases" and value is not None:
+        strengths = bias_strengths(value, nodes)
+        columns = [[Bias(f, own) for own in column.tolist()] for f, column in strengths.items()]
+        return [[column[k] for column in columns] for k in range(len(nodes))]
     if isinstance(value, pd.DataFrame):
         value = {node: row for node, row in value.iterrows()}  # noqa: C416
     values = each(value, nodes, name)
     return values.tolist() if isinstance(values, np.ndarray) and values.ndim == 1 else list(values)
-
-
-def _is_number(value: Any) -> bool:
-    """Return whether a subclass could mean something else by this value than the arrays do."""
-    return np.isscalar(value)
 
 
 def _named_parameters(cls: type) -> list[str]:

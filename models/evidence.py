@@ -3,6 +3,7 @@
 Evidence is a signal's log likelihood under each hypothesis, less that under the first.
 """
 
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -94,7 +95,7 @@ class _Draws:
     """The signals of one truth that Python draws, in spans that do not depend on who asks."""
 
     def __init__(self, truth: Assignment, key: Stream, n_slots: int) -> None:
-        self._truth, self._seed = truth, (int(key), int(truth.slots[0]))
+        self._truth, self._seed = truth, (int(key), zlib.crc32(truth.slots.astype("<i8").data))
         self._span = int(np.clip(_VALUES_PER_BLOCK // 16 // n_slots, 1, 512))
         self._latest: tuple[int, NDArray] = (-1, np.zeros(0))
 

@@ -1,6 +1,5 @@
 """Keeping track of the agents who override a hook."""
 
-from collections.abc import Callable
 from random import Random
 from typing import Any
 
@@ -11,11 +10,11 @@ from mesa.agent import AgentSet
 from swaynet.agents import Individual, Learner
 from swaynet.agents.parameters import Slots
 
-_DEFAULTS: dict[str, Callable[..., Any]] = {
-    "step": mesa.Agent.step,
-    "next_opinion": Individual.next_opinion,
-    "share": Learner.share,
-    "next_log_belief": Learner.next_log_belief,
+_OWNERS = {
+    "step": mesa.Agent,
+    "next_opinion": Individual,
+    "share": Learner,
+    "next_log_belief": Learner,
 }
 
 
@@ -41,7 +40,11 @@ class Hooks:
         """Note the hooks of a new agent."""
         cls = type(agent)
         if (hooks := self._overridden.get(cls)) is None:
-            hooks = [h for h, method in _DEFAULTS.items() if getattr(cls, h, method) is not method]
+            hooks = [
+                hook
+                for hook, owner in _OWNERS.items()
+                if issubclass(cls, owner) and getattr(cls, hook) is not getattr(owner, hook)
+            ]
             self._overridden[cls] = hooks
         for hook in hooks:
             self.agents.setdefault(hook, {})[agent] = None
@@ -62,6 +65,11 @@ class Hooks:
             slots = np.array([getattr(agent, "_slot", -1) for agent in agents], dtype=np.intp)
             self._sets[hook] = AgentSet(agents, self._random), slots
         return self._sets[hook]
+
+    def step(self) -> None:
+        """Call the ``step`` hooks, except of agents whom an earlier one removes."""
+        if active := self.agents.get("step"):
+            self["step"][0].do(lambda agent: agent in active and agent.step())
 
     def refuse(self, what: str, among: np.ndarray | None = None) -> None:
         """Raise if an agent overrides a hook; ``among`` marks the slots that matter."""

@@ -27,7 +27,7 @@ class Limit:
     Attributes
     ----------
     belief : DataFrame
-        Agent by hypothesis. NaN where theory does not say: a belief wanders among tied hypotheses.
+        Agent by hypothesis. NaN where theory does not say, as among tied hypotheses.
     hypothesis : Series
         The hypothesis on which each agent settles, or None if there is no single one.
     tied : Series of bool
@@ -94,18 +94,16 @@ def predict_limit(arrays: LearnerArrays, hooks: Hooks, pooling: Pooling, labels:
     if pooling.function is log_linear:
         rates = _rates(structure.spread(by_component), margin)
         belief, exact = _collapse(rates == 0), True
+        tied = np.isnan(belief).any(axis=1)
     else:
-        best = _rates(by_component, margin) == 0
-        held = _collapse(best)
-        belief = structure.spread(np.nan_to_num(held))
-        belief[structure.spread(np.isnan(held).astype(float)) > _TIE] = np.nan
-        rates, exact = np.full_like(belief, np.nan), _mixture_is_exact(arrays, best, margin)
+        belief, tied, exact = _mixture(arrays, _rates(by_component, margin) == 0, margin)
+        rates = np.full_like(belief, np.nan)
     settled = np.abs(belief - 1) < _TIE
     chosen = np.where(settled.any(axis=1), labels.to_numpy(object)[settled.argmax(axis=1)], None)
     return Limit(
         belief=pd.DataFrame(belief, agents, labels),
         hypothesis=pd.Series(chosen, agents, dtype=object, name="hypothesis"),
-        tied=pd.Series(np.isnan(belief).any(axis=1), agents, name="tied"),
+        tied=pd.Series(tied, agents, name="tied"),
         rates=pd.DataFrame(rates, agents, labels),
         exact=exact,
     )
@@ -152,19 +150,36 @@ def _agent_divergences(arrays: LearnerArrays, slots: Slots) -> tuple[Floats, flo
     return values[slots], error
 
 
-def _mixture_is_exact(arrays: LearnerArrays, best: NDArray[np.bool_], margin: float) -> bool:
-    """Return whether beliefs under linear pooling converge to the mixture of the senders'.
+def _mixture(
+    arrays: LearnerArrays, best: NDArray[np.bool_], margin: float
+) -> tuple[Floats, NDArray[np.bool_], bool]:
+    """Return the beliefs under linear pooling, who is tied, and whether the beliefs are a limit.
 
-    Each sender's truth must be the hypothesis that her component holds. A receiver must not be able
-    to tell apart the hypotheses that reach her, nor have evidence for any other.
+    A component holds its ``best`` hypothesis only if that is each member's own best. A receiver
+    follows the senders only if her own evidence cannot outgrow the weight that she gives away.
     """
-    slots = np.flatnonzero(arrays.wiring.present)
-    reaching = arrays.wiring.network.structure.spread(best.astype(float)) > _TIE
-    first = reaching.argmax(axis=1)
-    alike = np.zeros_like(reaching)
+    network, slots = arrays.wiring.network, np.flatnonzero(arrays.wiring.present)
+    structure, own = network.structure, _agent_divergences(arrays, slots)[0]
+    reaching = structure.spread(best.astype(float)) > _TIE
+    # How much faster than by those that reach her, her signals back another hypothesis.
+    lead = np.where(reaching, own, np.inf).min(axis=1) - own.min(axis=1)
+    divided = np.bincount(structure.component + 1, lead > margin)[1:] > 0
+    tied = structure.spread((best.sum(axis=1) > 1).astype(float)) > _TIE
+    with np.errstate(divide="ignore"):
+        headstrong = lead + np.log(network.normalized().weights.diagonal()) > margin
+    belief = structure.spread(best.astype(float))
+    belief[tied | headstrong | (structure.spread(divided.astype(float)) > _TIE)] = np.nan
+    return belief, tied, _is_limit(arrays, slots, reaching, own <= margin)
+
+
+def _is_limit(
+    arrays: LearnerArrays, slots: Slots, reaching: NDArray[np.bool_], true: NDArray[np.bool_]
+) -> bool:
+    """Return whether nobody can tell apart the hypotheses that reach her, or backs another."""
+    first, alike = reaching.argmax(axis=1), np.zeros_like(reaching)
     for assignment, members in arrays.likelihoods.groups(slots):
         at = np.searchsorted(slots, members)
         table = assignment.strategy.table[arrays.likelihoods.row[members]]
         alike[at] = (table == table[np.arange(len(at)), first[at], None]).all(axis=2)
-    true = _agent_divergences(arrays, slots)[0][np.arange(len(slots)), first] <= margin
-    return bool((alike | ~reaching).all() and (true | alike.all(axis=1)).all())
+    content = true[np.arange(len(slots)), first] | alike.all(axis=1)
+    return bool((alike | ~reaching).all() and content.all())

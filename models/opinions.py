@@ -218,7 +218,8 @@ class OpinionModel(NetworkModel):
 
     def _check_supply(self, end: int) -> None:
         for source in self.arrays.sources:
-            source.broadcast(self.moves, end)
+            if not source.is_function:
+                source.broadcast(self.moves, end)
 
     def _needs_step(self) -> bool:
         asked = any(source.is_function for source in self.arrays.sources)

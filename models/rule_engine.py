@@ -19,16 +19,21 @@ class RuleEngine:
         self, arrays: IndividualArrays, rule: OpinionRule, rng: np.random.Generator
     ) -> None:
         self._arrays, self.rng = arrays, rng
-        self._edges = edges_of(arrays.wiring, rule.self_loops)
-        self.work = 20 * (len(self._edges.speakers) + len(self._edges.agents))
+        self._edges = edges_of(arrays.wiring.network.weights, rule.self_loops)
+        self.work = 20 * (len(self._edges.speakers) + len(self._edges.starts))
         self.is_plain = not is_compiled(rule.function)
         self._loop = (_rule_loop if self.is_plain else _compiled_rule_loop)(rule.function)
 
     def advance(self, start: int, broadcasts: Floats, trace: Floats) -> None:
         """Take a move per row of ``broadcasts``; the k-th goes to ``trace[k % len(trace)]``."""
-        opinions, parameters = self._arrays.opinions.copy(), tuple(self._arrays.table)
-        before, n_steps = np.empty_like(opinions), len(broadcasts)
-        self._loop(opinions, before, self._edges, self.rng, parameters, n_steps, trace)
+        arrays, present, n_steps = self._arrays, self._arrays.wiring.present, len(broadcasts)
+        opinions, table, own = arrays.opinions.copy(), arrays.table, trace
+        if len(self._edges.starts) <= len(opinions):  # The rule must not see those who have left.
+            opinions, table = opinions[present], table.compress(present, axis=1)
+            own = np.empty((len(trace), len(opinions)))
+        self._loop(opinions, opinions.copy(), self._edges, self.rng, tuple(table), n_steps, own)
+        if own is not trace:
+            trace[:, ~present], trace[:, present] = 0, own
 
 
 def _rule_loop(rule: Callable[..., None]) -> Callable[..., None]:

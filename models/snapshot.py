@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cache
+from types import FunctionType
 from typing import Any
 
 import mesa
@@ -10,11 +11,12 @@ import numpy as np
 from scipy import sparse
 
 from swaynet.agents import Individual, InformationSource, Learner
+from swaynet.agents.distributions import Law
 from swaynet.agents.learner_arrays import LearnerArrays
 from swaynet.models.mesa_versions import has_events, set_steps
 from swaynet.networks import InfluenceNetwork
 
-_STRATEGY_FIELDS = ("function", "table", "law", "laws", "family", "parameters", "signals", "truths")
+_STRATEGY_FIELDS = ("function", "table", "law", "laws", "signals", "truths", "self_aware", "_draws")
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,15 @@ def _digest(value: Any) -> str:
         content = "\n".join(v if isinstance(v, str) else _digest(v) for v in value).encode()
     elif _is_plain(value):
         content = str(value).encode()
+    elif isinstance(value, Law):
+        size = 4, max(map(np.size, value.parameters.values()), default=1)
+        draws = None if value.is_named else value.sample(np.random.default_rng(0), size)
+        content = _digest([value.family, value.parameters, draws]).encode()
+    elif isinstance(value, FunctionType) and not value.__module__.startswith("swaynet."):
+        code, cells = value.__code__, [cell.cell_contents for cell in value.__closure__ or ()]
+        reads = [*code.co_consts, *cells, *map(value.__globals__.get, code.co_names)]
+        settings = list(filter(_is_plain, [*reads, value.__defaults__]))
+        content = _digest([value.__name__, code.co_names, settings]).encode()
     else:
         fields = [getattr(value, field, None) for field in _STRATEGY_FIELDS]
         content = _digest([getattr(value, "__name__", type(value).__name__), fields]).encode()

@@ -35,6 +35,8 @@ def disagreement(opinions: Any, network: Any) -> Any:
     table = _table(opinions)
     if not isinstance(opinions, pd.Series | pd.DataFrame | xr.DataArray):
         table.columns = network.index
+    known = network.index.get_indexer(table.columns) >= 0
+    table = table.loc[:, known] if known.any() else table  # Those who left have no edges.
     positions = network.positions(table.columns)
     weights = network.weights[positions][:, positions]
     weights = weights - sparse.diags_array(weights.diagonal())

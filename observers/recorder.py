@@ -48,7 +48,9 @@ class Recorder:
             raise ValueError(f"every must be at least 1; got {every}")
         if isinstance(nodes, str) or not isinstance(nodes, Iterable | None):
             raise TypeError(f"nodes must be a list, such as [{nodes!r}]")
-        self.nodes = None if nodes is None else [getattr(node, "node", node) for node in nodes]
+        if nodes is not None:  # Among agents, sources have no node and nothing to record.
+            nodes = [getattr(n, "node", n) for n in nodes if getattr(n, "node", True) is not None]
+        self.nodes = nodes
         self.every = int(every)
         self.seed: int | None = None
         self.parameters = pd.DataFrame()

@@ -165,3 +165,17 @@ def test_algorithmic_bias_picks_by_weight_over_a_power_of_the_gap():
     weights = [[0, 3, 1], [0, 0, 0], [0, 0, 0]]
     ends = copies(weights, Deffuant(2, 1, algorithmic_bias=2.8), [0, 0.8, -0.4], 20)[:, 0]
     assert (ends > 0).mean() == pytest.approx(3 / (3 + 2**2.8), abs=0.025)
+
+
+def test_a_rules_parameters_are_attributes_in_the_networks_order():
+    model = OpinionModel(complete(3), Voter(zealot=[True, False, False]), rng=1)
+    model.add(Individual, [2, 1], opinion=1)
+    model.add(Individual, [0], opinion=-1)
+    assert [model.agent(node).zealot for node in range(3)] == [1, 0, 0]
+    model.agent(0).zealot, model.agent(2).zealot = False, True
+    model.run(100)
+    assert model.opinions.tolist() == [1, 1, 1]
+    elsewhere = Individual(OpinionModel(complete(2)), 0)
+    assert not hasattr(elsewhere, "zealot")
+    elsewhere.zealot = "at heart"
+    assert elsewhere.zealot == "at heart"

@@ -3,7 +3,15 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from swaynet.agents import Correlated, Learner, Likelihood, Recorded, Signal, random_numbers
+from swaynet.agents import (
+    Correlated,
+    Learner,
+    Likelihood,
+    Recorded,
+    Signal,
+    Switching,
+    random_numbers,
+)
 from swaynet.models import SocialLearningModel
 from swaynet.networks import InfluenceNetwork
 from swaynet.observers import BeliefObserver
@@ -80,3 +88,15 @@ def test_a_users_signal_gets_the_steps():
 def test_a_joint_distribution_needs_to_be_declared():
     with pytest.raises(ValueError, match="see Correlated"):
         signals(stats.multivariate_normal([0, 0]), 1)
+
+
+def test_labels_that_match_only_in_part_are_refused():
+    with pytest.raises(ValueError, match="but not 'cy'"):
+        signals(Recorded(pd.DataFrame({"bo": [1], "Cy": [2]})), 1, ["cy", "bo"])
+
+
+def test_recorded_signals_can_follow_drawn_ones():
+    truth = Switching({0: stats.norm(-9, 1e-9), 2: Recorded(np.arange(8).reshape(4, 2))})
+    np.testing.assert_allclose(signals(truth, 4)[:, 0], [-9, -9, 4, 6], atol=1e-6)
+    with pytest.raises(ValueError, match="run out"):
+        signals(truth, 5)

@@ -11,6 +11,9 @@ from swaynet.agents import (
     Individual,
     InformationSource,
     Learner,
+    NoveltyBias,
+    OpinionRule,
+    Pooling,
     ReceivingAgent,
     Recorded,
     SendingAgent,
@@ -236,3 +239,68 @@ def test_parameters_can_be_read_and_set_one_by_one(opinions):
         agent.subconscious_bias = 2
     with pytest.raises(AttributeError):
         agent.biases[0].strength = 0
+
+
+def test_a_subclass_may_withhold_or_extend_parameters():
+    class Sober(Individual):
+        def __init__(self, model, node, *, biases, subconscious_bias=None, **parameters):
+            del parameters["noise_bound"]
+            biases = [*biases, NoveltyBias(0.01)] if node == "a" else []
+            parameters["subconscious_bias"] = subconscious_bias
+            super().__init__(model, node, biases=biases, **parameters)
+
+    model, biases = OpinionModel(CHAIN.normalized(0.5)), [ConfirmationBias([0.1, 0.2])]
+    model.add(Sober, ["a", "b"], opinion=0.5, noise_bound=0.1, biases=biases)
+    assert model.parameters[:2].values.tolist() == [[0.5, 0, 0.1, 0.01], [0.5, 0, 0, 0]]
+
+
+def test_a_class_attribute_may_not_hide_a_parameter():
+    with pytest.raises(TypeError, match="Firm.subconscious_bias would hide"):
+        type("Firm", (Individual,), {"subconscious_bias": 1.0})
+
+
+def test_an_agent_removed_within_a_step_is_not_called():
+    class Rival(Individual):
+        def step(self):
+            called.append(self.node)
+            if self.node == "a":
+                others[0].remove()
+
+    model, called = OpinionModel(CHAIN), []
+    _, *others = model.add(Rival, CHAIN.labels)
+    model.step()
+    assert called == ["a", "c"]
+
+
+def test_users_strategies_do_not_see_those_who_left(learning):
+    def herd(opinions, before, edges, rng):
+        opinions[:] = before.mean()
+
+    model = OpinionModel(CHAIN, OpinionRule(herd))
+    model.add(Individual, CHAIN.labels, opinion=[1, 0, 0.5])
+    model.agent("a").remove()
+    model.step()
+    assert model.opinions.tolist() == [0.25, 0.25]
+    model = learning(pooling=Pooling(lambda weights, shared: 0 * shared + shared.mean(axis=0)))
+    model.agent(0).log_belief = [0, -1000, 0]
+    model.agent(0).remove()
+    model.step()
+    assert model.log_beliefs.min(axis=None) > -10
+
+
+def test_an_agent_has_her_own_part_of_a_strategy():
+    model = SocialLearningModel(CHAIN)
+    likelihood = Gaussian([[0, 1], [0, 2], [0, 3]])
+    a, _, c = model.add(Learner, CHAIN.labels, likelihood=likelihood, truth=norm([1, 2, 3]))
+    a.truth, a.likelihood = c.truth, c.likelihood
+    assert a.truth.mean() == 3
+    assert model.divergences()[0].tolist() == pytest.approx([4.5, 0])
+
+
+def test_looking_at_a_source_does_not_change_what_it_says(opinions):
+    model = opinions(source=lambda step: model.agent(0).opinion)
+    polls = model.observe(OpinionObserver(model.agents))
+    assert model.sources.get("opinion") == [0.5]
+    model.update(model.individuals, opinion=-1)
+    model.step()
+    assert polls.sources.values.tolist() == [[-1]]

@@ -83,3 +83,12 @@ def test_theory_refuses_recorded_senders_and_hooks_that_matter():
     model = two_sides(0.5)
     model.agent("r").truth = Recorded(np.zeros((3, 1)))
     assert model.limit().hypothesis["r"] == 1
+
+
+def test_linear_pooling_is_undetermined_where_the_mixture_is_no_guide():
+    model = SocialLearningModel(InfluenceNetwork.from_matrix([[9, 1], [1, 9]]), LinearPooling())
+    model.add(Learner, [0, 1], likelihood=Gaussian([-2, 0, 2]), truth=norm([-2, 2]))
+    assert model.limit().belief.isna().all(axis=None)
+    assert not model.limit().tied.any()
+    headstrong = two_sides(0.3, LinearPooling(), likelihood=Gaussian([-3, 0, 3])).limit()
+    assert headstrong.belief.isna().any(axis=1).to_dict() == {"left": 0, "r": 1, "right": 0}

@@ -1,5 +1,7 @@
+import copy
 import gc
 import os
+import pickle
 import signal
 import threading
 import weakref
@@ -173,3 +175,35 @@ def test_a_node_without_an_agent_is_named(random_network):
         with pytest.raises(ValueError, match="node 0 has no agent"):
             advance()
         assert model.steps == 0
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))])
+def test_a_copy_goes_on_by_itself_to_the_same_result(either, duplicate):
+    model = either()
+    model.run(3), model.step()
+    twin = duplicate(model)
+    twin.step(), twin.run(3)
+    assert (model.steps, twin.steps) == (4, 8)
+    model.run(4)
+    np.testing.assert_array_equal(state(twin), state(model))
+    name = "opinion" if isinstance(model, OpinionModel) else "log_belief"
+    np.testing.assert_array_equal(getattr(twin.agent(2), name), state(model)[2])
+
+
+def test_the_count_is_true_whatever_an_overridden_step_does(opinions):
+    class Hasty(OpinionModel):
+        def step(self):
+            self.agent(0).opinion = -1.0
+            if failures and self.steps > 2:
+                raise failures.pop()
+            super().step()
+            super().step()
+
+    model, failures = opinions(model=Hasty), [RuntimeError]
+    polls = model.observe(OpinionObserver())
+    model.step()
+    with pytest.raises(RuntimeError):
+        model.step()
+    model.step(), model.step()
+    assert polls.data.step.values.tolist() == list(range(model.steps + 1)) == list(range(7))
+    assert polls.data.opinion[0, 0] == 0.5

@@ -10,7 +10,16 @@ import pytest
 import xarray as xr
 from scipy import stats
 
-from swaynet.agents import ConfirmationBias, Gaussian, Individual, InformationSource, Learner, Voter
+from swaynet.agents import (
+    ConfirmationBias,
+    Correlated,
+    Gaussian,
+    Individual,
+    InformationSource,
+    Learner,
+    Signal,
+    Voter,
+)
 from swaynet.models import OpinionModel, SocialLearningModel
 from swaynet.networks import InfluenceNetwork
 from swaynet.observers import BeliefObserver, OpinionObserver, load_record, run_with_checkpoints
@@ -149,3 +158,25 @@ def test_what_cannot_be_kept_is_refused_at_once(tmp_path):
     with pytest.raises(ValueError, match="change to the agents"):
         run_with_checkpoints(model, 5, tmp_path / "run.nc")
     assert not (tmp_path / "run.nc").exists()
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        stats.laplace,
+        lambda centre: stats.Normal(mu=centre),
+        lambda centre: Correlated(
+            stats.multivariate_normal(cov=np.eye(3) + centre * (1 - np.eye(3)))
+        ),
+        lambda centre: Signal(lambda rng, steps, n: rng.normal(centre, 1, (len(steps), n))),
+    ],
+)
+def test_a_run_with_another_truth_is_not_resumed(tmp_path, truth):
+    def run(centre):
+        model = SocialLearningModel(NETWORK, rng=1)
+        model.add(Learner, NETWORK.labels, likelihood=Gaussian([0, 1]), truth=truth(centre))
+        run_with_checkpoints(model, 2, tmp_path / "run.nc")
+
+    run(0), run(0)
+    with pytest.raises(ValueError, match="other settings"):
+        run(0.5)
