@@ -29,7 +29,7 @@ def disagreement(opinions: Any, network: Any) -> Any:
     Examples
     --------
     >>> from swaynet.networks import InfluenceNetwork
-    >>> disagreement([0, 1, 1], InfluenceNetwork.from_edges([(0, 1, 3), (1, 2, 1)]))
+    >>> round(disagreement([0, 1, 1], InfluenceNetwork.from_edges([(0, 1, 3), (1, 2, 1)])), 9)
     0.75
     """
     table = _table(opinions)
