@@ -25,6 +25,11 @@ from benchmarks.opinion_systems import (
 from swaynet.datasets import read_voteview
 from swaynet.equations import regime_system
 from swaynet.inference import backtest, fit_opinions
+from swaynet.inference.opinions.curvature import scale_rows
+from swaynet.inference.opinions.intervals import regularize
+from swaynet.inference.opinions.joint_filter import expand_jointly
+from swaynet.inference.opinions.layout import Layout
+from swaynet.inference.opinions.panel import build_panel
 
 NAMES = ["W", "s", "eps", "eta"]
 SCORES = ["coverage", "of real edges", "of s", "of eps, eta", "edges found", "false discoveries"]
@@ -64,10 +69,28 @@ def trials(rng, count, draw, source, missing=0.0, noise=0.058, **options):
     return [*np.median(found, axis=0), *np.mean(scored, axis=0)]
 
 
+def information_limit(truth, opinions, source):
+    """Return the Cramer-Rao bound on each field's error, for someone who knows the edges."""
+    n, room = len(truth.weights), 1 - NOISE_BOUND - truth.weights.sum(axis=1)
+    ones = np.ones(n)
+    layout = Layout(*np.nonzero(truth.weights), ones[:, None] > 0, NOISE_BOUND * ones, 0 * ones, 0)
+    noise = np.outer([NOISE_BOUND**2 / 3, 0.058**2], ones)
+    traits = np.vstack([*truth[2:], room * truth.subconscious_bias, noise])
+    vector = layout.pack(truth.weights[truth.weights > 0], traits)
+    expansion = expand_jointly(build_panel(opinions, source), layout, vector, True)
+    information, _ = regularize(layout, vector, expansion, pooling=1e7)
+    eps, eta, anchor = map(layout.pick, layout.trait_slots[:3])
+    bias = scale_rows(anchor + scale_rows(layout.totals, truth.subconscious_bias), 1 / room)
+    rows = (layout.pick(layout.weight_slots), bias, eps, eta)
+    return np.sqrt(
+        [information.covariances(row).sum() for row in rows] / np.array([n * n, n, n, n])
+    )
+
+
 def reference(rng):
-    accuracy, coverage = [], []
-    for n_steps, count in ((100, 40), (1000, 40), (10_000, 30), (100_000, 11)):
-        ours, papers, scored, source = [], [], [], two_regimes(n_steps)
+    accuracy, coverage, limits = [], [], []
+    for n_steps, count in ((100, 40), (1000, 40), (10_000, 30), (100_000, 9)):
+        ours, papers, bounds, scored, source = [], [], [], [], two_regimes(n_steps)
         for _ in range(count):
             truth = reference_system(rng)
             opinions = observe(rng, truth, source)
@@ -75,13 +98,18 @@ def reference(rng):
             ours.append(errors(fit, truth))
             papers.append(errors(fit_opinions(opinions, source, NOISE_BOUND, "paper"), truth))
             scored.append(scores(fit, truth))
+            bounds.append(information_limit(truth, opinions, source))
         ours, papers = np.median(ours, axis=0), np.median(papers, axis=0)
         accuracy.append([n_steps, count, *ours, *(papers / ours)])
+        limits.append([n_steps, *papers, *np.median(bounds, axis=0)])
         coverage.append([n_steps, *np.mean(scored, axis=0)])
     gains = [f"paper / ours, {name}" for name in NAMES]
     print_table(
         "Reference system: median errors", ["steps a regime", "systems", *NAMES, *gains], accuracy
     )
+    columns = [f"{kind}, {name}" for kind in ("paper", "limit") for name in NAMES]
+    title = "Reference system: the paper's errors, and the least an unbiased estimator can have"
+    print_table(title, ["steps a regime", *columns], limits)
     print_table("Reference system: intervals and edges", ["steps a regime", *SCORES], coverage)
 
 

@@ -51,7 +51,7 @@ def check_fittable(panel: Panel) -> None:
     if not varies(panel).any():
         raise ValueError("every column is constant: no opinion changes, so nothing can be learned")
     first: dict[bytes, int] = {}
-    for i in np.flatnonzero(varies(panel) & (seen.sum(axis=0) > 4 * LEAST_MOVES)):
+    for i in np.flatnonzero(varies(panel) & (seen.sum(axis=0) > 4 * LEAST_MOVES)).tolist():
         if (twin := first.setdefault(panel.opinions[:, i].tobytes(), i)) != i:
             raise ValueError(
                 f"agents {label_at(panel.agents, twin)!r} and {label_at(panel.agents, i)!r} have "

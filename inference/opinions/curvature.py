@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from swaynet.inference.opinions.layout import Indices
 from swaynet.inference.opinions.panel import Array
+from swaynet.inference.opinions.response import kernel
 
 
 @dataclass(frozen=True)
@@ -40,15 +43,13 @@ class Curvature:
 
         Columns past ``size`` become new auxiliary unknowns, after the present ones.
         """
-        added = (rows.T @ scale_rows(rows, weights)).tocoo()
-        row, column = added.coords
-        width = self.border.shape[1]
         entries, border = self.entries.copy(), np.pad(self.border, (0, rows.shape[1] - self.size))
-        inside, beside = (row < self.size) & (column < self.size), column >= self.size
-        entries[self._offsets[row[inside]] + column[inside]] += added.data[inside]
-        row = row[beside] + width * (row[beside] >= self.size)
-        border[row, column[beside] - self.size + width] += added.data[beside]
+        _add_rows(*_arrays(rows), weights, self._offsets, entries, border, self.border.shape[1])
         return Curvature(self.sizes, entries, border)
+
+    def scaled(self, factor: float) -> "Curvature":
+        """Return the matrix times ``factor``."""
+        return Curvature(self.sizes, factor * self.entries, factor * self.border)
 
     def bent(self, step: Array, change: Array) -> "Curvature":
         """Return the BFGS update that maps ``step`` to ``change``, unless it is nearly flat."""
@@ -63,23 +64,25 @@ class Curvature:
 
     def __matmul__(self, vector: Array) -> Array:
         side, corner = self.border[: self.size], self.border[self.size :]
-        return self._blocks @ vector - side @ np.linalg.solve(corner, vector @ side)
+        return _multiply(self.sizes, self.entries, vector) - side @ np.linalg.solve(
+            corner, vector @ side
+        )
 
     def solve(self, vector: Array) -> Array:
         """Return the inverse times ``vector``."""
         blocks, response, corner = self._inverse
-        return blocks @ vector + response @ (corner @ (vector @ response))
+        return _multiply(self.sizes, blocks, vector) + response @ (corner @ (vector @ response))
 
     def covariances(self, left: sparse.csr_array, right: sparse.csr_array | None = None) -> Array:
         """Return the diagonal of ``left @ inverse @ right.T``; ``right`` defaults to ``left``.
 
-        Columns past ``size`` stand for the last auxiliary unknowns.
+        Matching rows lie in one block. Columns past ``size`` stand for the last auxiliary unknowns.
         """
         right = left if right is None else right
         blocks, response, corner = self._inverse
         extra = left.shape[1] - self.size
         response = np.vstack([response, np.eye(len(corner))[len(corner) - extra :]])
-        within = (left[:, : self.size] @ blocks).multiply(right[:, : self.size]).sum(axis=1)
+        within = _pair_rows(*_arrays(left), *_arrays(right), self._offsets, blocks)
         return within + ((left @ response @ corner) * (right @ response)).sum(axis=1)
 
     @cached_property
@@ -90,28 +93,20 @@ class Curvature:
         return np.cumsum(lengths) - lengths - firsts
 
     @cached_property
-    def _blocks(self) -> sparse.csr_array:
-        return self._sparse(self.entries)
-
-    def _sparse(self, entries: Array) -> sparse.csr_array:
-        lengths = np.repeat(self.sizes, self.sizes)
-        columns = np.arange(len(entries)) - np.repeat(self._offsets, lengths)
-        shape = (self.size, self.size)
-        return sparse.csr_array((entries, columns, np.append(0, np.cumsum(lengths))), shape)
-
-    @cached_property
-    def _inverse(self) -> tuple[sparse.csr_array, Array, Array]:
+    def _inverse(self) -> tuple[Array, Array, Any]:
         """The inverse as ``blocks + response @ corner @ response.T``."""
-        entries = np.empty_like(self.entries)
+        blocks, side = np.empty_like(self.entries), self.border[: self.size]
+        response = np.empty_like(side)
+        firsts = np.cumsum(self.sizes) - self.sizes
         for size in np.unique(self.sizes):
+            rows = firsts[self.sizes == size, None] + np.arange(size)
             chosen = np.repeat(self.sizes == size, self.sizes**2)
-            entries[chosen] = _invert(self.entries[chosen].reshape(-1, size, size)).ravel()
-        blocks, side = self._sparse(entries), self.border[: self.size]
-        response = -(blocks @ side)
+            inverses = _invert(self.entries[chosen].reshape(-1, size, size))
+            blocks[chosen], response[rows] = inverses.ravel(), -(inverses @ side[rows])
         return blocks, response, np.linalg.inv(self.border[self.size :] + side.T @ response)
 
 
-def scale_rows(matrix: sparse.csr_array, factors: Array) -> sparse.csr_array:
+def scale_rows(matrix: sparse.csr_array, factors: ArrayLike) -> sparse.csr_array:
     """Return ``diag(factors) @ matrix``."""
     data = matrix.data * np.repeat(factors, np.diff(matrix.indptr))
     return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
@@ -119,6 +114,73 @@ def scale_rows(matrix: sparse.csr_array, factors: Array) -> sparse.csr_array:
 
 def _invert(matrices: Array) -> Array:
     """Invert positive definite matrices whose rows differ greatly in scale."""
-    scale = np.diagonal(matrices, axis1=-2, axis2=-1) ** -0.5
-    scale = scale[..., :, None] * scale[..., None, :]
-    return np.linalg.inv(matrices * scale + 1e-14 * np.eye(matrices.shape[-1])) * scale
+    scale = np.diagonal(matrices, axis1=1, axis2=2) ** -0.5
+    scale = scale[:, :, None] * scale[:, None, :]
+    matrices *= scale
+    matrices += 1e-14 * np.eye(matrices.shape[1])
+    return np.linalg.inv(matrices) * scale
+
+
+def _arrays(rows: sparse.csr_array) -> tuple[Indices, Indices, Array]:
+    return rows.indptr.astype(np.intp), rows.indices.astype(np.intp), rows.data
+
+
+@kernel
+def _multiply(sizes: Indices, entries: Array, vector: Array) -> Array:
+    product, first, offset = np.zeros(len(vector)), 0, 0
+    for size in sizes:
+        for row in range(first, first + size):
+            for k in range(size):
+                product[row] += entries[offset + k] * vector[first + k]
+            offset += size
+        first += size
+    return product
+
+
+@kernel
+def _add_rows(
+    starts: Indices,
+    columns: Indices,
+    values: Array,
+    weights: Array,
+    offsets: Indices,
+    entries: Array,
+    border: Array,
+    width: int,
+) -> None:
+    size = len(offsets)
+    for row, weight in enumerate(weights):
+        for a in range(starts[row], starts[row + 1] if weight != 0 else 0):
+            i, factor = columns[a], weight * values[a]
+            for b in range(starts[row], starts[row + 1]):
+                if columns[b] >= size:
+                    border[i + width * (i >= size), columns[b] - size + width] += factor * values[b]
+                elif i < size:
+                    entries[offsets[i] + columns[b]] += factor * values[b]
+
+
+@kernel
+def _pair_rows(
+    starts: Indices,
+    columns: Indices,
+    values: Array,
+    other_starts: Indices,
+    other_columns: Indices,
+    other_values: Array,
+    offsets: Indices,
+    entries: Array,
+) -> Array:
+    """Return each row times the blocks times the other matrix's row, which is in the same block."""
+    products = np.zeros(len(starts) - 1)
+    for row in range(len(products)):
+        total = 0.0
+        for a in range(starts[row], starts[row + 1]):
+            for b in range(other_starts[row], other_starts[row + 1]):
+                if max(columns[a], other_columns[b]) < len(offsets):
+                    total += (
+                        values[a]
+                        * other_values[b]
+                        * entries[offsets[columns[a]] + other_columns[b]]
+                    )
+        products[row] = total
+    return products

@@ -137,4 +137,9 @@ def _carry_over(fit: Optimum, layout: Layout) -> Array:
 def _uncertainty(expand: Likelihood, candidates: Layout, fit: Optimum) -> Uncertainty:
     layout = replace(candidates, noise_bound=fit.layout.noise_bound)
     vector = _carry_over(fit, layout)
+    # For someone who hears only herself, and barely, novelty can reverse the slope in every other
+    # weight and so hide her edges. Her two biases act alike, so the expansion takes both as one.
+    eps, eta = layout.trait_slots[:ANCHOR, np.diff(fit.layout.starts) == 1]
+    vector[eps] += vector[eta]
+    vector[eta] = 0
     return quantify(layout, vector, expand(layout, vector, True), fit.shrinkage.strengths["noise"])

@@ -97,7 +97,7 @@ def as_system(fit: OpinionFit) -> System:
         sparse.csr_array(fit.weights.to_numpy()),
         *(trait.to_numpy() for trait in traits),
         reach=fit.audiences.to_numpy(bool).T,
-        noise=np.column_stack([fit.process_noise, fit.observation_noise]) ** 2 + LEAST_VARIANCE,
+        noise=np.array([fit.process_noise, fit.observation_noise]).T ** 2 + LEAST_VARIANCE,
     )
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtr, ndtri
+from scipy.special import chdtrc, ndtr, ndtri
 
 from swaynet.inference.opinions.curvature import Curvature, scale_rows
 from swaynet.inference.opinions.layout import ANCHOR, PROCESS, Layout
@@ -43,6 +43,8 @@ def quantify(layout: Layout, vector: Array, expansion: Expansion, pooling: float
     eps, eta, anchor = map(layout.pick, layout.trait_slots[: ANCHOR + 1])
     free, gradient = regularize(layout, vector, expansion, pooling)
     loose = vector - free.solve(gradient)
+    inflation = _overdispersion((Z * (weights @ loose) / _margins(free, weights))[layout.social])
+    free, gradient = free.scaled(1 / inflation), gradient / inflation
 
     # The data pin eps + eta far better than either. Both are positive, so the sum bounds their
     # difference, and with it the weights that a change in the difference would move.
@@ -80,6 +82,17 @@ def regularize(
         layout.pick(np.arange(layout.size)), layout.scales(vector) ** -2
     ).plus(sparse.hstack([logs, -levels], format="csr"), pooling * ratio)
     return curvature, expansion.gradient + (pooling * (ratio - 1)) @ logs
+
+
+def _overdispersion(z_scores: Array) -> float:
+    """Return how many times too small the variances evidently are, or 1.
+
+    No weight is negative, so scores below zero are pure noise. They scatter too widely when
+    opinions wander like random walks, or the model does not hold.
+    """
+    squares = z_scores[z_scores < 0] ** 2
+    doubted = len(squares) >= 5 and chdtrc(len(squares), squares.sum()) < 0.01
+    return float(squares.mean()) if doubted else 1.0
 
 
 def _margins(curvature: Curvature, rows: sparse.csr_array) -> Array:
@@ -129,4 +142,4 @@ def _shared_weight(layout: Layout, vector: Array, curvature: Curvature, gradient
     direction[absent] = 1
     held = curvature.plus(layout.pick(absent), np.full(len(absent), 1e30))
     direction -= held.solve(curvature @ direction)
-    return -(gradient @ direction) / np.sqrt(np.abs(direction @ (curvature @ direction)))
+    return -float(gradient @ direction) / abs(float(direction @ (curvature @ direction))) ** 0.5

@@ -42,11 +42,12 @@ def expand_jointly(panel: Panel, layout: Layout, vector: Array, informed: bool) 
     return Expansion(loss, gradient, information if informed else None)
 
 
-def joint_cost(panel: Panel, layout: Layout) -> float:
-    """Return roughly how many multiplications one pass takes."""
+def is_affordable(panel: Panel, layout: Layout) -> bool:
+    """Return whether a pass is quick, either in all or beside one of the local likelihood."""
     n, size, n_steps = layout.n_agents, layout.size, len(panel.opinions)
-    unsettled = min(20 * np.count_nonzero(~repeated_steps(panel)), n_steps)
-    return n * size * (n_steps * (3 * n + size / 4) + unsettled * (4 * n**2 + size / 4))
+    unsettled = min(20 * int(np.sum(~repeated_steps(panel))), n_steps)
+    products = n * size * (n_steps * (3 * n + size / 4) + unsettled * (4 * n**2 + size / 4))
+    return size <= 600 and products <= max(5e9, 2e4 * n * n_steps)
 
 
 def repeated_steps(panel: Panel) -> Mask:

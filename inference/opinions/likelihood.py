@@ -16,14 +16,13 @@ from swaynet.inference.opinions.estimation import (
     supported,
     typical_variance,
 )
-from swaynet.inference.opinions.joint_filter import joint_cost
+from swaynet.inference.opinions.joint_filter import is_affordable
 from swaynet.inference.opinions.layout import Indices, Layout
 from swaynet.inference.opinions.panel import Array, Panel
 from swaynet.inference.opinions.results import Diagnostics, OpinionFit, OpinionParameters
 from swaynet.inference.opinions.scoring import tolerance
 
-JOINT_BUDGET = 3e10  # Multiplications per pass that the default may spend on the joint likelihood.
-MAX_JOINT_UNKNOWNS = 600
+MAX_JOINT_UNKNOWNS = 3000
 
 
 class ConvergenceWarning(RuntimeWarning):
@@ -55,10 +54,10 @@ def fit_likelihood(
         rounding=rounding_variance(ordered),
     )
     if joint is None:
-        joint = layout.size <= MAX_JOINT_UNKNOWNS and joint_cost(ordered, layout) <= JOINT_BUDGET
-    elif joint and layout.size > 5 * MAX_JOINT_UNKNOWNS:
+        joint = is_affordable(ordered, layout)
+    elif joint and layout.size > MAX_JOINT_UNKNOWNS:
         raise ValueError(
-            f"joint=True takes at most {5 * MAX_JOINT_UNKNOWNS} unknowns; got {layout.size}"
+            f"joint=True takes at most {MAX_JOINT_UNKNOWNS} unknowns; got {layout.size}"
         )
     found = estimate(ordered, layout, joint, noise_bound is None, false_discovery_rate, rng)
     system, ranges = found.system, found.uncertainty.fields

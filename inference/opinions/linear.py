@@ -109,7 +109,7 @@ def least_squares(
 ) -> LinearSystem:
     """Regress the rows after the chosen ``moves`` on the rows before them."""
     agents = panel.agents
-    complete = ~np.isnan(panel.opinions).any(axis=1)
+    complete = np.asarray(~np.isnan(panel.opinions).any(axis=1))
     rows = np.flatnonzero(moves[:-1] & complete[:-1] & complete[1:])
     if len(rows) < len(agents) + centred:
         raise ValueError(

@@ -255,14 +255,14 @@ def _derivatives(
             _, gain, lean, mean_by, gain_by, lean_by = _respond(system, sources, track, t, i)
             diagonal, by_gain, by_lean = _variance_slopes(system, track, t, i, gain, lean)
             common = by_gain * gain_by[3] + by_lean * lean_by[3]
-            a = np.uintp(bounds[i])
+            slot = np.uintp(bounds[i])
             for edge in range(np.uintp(system.starts[i]), np.uintp(system.starts[i + 1])):
                 j = system.speakers[edge]
                 entry = diagonal if j == i else gain * system.weights[edge]
-                d_mean[a] = diagonal * d_mean[a] + gain * track[t, MEAN, j] + mean_by[3]
-                d_variance[a] *= diagonal**2
-                d_variance[a] += 2 * entry * gain * track[t, VARIANCE, j] + common
-                a += np.uintp(1)
+                d_mean[slot] = diagonal * d_mean[slot] + gain * track[t, MEAN, j] + mean_by[3]
+                d_variance[slot] *= diagonal**2
+                d_variance[slot] += 2 * entry * gain * track[t, VARIANCE, j] + common
+                slot += np.uintp(1)
             traits = bounds[i + 1] - N_SHARED - N_TRAITS
             for k in range(N_TRAITS):
                 d_mean[traits + k] *= diagonal

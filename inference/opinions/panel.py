@@ -248,7 +248,7 @@ def _audiences(audiences: Any, names: pd.Index, agents: pd.Index) -> pd.DataFram
         if unknown := [member for member in reached if member not in agents]:
             raise ValueError(f"the audience of {name!r} names the unknown agent {unknown[0]!r}")
         reach[names.get_loc(name)] = [agent in reached for agent in agents]
-    return pd.DataFrame(reach, names, agents)
+    return pd.DataFrame(reach, label_index(names.tolist()), agents)
 
 
 def _numbers(table: pd.DataFrame, kind: str) -> Array:

@@ -81,8 +81,8 @@ def maximize(expand: Likelihood, start: Optimum, rough: bool = False) -> Optimum
             model = model.plus(layout.pick(noise), 1e12 / vector[noise] ** 2)
         target, variances, n_effective = _solve(shrinkage, here.gradient, model, vector)
         step, penalty = target - vector, shrinkage.penalty(vector)
-        length = step @ (model @ step)
-        gap = penalty - shrinkage.penalty(target) - step @ here.gradient - length / 2
+        length = float(step @ (model @ step))
+        gap = penalty - shrinkage.penalty(target) - float(step @ here.gradient) - length / 2
         if gap < enough and near and not early and n_iter > 1:
             break
         # The quadratic holds only so far: no variance falls below a tenth, and no noise trebles.
@@ -90,13 +90,13 @@ def maximize(expand: Likelihood, start: Optimum, rough: bool = False) -> Optimum
         step /= max(1, np.max(-step[noise] / vector[noise]) / 0.9, np.max(step / scales) / 2)
         # The information costs the most, so it is kept until the unknowns have moved a tenth.
         drift += np.quantile(np.abs(step) / scales, 0.98)
-        stale = drift > 0.1 or gap > 100 * layout.size
+        stale = bool(drift > 0.1) or gap > 100 * layout.size
         drift *= not stale
         for _ in range(12):
             there = expand(layout, vector + step, stale)
             gain = here.loss + penalty - there.loss - shrinkage.penalty(vector + step)
-            if here.bias is not None:
-                gain += (here.bias + there.bias) @ step / 2
+            if here.bias is not None and there.bias is not None:
+                gain += float((here.bias + there.bias) @ step) / 2
             if gain > -enough / 4:
                 break
             step /= 2

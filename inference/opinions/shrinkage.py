@@ -10,6 +10,7 @@ maximises the marginal likelihood, by the fixed point of Fellner and Schall.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -76,7 +77,7 @@ class Shrinkage:
         reached = layout.n_sources > 0
         unused = -layout.totals - scale_rows(eps + eta, 2.0 * layout.n_sources)
         kinds = np.where(layout.social, np.where(layout.weak, WEAK, WEIGHTS), OWN)
-        pieces = [
+        pieces: list[tuple[Any, ...]] = [
             (anchor - layout.totals, capacity, SIDES, agents),
             (-anchor - layout.totals, capacity, SIDES, agents),
             (layout.pick(layout.weight_slots), 0, kinds, layout.listeners),
@@ -120,7 +121,7 @@ class Shrinkage:
             return np.inf
         ratio = parts / self._level(vector, parts)
         barriers = self.pull @ (ratio - 1 - np.log(ratio)) - self.push @ np.log(parts)
-        return barriers + self.tilt @ vector
+        return float(barriers + self.tilt @ vector)
 
     def linearize(self, vector: Array, force: Array) -> tuple[sparse.csr_array, Array, Array]:
         """Return rows, and the penalty's first and second derivative along each, but for the tilt.

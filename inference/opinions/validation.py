@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from swaynet.inference.opinions.layout import ANCHOR, Layout, System
+from swaynet.inference.opinions.layout import ANCHOR, Indices, Layout, System
 from swaynet.inference.opinions.local_filter import MEAN, expand_locally, run_filter
 from swaynet.inference.opinions.panel import Array, Panel
 from swaynet.inference.opinions.response import simulate
@@ -84,14 +84,14 @@ def _slowed(layout: Layout, vector: Array, inertia: float) -> System:
     return layout.system(with_inertia(layout, vector, inertia, layout.noise_bound)[1])
 
 
-def _place_in_run(panel: Panel) -> tuple[Array, Array]:
+def _place_in_run(panel: Panel) -> tuple[Indices, Indices]:
     """Return how many rows of its run lie before each row, and how many after."""
     lengths = np.bincount(panel.runs)
     behind = np.arange(len(panel.runs)) - (np.cumsum(lengths) - lengths)[panel.runs]
     return behind, lengths[panel.runs] - behind - 1
 
 
-def _misses(panel: Panel, system: System, origins: Array, horizons: Array) -> Array:
+def _misses(panel: Panel, system: System, origins: Indices, horizons: Indices) -> Array:
     """Return the summed absolute errors of the forecasts from each origin, by agent."""
     _, track = run_filter(system, panel)
     misses = np.zeros((len(origins), len(panel.agents)))

@@ -1,0 +1,111 @@
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from swaynet.inference import fit_opinions
+from swaynet.inference.opinions.panel import build_panel
+from swaynet.inference.opinions.timeline import continue_index, count_steps
+
+POLLS = pd.DataFrame(np.random.default_rng(0).uniform(-0.5, 0.5, (30, 2)), columns=["ana", "bo"])
+SOURCE = np.resize([1.0, -1.0, -1.0], 30)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.Index(np.arange(1990, 2050, 4)),
+        pd.Index(np.arange(15), name="step"),
+        pd.Index(np.round(2000 + np.arange(15) / 12, 3)),
+        pd.date_range("2020-01-31", periods=15, freq="ME"),
+        pd.date_range("2020-01-01", periods=15, freq="QS"),
+        pd.date_range("2020-01-01", periods=15, freq="YS"),
+        pd.date_range("2020-01-05", periods=15, freq="W"),
+        pd.date_range("2020-03-25", periods=15, freq="D", tz="Europe/Paris"),
+        pd.date_range("2020-03-25", periods=15, freq="h"),
+        pd.period_range("2020Q1", periods=15, freq="Q"),
+    ],
+)
+def test_gaps_are_counted_and_times_continued(times):
+    rows = [0, 1, 3, 4, 5, 9, 10]
+    assert count_steps(times[rows[::-1]]).tolist() == rows[::-1]
+    ahead = continue_index(times[rows], 3)
+    assert list(ahead) == (
+        pytest.approx(list(times[11:14]), abs=0.002) if times.dtype == float else list(times[11:14])
+    )
+
+
+def test_a_record_kept_at_intervals_has_gaps_unless_told():
+    record = pd.Index([0, 5, 10], name="step")
+    assert count_steps(record).tolist() == [0, 5, 10]
+    assert count_steps(record, step=5).tolist() == [0, 1, 2]
+
+
+def test_every_way_to_give_a_source_agrees():
+    polls = POLLS.set_axis(range(1, 31))
+    expected = build_panel(polls, SOURCE).sources
+    by_time = pd.Series(np.append(0.5, SOURCE))
+    for source in (SOURCE[:-1], list(SOURCE), pd.Series(SOURCE), by_time, by_time[::-1].to_frame()):
+        assert_array_equal(build_panel(polls, source).sources, expected)
+    assert_array_equal(build_panel(polls[::-1], SOURCE[::-1]).sources, expected)
+
+
+def test_runs_may_be_a_list_or_an_index_level():
+    runs, sources = [POLLS[:10], POLLS[10:][["bo", "ana"]]], [SOURCE[:10], SOURCE[10:]]
+    listed, stacked = (
+        build_panel(runs, sources),
+        build_panel(pd.concat(runs, keys=["x", "y"]), SOURCE),
+    )
+    for panel in (listed, stacked):
+        assert_array_equal(panel.opinions, POLLS)
+        assert np.flatnonzero(~panel.linked).tolist() == [9, 29]
+    assert_array_equal(listed.sources, stacked.sources)
+
+
+def test_long_gaps_and_unknown_sources_break_a_run():
+    panel = build_panel(
+        POLLS[:5].set_axis([0, 1, 10**12, 10**12 + 1, 10**12 + 2]), [1, 1, np.nan, 1]
+    )
+    assert panel.linked.tolist() == [True, False, False, True, False]
+
+
+def test_noise_may_carry_opinions_past_the_scale():
+    fit = fit_opinions(0.95 + 0.2 * np.random.default_rng(0).normal(size=(100, 2)))
+    assert fit.forecast(POLLS.set_axis([0, 1], axis=1), 20).abs().max(axis=None) <= 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"opinions": POLLS[:4], "source": None}, "too few rows"),
+        ({"opinions": POLLS[:0], "source": None}, "too few rows"),
+        ({"opinions": 4 + 3 * POLLS}, "'ana'.*off the model's scale"),
+        ({"opinions": POLLS.replace(POLLS.loc[7, "bo"], -99)}, "'bo' has the opinion -99"),
+        ({"opinions": POLLS.replace(POLLS.loc[7, "bo"], np.inf)}, "'bo' has inf at time 7"),
+        ({"opinions": POLLS.assign(cy="yes")}, "'cy' has yes at time 0"),
+        ({"opinions": POLLS.assign(cy=np.nan)}, "'cy' has no opinions"),
+        ({"opinions": POLLS.assign(cy=POLLS["ana"])}, "'ana' and 'cy' have duplicate columns"),
+        ({"opinions": 0 * POLLS}, "every column is constant"),
+        ({"opinions": POLLS.set_axis(["bo", "bo"], axis=1)}, "'bo' has more than one column"),
+        ({"opinions": POLLS.rename(index={3: 2})}, "time 2 has more than one row"),
+        ({"opinions": POLLS.rename(index=str)}, "numbers, dates or periods"),
+        ({"opinions": np.tile(POLLS, 101)}, "limit is 200 agents.*network="),
+        ({"source": SOURCE[:10]}, "10 entries, but 30 rows"),
+        ({"source": 2 * SOURCE}, r"must lie in \[-1, 1\]"),
+        ({"source": pd.Series(SOURCE)[5:]}, "no entry for time 0"),
+        ({"source": "tv"}, "as numbers"),
+        ({"noise_bound": {"ana": 0.1, "bo": 1}}, "got 1 for agent 'bo'"),
+        ({"noise_bound": {"ana": 0.1}}, "no value for agent 'bo'"),
+        ({"audiences": {"source": ["cy"]}}, "unknown agent 'cy'"),
+        ({"audiences": {"tv": ["ana"]}}, "names 'tv'"),
+        ({"network": nx.DiGraph([("ana", "cy")])}, "node 'cy'"),
+        ({"network": "edges.csv"}, "must be a network"),
+        ({"step": 2}, "not a whole number of steps"),
+        ({"method": "em"}, "method must be"),
+        ({"false_discovery_rate": 5}, "false_discovery_rate"),
+    ],
+)
+def test_bad_input_names_its_cause(arguments, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        fit_opinions(**{"opinions": POLLS, "source": SOURCE} | arguments)
