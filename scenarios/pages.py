@@ -66,6 +66,7 @@ CONTROLS = {
     "confirmation": _slider("Confirmation bias", 0, 0.25, 0.01),
     "novelty": _slider("Novelty bias", 0, 0.25, 0.01),
     "noise_bound": _slider("Bound on the noise", 0, 0.2, 0.01),
+    "poll_noise": _slider("Error of the polls", 0, 0.2, 0.002),
     "both_outlets": {"type": "Checkbox", "label": "Everyone hears both outlets"},
     "dwell_time": _slider("Steps between the source's swings", 1, 500),
     "seed": _slider("Seed", 0, 100),
@@ -74,8 +75,10 @@ CONTROLS = {
 
 def page(build: Callable[..., Any], text: str | None, model_params: Mapping | None = None) -> Any:
     """Return the dashboard of ``build``, headed by the first two paragraphs of ``text``."""
-    parameters = inspect.signature(build).parameters
-    known = {name: CONTROLS[name] for name in parameters if name in CONTROLS}
+    optional = [
+        p.name for p in inspect.signature(build).parameters.values() if p.default is not p.empty
+    ]
+    known = {name: CONTROLS[name] for name in optional if name in CONTROLS}
     title, description, *_ = [*inspect.cleandoc(text or "").split("\n\n"), ""]
     return Dashboard(build, known if model_params is None else model_params, (), title, description)
 

@@ -25,9 +25,13 @@ def swings(dwell_time: int, n_steps: int) -> np.ndarray:
 
 
 def build(
-    n_individuals: int = 10, dwell_time: int = 50, noise_bound: float = 0.1, seed: int = 1
+    n_individuals: int = 10,
+    dwell_time: int = 50,
+    noise_bound: float = 0.1,
+    poll_noise: float = 0.058,
+    seed: int = 1,
 ) -> OpinionModel:
-    """Return people who each listen to themselves and three others, and a source that swings."""
+    """Return people who each hear themselves and three others, a swinging source and a poll."""
     rng, n = np.random.default_rng(seed), n_individuals
     weights = np.diag(rng.uniform(0.5, 2, n))
     for i in range(n):
@@ -46,13 +50,14 @@ def build(
         ],
     )
     InformationSource(model, opinion=swings(dwell_time, 100_000))
+    model.observe(OpinionObserver(noise=norm(0, poll_noise) if poll_noise else None))
     return model
 
 
 def main(seed: int = 1, out: Path | None = None) -> None:
     """Hold the source at each extreme for 10,000 steps, and fit the polls by both methods."""
     model = build(dwell_time=10_000, seed=seed)
-    polls = model.observe(OpinionObserver(noise=norm(0, 0.058)))
+    (polls,) = model.observers
     model.run(20_000)
 
     opinions, source = polls.data.opinion.to_pandas(), swings(10_000, 20_000)

@@ -132,7 +132,7 @@ def plot_aggregate_weights(
     """Draw one bar for each receiver, split by how much each sending component sways it.
 
     Past six components, the lesser ones are summed. Past 30 receivers, the bars are sorted and
-    200 of them at most are drawn, evenly spaced.
+    200 of them at most are drawn, evenly spaced and without intervals.
 
     Parameters
     ----------
@@ -166,11 +166,11 @@ def plot_aggregate_weights(
     half = 0.5 if n_receivers > style.MAX_TICKS else 0.4
     for k, (name, colour) in enumerate(zip(shares, style.palette(n_components), strict=True)):
         corners = np.dstack([splits[:, [k, k + 1, k + 1, k]], rows + half * np.r_[-1, -1, 1, 1]])
-        ax.add_collection(PolyCollection(corners, facecolors=colour, antialiased=False))
+        ax.add_collection(PolyCollection([*corners], facecolors=colour, antialiased=False))
         legend[name] = style.key(colour, marker="s", markersize=9)
     for threshold in thresholds:
         legend["Threshold"] = ax.axvline(threshold, color=style.INK, linestyle="--", linewidth=1)
-    if estimate is not None and n_components == estimate.weights.shape[1]:
+    if estimate is not None and 1 < n_components == estimate.weights.shape[1]:
         legend |= _draw_estimate(ax, estimate, shares.index)
     if not n_receivers:
         ax.text(0.5, 0, "Nobody only receives", ha="center", va="center")
@@ -194,16 +194,21 @@ def _shares(weights: pd.DataFrame | InfluenceNetwork) -> pd.DataFrame:
 def _draw_estimate(ax: Axes, estimate: WeightEstimate, receivers: pd.Index) -> dict:
     rows = receivers.get_indexer(estimate.weights.index)
     drawn, known, legend = rows >= 0, estimate.identifiable.to_numpy(bool), {}
+    n_splits = estimate.weights.shape[1] - 1
+    apart = np.linspace(-0.15, 0.15, n_splits) * (n_splits > 1)  # Intervals must not merge.
     if known.any():
         splits = estimate.weights.to_numpy()[drawn & known].cumsum(axis=1)[:, :-1]
-        heights = rows[drawn & known].repeat(splits.shape[1])
-        look = {"color": style.INK, "markersize": 5, "markerfacecolor": "white"}
+        heights = np.add.outer(rows[drawn & known], apart).ravel()
+        look: dict = {"color": style.INK, "markersize": 5, "markerfacecolor": "white"}
         legend["Estimate"] = ax.plot(splits.ravel(), heights, "D", **look)[0]
-    if estimate.lower is not None and estimate.upper is not None:
+    if (
+        estimate.lower is not None
+        and estimate.upper is not None
+        and len(receivers) <= style.MAX_TICKS
+    ):
         ends = np.dstack([estimate.lower, estimate.upper])[drawn]
         spans = np.vstack([ends[:, 0], 1 - ends[:, -1]])
-        apart = 0.15 * ~known[drawn]  # Wide ranges would hide each other.
-        heights = np.r_[rows[drawn] - apart, rows[drawn] + apart]
+        heights = np.add.outer(apart[[0, -1]], rows[drawn]).ravel()
         bars = np.dstack([spans, np.column_stack([heights, heights])])
         ax.add_collection(LineCollection(list(bars), colors=style.INK, linewidths=2))
         name = "95% interval" if known.any() else "Range of a split\n(not identifiable)"

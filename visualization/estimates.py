@@ -50,7 +50,7 @@ def plot_estimates(
         if unknown.any():
             legend["Undetermined"] = style.key(style.GREY)
     if truth is not None:
-        look = {"color": style.VERMILION, "markersize": 1.4 * size, "markeredgewidth": 1.5}
+        look: dict = {"color": style.VERMILION, "markersize": 1.4 * size, "markeredgewidth": 1.5}
         legend["Truth"] = ax.plot(_like(truth, estimate), rows, "x", **look)[0]
     style.label_ticks(ax, "y", estimate.index)
     ax.set_ylim(len(rows) - 0.5, -0.5)
@@ -88,6 +88,7 @@ def plot_recovery(
         x, _like(estimate, truth), "o", color=color, markersize=3.5, label=style.plain_text(label)
     )
     ax.axline((np.nanmean(x),) * 2, slope=1, color=style.INK, linewidth=0.8, linestyle="--")
+    ax.locator_params(nbins=6)
     handles, labels = ax.get_legend_handles_labels()
     legend = dict(zip(labels, handles, strict=True))
     if ax.collections:

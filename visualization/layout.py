@@ -17,7 +17,7 @@ from swaynet.visualization.style import MAX_COLOURS, kind_text
 
 HALF_WIDTH = 1.7  # The picture spans -1 to 1 upwards.
 MAX_NODES = 80
-_MAX_DOTS = 150
+_MIN_DOTS, _MAX_DOTS = 19, 150
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
@@ -151,7 +151,7 @@ def _group_by_group(network: InfluenceNetwork, side: NDArray, shares: pd.DataFra
     for row, y, caption_y in rows:
         for k, (name, members) in enumerate(row.items()):
             x = HALF_WIDTH * ((2 * k + 1) / len(row) - 1)
-            turn = np.arange(np.ceil(len(members) / per_dot))
+            turn = np.arange(np.clip(np.ceil(len(members) / per_dot), _MIN_DOTS, len(members)))
             disc = np.sort(spacing * np.sqrt(turn) * np.exp(1j * _GOLDEN_ANGLE * turn))
             dots = np.column_stack([x + disc.real, y + disc.imag])
             places[members] = x, y

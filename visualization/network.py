@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection
 from matplotlib.colors import Normalize, to_rgba, to_rgba_array
+from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike, NDArray
 
 from swaynet.networks import InfluenceNetwork
@@ -15,6 +16,8 @@ from swaynet.visualization import style
 from swaynet.visualization.layout import HALF_WIDTH, Layout, layout_of, shortened
 
 _SOURCE_X = -HALF_WIDTH - 0.2
+_ON_NODE: dict = {"path_effects": [withStroke(linewidth=1.8, foreground="white", alpha=0.65)]}
+_OVER_ARROWS: dict = {"bbox": {"facecolor": "white", "alpha": 0.7, "pad": 0.5, "linewidth": 0}}
 
 
 class Source(Protocol):
@@ -36,7 +39,7 @@ def plot_network(
 
     Arrows run from speaker to listener, darker for more weight. Past 80 nodes, the picture shows
     the leading components and the receivers whom each leads (with an aggregate weight above one
-    half), as discs in which each dot stands for the same number of agents.
+    half), as discs whose dots stand for equal shares of their members.
 
     Parameters
     ----------
@@ -182,7 +185,7 @@ def _draw_labels(ax: Axes, layout: Layout, labels: list) -> None:
             fontsize="x-small",
             ha="center",
             va="center" if inside else "bottom",
-            bbox=None if inside else {"facecolor": "white", "alpha": 0.7, "pad": 0.5, "lw": 0},
+            **(_ON_NODE if inside else _OVER_ARROWS),
         )
 
 

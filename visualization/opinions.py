@@ -52,14 +52,19 @@ def plot_opinions(
     else:
         means = np.ma.masked_invalid(table.mean().to_numpy(float))
         colours = list(
-            style.DIVERGING_LINES(CenteredNorm(np.mean(style.opinion_range(values)))(means))
+            style.DIVERGING_LINES(CenteredNorm(sum(style.opinion_range(values)) / 2)(means))
         )
         legend = {"Leans high": style.key(style.VERMILION), "Leans low": style.key(style.BLUE)}
     ax.add_collection(style.lines(times, values, colors=colours, linewidths=1, alpha=0.85))
     if source is not None and np.size(source):
         held = np.asarray(source, float)
         held = held[rows.clip(max=len(held) - 1)]
-        look = {"color": style.INK, "linewidth": 1.2, "linestyle": "--", "drawstyle": "steps-post"}
+        look: dict = {
+            "color": style.INK,
+            "linewidth": 1.2,
+            "linestyle": "--",
+            "drawstyle": "steps-post",
+        }
         legend["Source"] = ax.plot(times, held, **look)[0]
     ax.autoscale_view()
     style.add_legend(ax, legend)
@@ -83,7 +88,7 @@ def plot_opinion_distribution(opinions: ArrayLike, *, ax: Axes | None = None) ->
     corners = np.dstack([x, np.outer(shares, [0, 0, 1, 1])])
     colours = style.DIVERGING(np.linspace(0, 1, len(shares)))
     ax = style.prepare(ax, "Distribution of opinions", "Opinion", "Share of agents")
-    ax.add_collection(PolyCollection(corners, facecolors=colours, edgecolors=style.GREY, lw=0.5))
+    ax.add_collection(PolyCollection([*corners], facecolors=colours, edgecolors=style.GREY, lw=0.5))
     ax.set_xlim(edges[0], edges[-1])
     ax.set_ylim(0, np.ceil(4 * shares.max() + 1e-9) / 4 if shares.max() < 1 else 1.02)
     return ax

@@ -96,7 +96,7 @@ class Tab:
         self.page.get_by_role("slider", name=label).fill(str(value))
 
     def choose(self, label, option):
-        self.page.locator(".v-select", has_text=label).locator(".v-select__slot").click()
+        self.page.get_by_role("button", name=re.compile(f"^{label} ")).click()
         self.page.get_by_role("option", name=option, exact=True).click()
 
     def picture(self, title):

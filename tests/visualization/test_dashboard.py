@@ -10,6 +10,7 @@ import networkx as nx
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from matplotlib.figure import Figure
 from PIL import Image
 from scipy.stats import norm
 
@@ -89,6 +90,21 @@ def test_a_reused_canvas_shows_what_a_new_one_would(panel):
     assert np.abs(pixels(reused) - fresh).mean() < np.abs(pixels(first) - fresh).mean() / 3
 
 
+@pytest.mark.parametrize("build", [majority.build, polarization.build])
+def test_the_chosen_agent_may_leave(build):
+    tab = session.Session(build, {})
+    Tracker.of(tab.model).chosen = 17
+    tab.step()
+    assert panels.heard_by_chosen(tab.model).startswith("Agent 17 hears")
+    tab.model.agent(17).remove()
+    tab.step()
+    axes = Figure().subplots(4)
+    for panel, ax in zip(panels.standard_panels(tab.model), axes, strict=True):
+        panel(tab.model, ax)
+    assert "17" not in [text.get_text() for text in axes[0].texts]
+    assert (panels.heard_by_chosen(tab.model), tab.message) == ("", "")
+
+
 def test_the_analysis_finds_the_thresholds_and_the_weights():
     model = majority.build(distance=2)
     tracker = Tracker.of(model)
@@ -110,7 +126,8 @@ def test_a_run_ends_at_the_limit_of_its_record(monkeypatch):
 
 def test_a_failing_step_pauses_with_its_cause():
     tab = session.Session(polarization.build, {"seed": 3})
-    tab.model.sources[0].opinion, tab.playing = [1.0], True
+    source, _ = tab.model.sources
+    source.opinion, tab.playing = [1.0], True
     tab.tick()
     tab.tick()
     assert (tab.model.steps, tab.playing) == (1, False)
@@ -138,10 +155,15 @@ def test_a_record_without_sources_is_fitted_and_a_short_one_refused():
 def test_components_work_in_a_plain_solara_viz():
     from mesa.visualization import SolaraViz
 
-    model = polarization.build()
+    class Pair(OpinionModel):
+        def __init__(self):
+            super().__init__(InfluenceNetwork.from_matrix([[0, 1], [0, 0]]))
+            self.add(Individual, [0, 1], opinion=[-1, 1])
+
+    model = Pair()
     components = [dashboard.DistributionView, dashboard.Verdict]
     _, renderer = solara.render(
-        SolaraViz(model, components=components, model_params={}), handle_error=False
+        solara.AppLayout(children=[SolaraViz(model, components=components)]), handle_error=False
     )
     picture, verdict = renderer.find(solara.widgets.GridLayout).widget.items
     before = picture.attributes["src"], verdict.children

@@ -68,7 +68,7 @@ def AgentChooser(model: Any, on_change: Callable[[], None] = force_update) -> An
         unknown = typed and typed not in names
         solara.v.Combobox(
             label="Choose an agent",
-            items=solara.use_memo(lambda: list(names)[:100], [names]),
+            items=list(names if tracker.records_all else map(str, tracker.observer.nodes)),
             v_model=typed,
             on_v_model=choose,
             clearable=True,

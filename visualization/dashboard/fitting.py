@@ -40,6 +40,8 @@ def prepare_fit(model: Any) -> Callable[[], tuple[str, list[Panel]]]:
     audiences = dict(zip(sources, (source.audience for source in model.sources), strict=False))
 
     def run() -> tuple[str, list[Panel]]:
+        if not truths["noise_bound"].any():
+            return "Cannot fit: the fit learns from how noise spreads, and this model has none.", []
         given = {"source": sources, "audiences": audiences} if audiences else {}
         try:
             fit = fit_opinions(opinions, noise_bound=truths["noise_bound"], **given)
@@ -47,10 +49,10 @@ def prepare_fit(model: Any) -> Callable[[], tuple[str, list[Panel]]]:
             return f"Cannot fit: {refusal}", []
         error = ((fit.weights - weights) ** 2).mean(axis=None) ** 0.5
         n_open = sum(getattr(fit.undetermined, name).to_numpy().sum() for name in _TITLES)
-        summary = (
-            f"Fitted to {len(opinions) - 1:,} steps: the weights are off by {error:.3f} (root mean "
-            f"square). {n_open} parameters are undetermined, and show only their range."
-        )
+        summary = f"Fitted to {len(opinions) - 1:,} steps: the weights are off by {error:.3f}"
+        summary += " (root mean square)."
+        if n_open:
+            summary += f" The record leaves {n_open} of the parameters open: they get only a range."
         return summary, [partial(_draw, fit, name, truths[name]) for name in _TITLES]
 
     return run

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import parse_qs, urlencode
 
 import reacton.core
@@ -20,7 +20,7 @@ from swaynet.visualization.dashboard.components import (
     Verdict,
 )
 from swaynet.visualization.dashboard.fitting import can_fit, prepare_fit
-from swaynet.visualization.dashboard.panels import standard_panels
+from swaynet.visualization.dashboard.panels import Panel, standard_panels
 from swaynet.visualization.dashboard.session import Session
 from swaynet.visualization.dashboard.tracker import Tracker
 from swaynet.visualization.layout import MAX_NODES
@@ -63,8 +63,8 @@ def Dashboard(
     menu = solara.use_context(_menu)
     ticks, set_ticks = solara.use_state(0)
     stale, set_stale = solara.use_state(False)
-    fit_job, set_fit_job = solara.use_state(None)
-    fit = solara.lab.use_task(lambda: fit_job and fit_job[1](), dependencies=[fit_job])
+    fit_job, set_fit_job = solara.use_state(cast(Any, None))
+    fit = solara.lab.use_task(lambda: fit_job and (fit_job, fit_job[1]()), dependencies=[fit_job])
     renderer, model = reacton.core.get_render_context(), session.model
 
     def then_draw(action: Callable[[], object]) -> Callable[..., None]:
@@ -92,9 +92,10 @@ def Dashboard(
     def start_fit() -> None:
         set_fit_job((model, prepare_fit(model)))
 
-    report, fit_panels = "", []
+    report, fit_panels = "", list[Panel]()
     if fit_job and fit_job[0] is model:
-        report, fit_panels = fit.value if fit.finished and fit.value else (_FITTING, [])
+        done, outcome = fit.value or (None, None)
+        report, fit_panels = outcome if done is fit_job else (_FITTING, [])
     panels = fit_panels or (standard_panels(model) if model else [])
     figure_file = solara.use_memo(lambda: partial(session.figure_file, panels), [*panels])
 
@@ -165,7 +166,7 @@ def Gallery(pages: Mapping[str, Any]) -> Any:
         router.push(f"/?{urlencode({'scenario': chosen})}")
         set_name(chosen)
 
-    options = {
+    options: dict[str, Any] = {
         "dense": True,
         "outlined": True,
         "hide_details": True,

@@ -76,14 +76,17 @@ def distribution(model: Any, ax: Axes) -> None:
 
 
 def steady_state(model: Any, ax: Axes) -> None:
-    """Draw each opinion against theory's steady state or, if there is none, against the first."""
+    """Draw each opinion against theory's steady state or, failing that, where it comes from."""
     tracker = Tracker.of(model)
     if (reference := tracker.analysis.prediction) is not None:
-        reference = reference.iloc[evenly(len(reference), 1000)]
         title, across, same = "Simulation against theory", "Steady state in theory", "Settled"
+    elif model.rule is None:
+        reference = model.parameters["subconscious_bias"]
+        title, across, same = "How far each is swayed", "Subconscious bias", "Unswayed"
     else:
         reference = tracker.observer.data.opinion[0].to_pandas()
         title, across, same = "How far each has moved", "First opinion", "Unmoved"
+    reference = reference.iloc[evenly(len(reference), 1000)]
     viz.plot_recovery(reference, model.opinions, label="Agent", diagonal=same, ax=ax)
     ax.set(xlabel=across, ylabel="Opinion now", xlim=(-1.08, 1.08), ylim=(-1.08, 1.08))
     ax.title.set_text(title)

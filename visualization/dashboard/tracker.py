@@ -17,6 +17,7 @@ from swaynet.visualization.layout import MAX_NODES
 from swaynet.visualization.style import MAX_COLOURS, MAX_TICKS, evenly
 
 _REST = 15  # After an analysis, this many times its duration passes before the next.
+_NOT_LINEAR = "theory needs the paper's rule, with any sources held at -1 or +1"
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,8 @@ class Tracker:
         self.chosen: Hashable | None = None
         self.learns = isinstance(model, SocialLearningModel)
         self.records_all = len(model.network) <= MAX_NODES
-        nodes = None
-        if not self.records_all:
-            among = np.flatnonzero(self.audience)
-            nodes = model.network.index[among[evenly(len(among), MAX_TICKS)]]
-        observer = BeliefObserver(nodes) if self.learns else OpinionObserver(nodes)
-        self.observer: Any = model.observe(observer)
-        self._analysis, self._due, self._network = Analysis(), 0.0, None
+        self.observer: Any = self._find_observer()
+        self._analysis, self._due, self._network = Analysis(), 0.0, model.network
 
     @staticmethod
     def of(model: Any) -> "Tracker":
@@ -91,13 +87,22 @@ class Tracker:
             try:
                 self._analysis = self._analyze()
             except ValueError as error:
-                self._analysis = Analysis(obstacle=str(error))
+                self._analysis = Analysis(obstacle=str(error) if self.learns else _NOT_LINEAR)
             self._due = start + _REST * (time.monotonic() - start)
         return self._analysis
 
     def expire(self) -> None:
         """Have the next frame show an analysis of the present, whatever it costs."""
         self._due = 0.0
+
+    def _find_observer(self) -> Any:
+        """Return the model's own record of everything, noisy or not, or else start one."""
+        model, kind = self.model, BeliefObserver if self.learns else OpinionObserver
+        if not self.records_all:
+            among = np.flatnonzero(self.audience)
+            return model.observe(kind(model.network.index[among[evenly(len(among), MAX_TICKS)]]))
+        whole = (o for o in model.observers if type(o) is kind and o.nodes is None and o.every == 1)
+        return next(whole, None) or model.observe(kind())
 
     def _analyze(self) -> Analysis:
         model = self.model

@@ -1,0 +1,73 @@
+"""Each plot, drawn and rendered, at a usual size and ten times that; and a scenario's start."""
+
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from benchmarks.harness import best_times, print_table
+from swaynet import visualization as viz
+from swaynet.networks import InfluenceNetwork, weak_graph
+
+
+def render(plot, *data):
+    figure = Figure((7, 4), layout="constrained")
+    plot(*(part() if callable(part) else part for part in data), ax=figure.subplots())
+    FigureCanvasAgg(figure).draw()
+
+
+def cases(scale):
+    rng, n = np.random.default_rng(1), 100 * scale
+    weights = weak_graph([20 * n] * 2, [60 * n], 0.05 / n, density=1 / n, rng=1).weights
+    network = partial(InfluenceNetwork, weights)  # A new one each time, so that nothing is cached.
+    walk = pd.DataFrame(rng.normal(0, 0.01, (100 * n, 100)).cumsum(axis=0))
+    beliefs = np.log(rng.dirichlet([1, 1, 1], (100 * n, 20)))
+    record = xr.DataArray(beliefs, dims=["step", "agent", "hypothesis"])
+    table = pd.DataFrame(rng.random((n, n)))
+    yield f"{100 * n:,} agents", viz.plot_network, network
+    yield f"{100 * n:,} agents", viz.plot_aggregate_weights, network
+    yield f"{100 * n:,} steps", viz.plot_beliefs, record
+    yield f"{100 * n:,} steps", viz.plot_log_beliefs, record
+    yield f"{100 * n:,} steps", viz.plot_opinions, walk
+    yield f"{100 * n:,} steps", viz.plot_forecast, walk[:-50], walk[-50:]
+    yield f"{walk.size:,} opinions", viz.plot_opinion_distribution, walk
+    yield f"{n:,} agents", viz.plot_estimates, table[0], table[0] - 0.1, table[0] + 0.1
+    yield f"{100 * n:,} estimates", viz.plot_recovery, *rng.random((2, 100 * n))
+    yield f"{n:,} steps", viz.plot_convergence, table[[0, 1, 2]]
+    yield f"{n:,} agents", viz.plot_weight_matrix, table
+    yield f"{n // 10} horizons", viz.plot_backtest, table.iloc[: n // 10, :5]
+
+
+def plot_rows():
+    for pair in zip(cases(1), cases(10), strict=True):
+        for size, plot, *data in pair:
+            tracemalloc.start()
+            render(plot, *data)
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            (seconds,) = best_times(partial(render, plot, *data), repeats=1)
+            yield plot.__name__, size, seconds, peak / 1e6
+
+
+def main():
+    print_table("Plots", ["Plot", "Input", "Seconds", "Peak MB"], plot_rows())
+    with tempfile.TemporaryDirectory() as folder:
+        programs = [
+            "import mesa, numba, xarray, matplotlib.pyplot",
+            f"from swaynet.cli import main; main(['run', 'majority', '--out', {folder!r}])",
+        ]
+        run = partial(subprocess.run, check=True, capture_output=True)
+        imports, whole = best_times(*(partial(run, [sys.executable, "-c", p]) for p in programs))
+    columns = ["Imports alone (s)", "swaynet run majority (s)", "Ratio (target: at most 2)"]
+    print_table("A scenario in a new process", columns, [(imports, whole, whole / imports)])
+
+
+if __name__ == "__main__":
+    main()
