@@ -14,7 +14,11 @@ from distributed import Client, LocalCluster
 
 from benchmarks.harness import best_times, print_table
 from swaynet.experiments import sweep
-from swaynet.scenarios import majority, sweep_winners
+from swaynet.models import OpinionModel
+from swaynet.networks import InfluenceNetwork
+from swaynet.scenarios import sweep_winners
+
+PAIR = InfluenceNetwork.from_matrix([[0.5, 0.5], [0.2, 0.8]])
 
 
 def process_pool(stack, n_workers):
@@ -37,18 +41,19 @@ def nothing(rng):
 
 
 def model_with_memory(rng):
-    model = majority.build(n_left=2, n_right=2, n_receivers=1, seed=int(rng.integers(2**32)))
+    model = OpinionModel.degroot(PAIR, rng.uniform(-1, 1, 2))
     model.run(10)
     return {"MB": psutil.Process().memory_info().rss / 1e6}
 
 
 def scaling(start):
-    grid = {"n_left": 16, "left_links": 0.5, "steps": 100_000}
+    grid = {"n_left": 16, "left_links": 0.5, "steps": 400_000}
     job = partial(sweep, sweep_winners.trial, grid, 40, 1, progress=False)
     with ExitStack() as stack:
         executors = [start(stack, n_workers) for n_workers in (1, 2)]
-        pd.testing.assert_frame_equal(*map(job, executors))  # Also loads the compiled loops.
-        one, two = best_times(*(partial(job, executor) for executor in executors), repeats=2)
+        warm_up = partial(sweep, sweep_winners.trial, grid | {"steps": 10}, 16, 1, progress=False)
+        pd.testing.assert_frame_equal(*map(warm_up, executors))
+        one, two = best_times(*(partial(job, executor) for executor in executors), repeats=1)
         (idle,) = best_times(
             partial(sweep, nothing, {}, 20_000, 1, executors[1], progress=False), repeats=1
         )

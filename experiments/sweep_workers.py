@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from itertools import islice
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from swaynet.models import thread_limit
 
 BATCH_SECONDS = 0.2  # Long enough to hide the cost of sending a batch, and little to lose.
 LARGEST_BATCH = 500
-MOST_IN_FLIGHT = 1024  # Batches, where the executor does not tell how many workers it has.
+FEWEST_IN_FLIGHT, MOST_IN_FLIGHT = 8, 4096  # Batches.
 
 
 class Failure(NamedTuple):
@@ -71,25 +71,34 @@ def run_trials(
 def _distribute(
     plan: Plan, numbers: Iterator[int], n_trials: int, executor: Executor
 ) -> Iterator[tuple[int, Any]]:
-    """Keep a bounded number of batches in flight, sized by how long the last one took."""
-    window = 2 * getattr(executor, "_max_workers", MOST_IN_FLIGHT // 2)
+    """Keep enough batches in flight, each sized by how long the last one took.
+
+    An executor does not tell how many workers it has. So more batches are sent while none comes
+    back, and after that a few for each worker that has been seen at work.
+    """
     flying: dict[Future, list[int]] = {}
     landed: SimpleQueue[Future] = SimpleQueue()
     returned: deque[int] = deque()  # Trials that a batch had no time for.
-    size = 1
+    size, window, busy, start = 1, FEWEST_IN_FLIGHT, 0.0, time.perf_counter()
     try:
         while n_trials:
-            while len(flying) < window:
+            while len(flying) < min(window, MOST_IN_FLIGHT):
                 chosen = [returned.popleft() for _ in range(min(size, len(returned)))]
                 if not (chosen := chosen or list(islice(numbers, size))):
                     break
                 future = _submit(executor, _Batch(plan, chosen))
                 flying[future] = chosen
                 future.add_done_callback(landed.put)
-            chosen = flying.pop(future := landed.get())
+            try:
+                chosen = flying.pop(future := landed.get(timeout=1))
+            except Empty:
+                window = min(2 * window, MOST_IN_FLIGHT)
+                continue
             try:
                 outcomes, seconds = future.result()
                 size = max(1, min(int(BATCH_SECONDS / 2 / seconds), LARGEST_BATCH, 4 * size))
+                busy += seconds * len(outcomes)
+                window = max(window, int(4 * busy / (time.perf_counter() - start)))
             except (Exception, CancelledError) as error:
                 outcomes = [Failure.of(error)] * len(chosen)
             returned.extend(chosen[len(outcomes) :])

@@ -1,4 +1,5 @@
 import json
+import threading
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from functools import partial
 
@@ -77,8 +78,6 @@ def test_threads_give_the_same_table_however_trials_are_batched(monkeypatch, sec
 
 def test_trials_that_a_batch_has_no_time_for_are_sent_again():
     class Hasty(Executor):
-        _max_workers = 1
-
         def submit(self, function, batch):
             del batch.keys[2:]
             future = Future()
@@ -86,6 +85,13 @@ def test_trials_that_a_batch_has_no_time_for_are_sent_again():
             return future
 
     pd.testing.assert_frame_equal(sweep(draw, GRID, 9, 1, Hasty()), sweep(draw, GRID, 9, 1))
+
+
+def test_a_large_pool_is_filled_although_no_trial_has_ended():
+    everyone = threading.Barrier(12, timeout=30)
+    with ThreadPoolExecutor(12) as pool:
+        table = sweep(lambda rng: {"place": everyone.wait()}, {}, 12, executor=pool)
+    assert sorted(table["place"]) == list(range(12))
 
 
 def test_trials_get_one_thread_and_the_limit_is_lifted_after():
