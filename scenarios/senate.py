@@ -11,6 +11,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from matplotlib.collections import LineCollection
 
 from swaynet import visualization as viz
 from swaynet.datasets import fetch_voteview, read_voteview
@@ -94,16 +95,17 @@ def check_systems(
     figure, axes = plt.subplots(2, 4, figsize=(15, 6.5), layout="constrained")
     colour, other = viz.palette(2)
     for k, (state, ax) in enumerate(zip(STATES, axes[:, :3].flat, strict=True)):
-        ax.plot(starts[..., k], color=colour, alpha=0.03)
+        paths = np.dstack(np.broadcast_arrays(np.arange(len(starts)), starts[..., k].T))
+        ax.add_collection(LineCollection(list(paths), color=colour, alpha=0.03))
+        ax.autoscale()
         ax.set(title=f"{state} from 1,000 starts", xlabel="Step", ylabel="Opinion")
     top, bottom = axes[:, 3]
     top.plot(rows.iloc[:, 0], color=colour, label="Observed")
     top.plot(rows.index[1:], fitted[:, 0], "o", color=other, markersize=4, label="Fitted")
     top.set(title=f"{rows.columns[0]} among 30 states", xlabel="Step", ylabel="Opinion")
     top.legend()
-    bottom.plot(runs[..., 0], color=other)
-    bottom.set_yscale("symlog")
-    bottom.set(title="The same fit from five starts", xlabel="Step", ylabel="Opinion")
+    bottom.semilogy(np.abs(runs).max(axis=2), color=other)
+    bottom.set(title="The same fit from five starts", xlabel="Step", ylabel="Most extreme opinion")
     viz.show_or_save(figure, out, "senate_systems")
 
 
