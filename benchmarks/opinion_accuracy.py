@@ -143,7 +143,7 @@ def peers(rng):
 
 def jumping(rng):
     def rows():
-        for n_steps, count in ((2000, 20), (20_000, 20), (200_000, 3)):
+        for n_steps, count in ((2000, 20), (20_000, 20), (200_000, 2)):
             yield [
                 n_steps,
                 count,
@@ -203,7 +203,7 @@ def harder(rng):
     )
 
 
-def forecasts(rng, title, opinions, source, origins, n_sets=8):
+def forecasts(rng, title, opinions, source, origins, n_sets=7):
     """Backtest random sets of 19 of the agents who were seen at every origin and after."""
     present = opinions.loc[:, opinions.loc[origins[0] :].notna().all()]
     results = [
@@ -235,7 +235,7 @@ def un(rng):
 
 def main():
     studies = {
-        study.__name__: study for study in (reference, peers, jumping, local, harder, senate, un)
+        study.__name__: study for study in (reference, senate, un, jumping, peers, local, harder)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", help=", ".join(studies))

@@ -19,7 +19,7 @@ from swaynet.inference.opinions.panel import Array
 from swaynet.inference.opinions.shrinkage import Shrinkage
 
 MEMORY = 8  # How many past steps correct the information.
-MAX_ROUNDS = 100
+MAX_ROUNDS = 60
 MAX_NEWTON_STEPS = 20
 
 
