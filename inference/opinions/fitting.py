@@ -60,7 +60,7 @@ def fit_opinions(
         The expected share of false edges in the result's ``edges``.
     joint : bool, optional
         Whether the filter tracks covariances between agents. By default it does where that is
-        quick: up to twenty agents on a short panel, and about twelve on a long one.
+        quick: up to twenty agents on a short panel, and six to twelve on a long one.
     rng : int or Generator
         For the simulation that corrects a filter without covariances. Nothing else is random.
 

@@ -58,12 +58,9 @@ def quantify(layout: Layout, vector: Array, expansion: Expansion, pooling: float
     hidden = (layout.n_sources == 0) | (neutral & (2 * _margins(free, eps) > most))
     margins = _margins(bounded, weights)
     fields = (
-        _range(weights @ centre, margins, 0, capacity[layout.listeners]),
+        _range(weights @ centre, margins, capacity[layout.listeners]),
         _subconscious_bias(layout, centre, bounded, anchor),
-        *(
-            _range(rows @ loose, _margins(free, rows), 0, widest, hidden, most)
-            for rows in (eps, eta)
-        ),
+        *(_range(rows @ loose, _margins(free, rows), widest, hidden, most) for rows in (eps, eta)),
     )
     p_values = ndtr(-Z * (weights @ centre) / margins)
     return Uncertainty(fields, p_values, _shared_weight(layout, vector, bounded, gradient))
@@ -102,15 +99,14 @@ def _margins(curvature: Curvature, rows: sparse.csr_array) -> Array:
 def _range(
     centre: Array,
     margin: Array,
-    least: float,
     greatest: Array | float,
     hidden: Mask | bool = False,
     most: Array | float = np.inf,
 ) -> Range:
-    """Cut intervals to the feasible range, and call those as wide as it undetermined."""
-    undetermined = hidden | (2 * margin >= greatest - least)
-    ends = np.clip([centre - margin, centre + margin], least, np.minimum(greatest, most))
-    lower, upper = np.where(undetermined, least, ends[0]), np.where(undetermined, greatest, ends[1])
+    """Cut intervals to the feasible range. Those as wide as it that allow 0 are undetermined."""
+    undetermined = hidden | ((2 * margin >= greatest) & (centre <= margin))
+    ends = np.clip([centre - margin, centre + margin], 0, np.minimum(greatest, most))
+    lower, upper = np.where(undetermined, 0, ends[0]), np.where(undetermined, greatest, ends[1])
     return Range(lower, upper, undetermined)
 
 
