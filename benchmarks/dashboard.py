@@ -15,7 +15,8 @@ from playwright.sync_api import Error, sync_playwright
 
 from benchmarks.harness import print_table
 
-SECONDS = 4
+SECONDS, ROUNDS = 1.5, 3
+PLAY = re.compile("Play|▶")
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 OFFLINE += ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 STEP = re.compile(r"^Step:? ([\d,]+)$")
@@ -38,28 +39,37 @@ def server(*arguments):
             process.kill()
 
 
-def frame_rate(browser, address):
-    """Play at one step a frame, and count the steps that the page shows after the first five."""
-    with browser.new_page(viewport={"width": 1366, "height": 768}) as page:
-        page.set_default_timeout(90_000)
-        for _ in range(600):
-            try:
-                page.goto(address)
-                break
-            except Error:  # Solara prints its address before it listens.
-                time.sleep(0.2)
-        page.get_by_role("button", name=re.compile("Play|▶")).click()
+def open_page(browser, address):
+    page = browser.new_page(viewport={"width": 1366, "height": 768})
+    page.set_default_timeout(90_000)
+    for _ in range(600):
+        try:
+            page.goto(address)
+            break
+        except Error:  # Solara prints its address before it listens.
+            time.sleep(0.2)
+    return page
 
-        def next_frame(after):
-            while (step := int(STEP.match(page.get_by_text(STEP).inner_text())[1])) <= after:
-                time.sleep(0.02)
-            return np.array([step, time.perf_counter()])
 
-        start = next_frame(5)
-        time.sleep(SECONDS)
-        frames, seconds = next_frame(next_frame(0)[0]) - start
-        page.get_by_role("button", name=re.compile("Pause|❚❚")).click()
-        return float(frames / seconds)
+def play(page):
+    """Play at one step a frame; return the frames shown after the first two, and their seconds."""
+
+    def frame_after(n_more):
+        def shown():
+            return int(STEP.match(page.get_by_text(STEP).inner_text())[1])
+
+        target = shown() + n_more
+        while (step := shown()) < target:
+            time.sleep(0.01)
+        return np.array([step, time.perf_counter()])
+
+    page.get_by_role("button", name=PLAY).click()
+    start = frame_after(2)
+    time.sleep(SECONDS)
+    end = frame_after(1)
+    page.get_by_role("button", name=re.compile("Pause|❚❚")).click()
+    page.get_by_role("button", name=PLAY).wait_for()
+    return end - start
 
 
 def write_graph(path, n_agents):
@@ -70,20 +80,17 @@ def write_graph(path, n_agents):
 
 
 def rows(browser, folder):
-    with server(*STOCK) as address:
-        stock = frame_rate(browser, address)
-    yield "stock SolaraViz: majority, 2 plots", 20, stock, 1.0
     write_graph(graph := Path(folder, "graph.txt"), 100_000)
-    pages = {
-        "majority": 20,
-        "polarization": 20,
-        "graph-beliefs": 100_000,
-        "graph-opinions": 100_000,
-    }
-    with server(*SWAYNET, "--graph", graph) as address:
-        for name, n_agents in pages.items():
-            rate = frame_rate(browser, f"{address}/?scenario={name}")
-            yield f"swaynet: {name}, 4 plots", f"{n_agents:,}", rate, rate / stock
+    sizes = {"majority": 20, "polarization": 20, "graph-beliefs": 10**5, "graph-opinions": 10**5}
+    with server(*STOCK) as stock, server(*SWAYNET, "--graph", graph) as ours:
+        addresses = [stock, *(f"{ours}/?scenario={name}" for name in sizes)]
+        pages = [open_page(browser, address) for address in addresses]
+        # The pages take turns, so that other work on the machine slows them alike.
+        frames, seconds = np.sum([[play(page) for page in pages] for _ in range(ROUNDS)], axis=0).T
+    rates = frames / seconds
+    yield "stock SolaraViz: majority, 2 plots", 20, rates[0], 1.0
+    for (name, n_agents), rate in zip(sizes.items(), rates[1:], strict=True):
+        yield f"swaynet: {name}, 4 plots", f"{n_agents:,}", rate, rate / rates[0]
 
 
 def main():
@@ -92,7 +99,12 @@ def main():
         return
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-        columns = ["Page", "Agents", "Frames a second", "Times the stock page (target: 2)"]
+        columns = [
+            "Page",
+            "Agents",
+            "Frames a second",
+            "Times the stock page (target: 2 at 20 agents)",
+        ]
         print_table("Dashboard", columns, rows(browser, folder))
 
 

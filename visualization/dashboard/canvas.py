@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 INCHES = (5.6, 3.0)
-_DPI = 140
+_DPI = 125
 
 
 class Canvas:

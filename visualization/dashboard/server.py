@@ -45,6 +45,12 @@ def serve(
     """
     import uvicorn
 
+    try:
+        listener = socket.create_server((host, port))
+    except OSError as error:
+        raise OSError(
+            f"cannot listen on {host}:{port}: {error.strerror}; try another port"
+        ) from None
     _served[:] = [page]
     settings.main.mode, settings.theme.show_banner = "production", False
     settings.theme.loader, settings.theme.title = "plain", "swaynet"
@@ -57,12 +63,6 @@ def serve(
         ws_per_message_deflate=False,  # The pictures are compressed already.
         timeout_graceful_shutdown=2,
     )
-    try:
-        listener = socket.create_server((host, port))
-    except OSError as error:
-        raise OSError(
-            f"cannot listen on {host}:{port}: {error.strerror}; try another port"
-        ) from None
     with listener, suppress(KeyboardInterrupt):
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         address = f"http://{host}:{listener.getsockname()[1]}"

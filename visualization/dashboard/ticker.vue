@@ -4,7 +4,7 @@
 </template>
 
 <script>
-const MILLISECONDS_PER_FRAME = 50;
+const MILLISECONDS_PER_FRAME = 40;
 
 module.exports = {
   mounted() {
