@@ -131,7 +131,7 @@ class TrendModel:
         others = inverse[..., 1:]
         spread = (inverse[..., 0] ** 2).sum(axis=2)
         spread += (others @ slope_covariance[:, None] * others).sum(axis=(2, 3))
-        freedom = len(self.times) - size + 2 * ~curves.any(axis=(1, 2))[:, None]
+        freedom = len(self.times) - size + np.where(curves.any(axis=(1, 2)), 0, 2)[:, None]
         variance = spread * pivots[..., -1] ** 2 / freedom
 
         log_prior = np.concatenate([noise.log_prior for noise in self._noises])
