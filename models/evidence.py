@@ -13,11 +13,16 @@ from numpy.typing import NDArray
 from swaynet.agents import Likelihood
 from swaynet.agents.learner_arrays import Assignment, LearnerArrays, StrategyColumn, group_by
 from swaynet.agents.parameters import Slots
-from swaynet.agents.random_numbers import Stream, branch
+from swaynet.agents.random_numbers import Stream
 from swaynet.agents.signals import Independent
-from swaynet.equations import compiled, is_compiled, kernel
+from swaynet.equations import is_compiled
+from swaynet.models.evidence_loops import (
+    plain_weighing_loop,
+    sampling_loop,
+    store_ratios,
+    weighing_loop,
+)
 from swaynet.models.product import Floats, Positions
-from swaynet.models.specialization import specialized
 from swaynet.models.threads import count_threads, run_each
 
 _VALUES_PER_BLOCK = 2**20
@@ -132,7 +137,7 @@ class _Cohort:
         truth = arrays.truths.assignment(slots[0])
         self._draws = None
         if sampler := _sampler(truth.strategy):
-            self._sample = _sampling_loop(sampler[0])
+            self._sample = sampling_loop(sampler[0])
             self._laws, self._law_rows = _stacked(arrays.truths, slots, lambda s: s.law.sampler[1])
         else:
             self._draws = draws.setdefault(truth, _Draws(truth, key, len(arrays.agents)))
@@ -183,13 +188,19 @@ class _Cohort:
                 f"likelihood takes {likelihood.shape}; for one draw among agents, see Correlated"
             )
         if likelihood.follows_table and is_compiled(likelihood.function):
-            loop = _weighing_loop(likelihood.function, *table.shape[1:])
-            return loop(signals.astype(float, copy=False), table, rows, slots, out)
+            kind, signals = (
+                (likelihood.function, *table.shape[1:]),
+                signals.astype(float, copy=False),
+            )
+            span = out[:, slots[0] : slots[-1] + 1]
+            if len(table) == 1 and span.shape[1] == len(slots) and span.flags.c_contiguous:
+                return plain_weighing_loop(*kind)(signals.ravel(), table[0], span.ravel())
+            return weighing_loop(*kind)(signals, table, rows, slots, out.reshape(len(out), -1))
         with np.errstate(all="ignore"):
             densities = likelihood.log_density(signals, table[rows] if len(table) > 1 else table)
         if densities.shape != (shape := (table.shape[1], *signals.shape[:2])):
             raise ValueError(f"{likelihood!r} must work elementwise, to give the shape {shape}")
-        return _store_ratios(np.ascontiguousarray(densities, dtype=float), slots, out)
+        return store_ratios(np.ascontiguousarray(densities, dtype=float), slots, out)
 
 
 def _sampler(signal: Any) -> tuple | None:
@@ -230,59 +241,3 @@ def _stacked(
             tables.append(table)
         rows[members] = offsets[id(table)] + (column.row[members] if len(table) > 1 else 0)
     return np.concatenate(tables), rows[slots]
-
-
-@specialized
-def _sampling_loop(draw: Callable[..., float]) -> Callable[..., None]:
-    def loop(
-        key: Stream, start: int, slots: Positions, table: Floats, rows: Positions, out: Floats
-    ) -> None:
-        for step in range(len(out)):
-            stream = branch(key, start + step)
-            for i in range(len(slots)):
-                out[step, i] = draw(branch(stream, slots[i]), table[rows[i]])
-
-    return loop
-
-
-@specialized
-def _weighing_loop(
-    log_density: Callable[..., float], n_hypotheses: int, n_parameters: int
-) -> Callable[..., bool]:
-    unpack = _unpacker(n_parameters)
-
-    def loop(
-        signals: Floats, table: Floats, rows: Positions, slots: Positions, out: Floats
-    ) -> bool:
-        finite = True
-        for step in range(len(signals)):
-            for i in range(len(slots)):
-                signal, own, ratios = signals[step, i], table[rows[i]], out[step, slots[i]]
-                total, first = 0.0, log_density(signal, *unpack(own[0]))
-                for h in range(1, n_hypotheses):
-                    ratio = log_density(signal, *unpack(own[h])) - first
-                    ratios[h - 1], total = ratio, total + ratio
-                finite &= abs(total) < np.inf
-        return finite
-
-    return loop
-
-
-def _unpacker(size: int) -> Callable[[Floats], tuple]:
-    """Return a compiled function that turns an array of ``size`` numbers into a tuple."""
-    if size == 0:
-        return compiled(lambda row: ())
-    front = _unpacker(size - 1)
-    return compiled(lambda row: front(row) + (row[size - 1],))  # noqa: RUF005
-
-
-@kernel
-def _store_ratios(densities: Floats, slots: Positions, out: Floats) -> bool:
-    finite = True
-    for step in range(len(out)):
-        for i in range(len(slots)):
-            for h in range(out.shape[2]):
-                ratio = densities[h + 1, step, i] - densities[0, step, i]
-                out[step, slots[i], h] = ratio
-                finite &= abs(ratio) < np.inf
-    return finite

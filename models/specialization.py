@@ -36,7 +36,7 @@ def specialized(build: Builder) -> Builder:
 def _source_digest() -> bytes:
     folders = (files(f"swaynet.{name}") for name in ("equations", "agents", "models"))
     sources = [f.read_bytes() for d in folders for f in d.iterdir() if f.name.endswith(".py")]
-    marks = (b"\n@compiled", b"\n@intrinsic")
+    marks = (b"@compiled\n", b"@intrinsic")
     return hashlib.sha256(
         b"".join(sorted(s for s in sources if any(m in s for m in marks)))
     ).digest()

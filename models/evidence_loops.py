@@ -1,0 +1,97 @@
+"""The compiled loops that draw signals and turn them into evidence."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from swaynet.agents.random_numbers import Stream, branch
+from swaynet.equations import compiled, kernel
+from swaynet.models.product import Floats, Positions
+from swaynet.models.specialization import specialized
+
+
+@specialized
+def sampling_loop(draw: Callable[..., float]) -> Callable[..., None]:
+    """Return a loop that draws signals (step, agent), each agent by her row of a table."""
+
+    def loop(
+        key: Stream, start: int, slots: Positions, table: Floats, rows: Positions, out: Floats
+    ) -> None:
+        for step in range(len(out)):
+            stream = branch(key, start + step)
+            for i in range(len(slots)):
+                out[step, i] = draw(branch(stream, slots[i]), table[rows[i]])
+
+    return loop
+
+
+@specialized
+def weighing_loop(
+    log_density: Callable[..., float], n_hypotheses: int, n_parameters: int
+) -> Callable[..., bool]:
+    """Return a loop that writes the evidence in signals (step, agent), and says if it is finite."""
+    weigh, width = _weigher(log_density, n_hypotheses, n_parameters), n_hypotheses - 1
+
+    def loop(
+        signals: Floats, table: Floats, rows: Positions, slots: Positions, out: Floats
+    ) -> bool:
+        finite = True
+        for step in range(len(signals)):
+            for i in range(len(slots)):
+                finite &= weigh(signals[step, i], table[rows[i]], out[step], slots[i] * width)
+        return finite
+
+    return loop
+
+
+@specialized
+def plain_weighing_loop(
+    log_density: Callable[..., float], n_hypotheses: int, n_parameters: int
+) -> Callable[..., bool]:
+    """Return the same for one likelihood and flat arrays, which the processor takes in vectors."""
+    weigh, width = _weigher(log_density, n_hypotheses, n_parameters), n_hypotheses - 1
+
+    def loop(signals: Floats, parameters: Floats, out: Floats) -> bool:
+        finite = True
+        for k in range(len(signals)):
+            finite &= weigh(signals[k], parameters, out, k * width)
+        return finite
+
+    return loop
+
+
+def _weigher(
+    log_density: Callable[..., float], n_hypotheses: int, n_parameters: int
+) -> Callable[..., bool]:
+    unpack = _unpacker(n_parameters)
+
+    @compiled
+    def weigh(signal: float, parameters: Floats, out: Floats, start: int) -> bool:
+        total, first = 0.0, log_density(signal, *unpack(parameters[0]))
+        for h in range(1, n_hypotheses):
+            ratio = log_density(signal, *unpack(parameters[h])) - first
+            out[np.uint64(start + h - 1)], total = ratio, total + ratio
+        return abs(total) < np.inf
+
+    return weigh
+
+
+def _unpacker(size: int) -> Callable[[Floats], tuple]:
+    """Return a compiled function that turns an array of ``size`` numbers into a tuple."""
+    if size == 0:
+        return compiled(lambda row: ())
+    front = _unpacker(size - 1)
+    return compiled(lambda row: front(row) + (row[size - 1],))  # noqa: RUF005
+
+
+@kernel
+def store_ratios(densities: Floats, slots: Positions, out: Floats) -> bool:
+    """Write the evidence in log densities (hypothesis, step, agent), and say if it is finite."""
+    finite = True
+    for step in range(len(out)):
+        for i in range(len(slots)):
+            for h in range(out.shape[2]):
+                ratio = densities[h + 1, step, i] - densities[0, step, i]
+                out[step, slots[i], h] = ratio
+                finite &= abs(ratio) < np.inf
+    return finite
