@@ -1,6 +1,7 @@
 """Timing and printing, shared by the benchmarks."""
 
 import time
+import tracemalloc
 from pathlib import Path
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -15,6 +16,15 @@ def best_times(*jobs, repeats=3):
             job()
             best[k] = min(best[k], time.perf_counter() - start)
     return best
+
+
+def time_and_peak(job):
+    """Return a job's seconds on its second run, and the peak megabytes that its first allocates."""
+    tracemalloc.start()
+    job()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return best_times(job, repeats=1)[0], peak / 1e6
 
 
 def print_table(title, columns, rows):

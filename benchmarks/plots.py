@@ -1,9 +1,5 @@
-"""Each plot, drawn and rendered, at a usual size and ten times that; and a scenario's start."""
+"""Each plot, drawn and rendered, at a usual size and ten times that."""
 
-import subprocess
-import sys
-import tempfile
-import tracemalloc
 from functools import partial
 
 import numpy as np
@@ -12,7 +8,7 @@ import xarray as xr
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from benchmarks.harness import best_times, print_table
+from benchmarks.harness import print_table, time_and_peak
 from swaynet import visualization as viz
 from swaynet.networks import InfluenceNetwork, weak_graph
 
@@ -48,25 +44,11 @@ def cases(scale):
 def plot_rows():
     for pair in zip(cases(1), cases(10), strict=True):
         for size, plot, *data in pair:
-            tracemalloc.start()
-            render(plot, *data)
-            peak = tracemalloc.get_traced_memory()[1]
-            tracemalloc.stop()
-            (seconds,) = best_times(partial(render, plot, *data), repeats=1)
-            yield plot.__name__, size, seconds, peak / 1e6
+            yield plot.__name__, size, *time_and_peak(partial(render, plot, *data))
 
 
 def main():
     print_table("Plots", ["Plot", "Input", "Seconds", "Peak MB"], plot_rows())
-    with tempfile.TemporaryDirectory() as folder:
-        programs = [
-            "import mesa, numba, xarray, matplotlib.pyplot",
-            f"from swaynet.cli import main; main(['run', 'majority', '--out', {folder!r}])",
-        ]
-        run = partial(subprocess.run, check=True, capture_output=True)
-        imports, whole = best_times(*(partial(run, [sys.executable, "-c", p]) for p in programs))
-    columns = ["Imports alone (s)", "swaynet run majority (s)", "Ratio (target: at most 2)"]
-    print_table("A scenario in a new process", columns, [(imports, whole, whole / imports)])
 
 
 if __name__ == "__main__":

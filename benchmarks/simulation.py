@@ -1,5 +1,7 @@
 """How many times faster `run(n)` is than a hand-written loop, and than a plain Mesa model."""
 
+from functools import partial
+
 from benchmarks import workloads
 from benchmarks.harness import DATA, best_times, print_table
 from benchmarks.plain_mesa import plain_learning, plain_opinions
@@ -9,7 +11,7 @@ HYPOTHESES = (2, 3, 10)
 
 
 def steps_for(graph):
-    return max(10, 50_000_000 // (graph.n_edges + 1000))
+    return max(10, 20_000_000 // (graph.n_edges + 500))
 
 
 def speedup(run, baseline, n_steps, n_baseline=None):
@@ -34,13 +36,21 @@ def pairs(graph):
     yield workloads.opinion_model(graph), workloads.opinion_loop(graph)
 
 
+def on_one_thread(model, n_steps):
+    with thread_limit(1):
+        model.run(n_steps)
+
+
 def against_loops(sizes):
     for kind, graph in graphs(sizes):
-        cells = []
+        cells, n_steps = [], steps_for(graph)
         for model, loop in pairs(graph):
-            with thread_limit(1):
-                alone = speedup(model.run, loop, steps_for(graph))
-            cells.append(f"{speedup(model.run, loop, steps_for(graph)):.1f} ({alone:.1f})")
+            model.run(2)
+            jobs = (
+                partial(job, n_steps) for job in (model.run, partial(on_one_thread, model), loop)
+            )
+            shared, alone, theirs = best_times(*jobs, repeats=5 if len(graph) < 10**6 else 2)
+            cells.append(f"{theirs / shared:.1f} ({theirs / alone:.1f})")
         yield kind, f"{len(graph):,}", *cells
 
 
