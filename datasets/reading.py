@@ -121,7 +121,16 @@ def read_panel(
 
     steps = _fill_gaps(opinions.index.to_numpy(), grid, table.name, opinions.shape[1])
     index = grid.times(steps).rename(layout.time_name)
-    if layout.is_timed and (str(grid) != "1" or len(steps) > len(opinions)):
+    # To `fit_opinions`, whole numbers called "step" count the model's own steps.
+    every = int(grid.stride) if index.name == "step" and index.dtype.kind == "i" else 1
+    if every > 1 and step is not None:
+        index, every = index.rename("time"), 1
+    if every > 1:
+        notes.append(
+            f"The column 'step' counts the model's steps, of which one in {every:,} is observed; "
+            f"to take each row as one step, pass --step {every}."
+        )
+    elif layout.is_timed and (str(grid) != "1" or len(steps) > len(opinions)):
         skipped = steps[-1] - steps[0] + 1 - len(opinions)
         notes.append(
             f"One step is {grid}" + f"; steps without data: {skipped:,}" * int(skipped > 0) + "."
@@ -136,7 +145,7 @@ def read_panel(
     if unknown := said.reindex(observed[:-1]).isna().any(axis=1).sum():
         notes.append(f"Moves that cannot be used, as a source's opinion is missing: {unknown:,}.")
     ahead = said.loc[steps[-1] :].dropna(how="all")
-    planned = ahead.set_axis(ahead.index - steps[-1]) if len(ahead) else None
+    planned = ahead.set_axis(every * (ahead.index - steps[-1])) if len(ahead) else None
     sources = said.reindex(steps).set_axis(index).squeeze("columns")
     return Panel(opinions, sources, ends, planned, tuple(notes))
 

@@ -57,7 +57,8 @@ def parse_times(texts: pd.Index, fault: Fault, date_format: str | None = None) -
         counted = texts.str.extract(r"^(\D*?)(-?\d{1,15})$")
         is_counter = counted[0].nunique(dropna=False) == 1 and counted[1].notna().all()
         if is_counter and not texts.str.fullmatch(_COMPACT).all():
-            return pd.Index(counted[1].astype(np.int64).abs() if counted[0][0] else texts.map(int))
+            is_hyphen = texts.str.contains(r"[^\s(=:]-\d").all()  # wave-1, but not day -1.
+            return pd.Index(counted[1].to_numpy().astype(np.int64) * (-1 if is_hyphen else 1))
     readings = [_dates(texts, date_format)] if date_format else _readings(texts)
     whole = [dates for dates in readings if not dates.hasnans]
     if not whole:

@@ -141,3 +141,29 @@ def test_a_time_may_span_columns(file):
         read_panel(path)
     ana = read_panel(path, time="year,month").opinions["ana"]
     np.testing.assert_array_equal(ana, [0.1, 0.2, np.nan, -0.3])
+
+
+@pytest.mark.parametrize(
+    ("times", "numbers"),
+    [
+        (["day -3", "day -2", "day -1"], [-3, -2, -1]),
+        (["t-1", "t0", "t1"], [-1, 0, 1]),
+        (["wave-1", "wave-2", "wave-3"], [1, 2, 3]),
+    ],
+)
+def test_a_counter_keeps_its_sign_but_a_hyphen_is_none(file, times, numbers):
+    opinions = panel_at(file, times).opinions
+    assert opinions.index.tolist() == numbers
+    assert opinions["ana"].is_monotonic_increasing
+
+
+def test_the_fit_takes_the_step_that_the_notes_state(file):
+    path = file("step,ana,news\n0,-0.1,1\n5,0.2,1\n10,0.3,1\n15,,-1\n")
+    record = read_panel(path, source="news")
+    assert count_steps(record.opinions.index).tolist() == [0, 5, 10]
+    assert "one in 5 is observed" in record.notes[0]
+    assert record.schedule(6)["news"].tolist() == [1, 1, 1, 1, 1, -1]
+    waves = read_panel(path, source="news", step=5)
+    assert count_steps(waves.opinions.index).tolist() == [0, 1, 2]
+    assert waves.notes == ("One step is 5.",)
+    assert waves.schedule(2)["news"].tolist() == [1, -1]
