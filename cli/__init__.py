@@ -4,7 +4,6 @@ import io
 import sys
 import warnings
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -22,10 +21,10 @@ class _Commands(click.Group):
     """Finds the command NAME in the module NAME, and turns errors into messages."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in COMMANDS if find_spec(f"{__name__}.{name}")]
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        if name not in self.list_commands(ctx):
+        if name not in COMMANDS:
             return None
         return getattr(import_module(f"{__name__}.{name}"), name)
 

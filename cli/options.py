@@ -112,21 +112,23 @@ def naming(path: Path) -> Iterator[None]:
         raise ValueError(f"{path}: {advice}") from None
 
 
+def folder_option(help: str) -> Callable[[Command], Command]:
+    """Add a bare ``--out DIR``, for a command that itself never replaces a file."""
+    folder = click.Path(file_okay=False, path_type=Path)
+    return click.option("--out", type=folder, metavar="DIR", help=help)
+
+
 def out_option(*names: str) -> Callable[[Command], Command]:
     """Add ``--out DIR`` and ``--overwrite`` to a command that takes ``out: Path | None``.
 
     The command writes into an empty draft folder, whose files move to DIR when it succeeds. If a
     file would be replaced without ``--overwrite``, none moves. ``names`` are files that the command
-    is sure to write: they are looked for before it starts, which spares the user the wait.
+    is sure to write: they are looked for before it starts, which spares the user the wait. The
+    command prints its result last, so that a closed pipe costs no file.
     """
 
     def decorate(command: Command) -> Command:
-        @click.option(
-            "--out",
-            type=click.Path(file_okay=False, path_type=Path),
-            metavar="DIR",
-            help="Write the results to this folder.",
-        )
+        @folder_option("Write the results to this folder.")
         @click.option("--overwrite", is_flag=True, help="Replace earlier results in that folder.")
         @functools.wraps(command)
         def with_folder(*args: Any, out: Path | None, overwrite: bool, **kwargs: Any) -> Any:
@@ -136,7 +138,11 @@ def out_option(*names: str) -> Callable[[Command], Command]:
                 if (out / name).exists() and not overwrite:
                     raise FileExistsError(_taken(out / name))
             with _draft_folder(out, overwrite) as draft:
-                return command(*args, out=draft, **kwargs)
+                try:
+                    return command(*args, out=draft, **kwargs)
+                except BrokenPipeError as error:  # As in `| head`. The files are still wanted.
+                    unread = error
+            raise unread
 
         return with_folder
 

@@ -1,19 +1,15 @@
 """swaynet run: one scenario."""
 
 import inspect
-from pathlib import Path
 
 import click
 
-from swaynet.cli.options import INPUT_FILE
+from swaynet.cli.options import INPUT_FILE, folder_option
 from swaynet.scenarios import list_scenarios, load_scenario
 
 seed_option = click.option("--seed", type=click.IntRange(min=0), help="Another random seed.")
-figures_option = click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Save the figures in this folder, beside any earlier ones, instead of showing them.",
+figures_option = folder_option(
+    "Save the figures in this folder, beside any earlier ones, instead of showing them."
 )
 
 

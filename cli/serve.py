@@ -8,13 +8,13 @@ from typing import Any
 
 import click
 
-from swaynet.cli.options import INPUT_FILE
+from swaynet.cli.options import INPUT_FILE, graph_options, read_graph
 
 
 @click.command()
 @click.argument("scenario", required=False)
 @click.option("--graph", type=INPUT_FILE, help="Add pages that run both models on this graph.")
-@click.option("--reverse", is_flag=True, help="In that file, `u v` means that u follows v.")
+@graph_options
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
@@ -25,7 +25,7 @@ from swaynet.cli.options import INPUT_FILE
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--no-open", is_flag=True, help="Do not open a browser.")
 def serve(
-    scenario: str | None, graph: Path | None, reverse: bool, port: int, host: str, no_open: bool
+    scenario: str | None, graph: Path | None, port: int, host: str, no_open: bool, **options: Any
 ) -> None:
     """Watch influence happen, in a browser.
 
@@ -35,11 +35,10 @@ def serve(
         raise ValueError(
             "the dashboard needs the extra 'viz': in swaynet's folder, run pip install \".[viz]\""
         )
-    from swaynet.networks import read_network
     from swaynet.scenarios.pages import graph_pages, scenario_pages
     from swaynet.visualization import dashboard
 
-    pages = graph_pages(read_network(graph, reverse=reverse)) if graph else {}
+    pages = graph_pages(read_graph(graph, options)) if graph else {}
     pages |= scenario_pages()
     if scenario is not None and scenario.endswith(".py"):
         pages = {Path(scenario).name: _script_page(Path(scenario))} | pages

@@ -133,10 +133,12 @@ def _schedules(options: dict[str, Any]) -> dict[str, Any]:
 
     if (path := options["source_file"]) is None:
         return {}
-    panel = read_panel(path, scale=options["scale"], encoding=options["encoding"])
+    panel = read_panel(path, scale=options["scale"], step=1, encoding=options["encoding"])
     said = panel.scale.from_model(panel.opinions).ffill()
     if said.index.dtype.kind != "i" or said.index[0] != 0 or said.iloc[0].hasnans:
         raise ValueError(f"{path}: the times must be steps, with every source's opinion at step 0")
+    if twice := [name for name in said if name in options["source"]]:
+        raise ValueError(f"the source {twice[0]!r} is both in {path} and in --source")
     held = said.reindex(np.arange(options["steps"] + 1), method="ffill")
     return {name: column.to_numpy() for name, column in held.items()}
 

@@ -1,5 +1,6 @@
 """The commands fit, influence and simulate, and what all commands share."""
 
+import errno
 import json
 import re
 import subprocess
@@ -260,3 +261,23 @@ def test_bad_input_gets_one_message(command, message):
     result = run(*command.split(), code=2)
     assert result.stdout == ""
     assert re.match(f"Error: .*{message}", result.stderr.splitlines()[-1])
+
+
+def test_a_source_may_change_its_opinion_at_any_steps():
+    Path("graph.csv").write_text("fox,ana\n")
+    Path("news.csv").write_text("step,news\n0,1\n3,-1\n10,0\n")
+    command = ("simulate", "graph.csv", "--source-file", "news.csv", "--steps", 12)
+    run(*command, "--out", "run")
+    assert load_record("run/record.nc").sources["news"].tolist() == [1] * 3 + [-1] * 7 + [0] * 2
+    assert "both in news.csv" in run(*command, "--source", "news=1", code=2).stderr
+
+
+def test_results_are_kept_when_the_reader_of_the_output_leaves(monkeypatch):
+    def echo(message, err=False):
+        if not err:
+            raise BrokenPipeError(errno.EPIPE, "Broken pipe")
+
+    Path("graph.csv").write_text("fox,ana\n")
+    monkeypatch.setattr(click, "echo", echo)
+    run("analyze", "graph.csv", "--out", "found", code=1)
+    assert "fox" in text_of_page(Path("found/report.html"))
