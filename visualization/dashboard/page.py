@@ -94,7 +94,7 @@ def Dashboard(
 
     report, fit_panels = "", list[Panel]()
     if fit_job and fit_job[0] is model:
-        done, outcome = fit.value or (None, None)
+        done, outcome = fit.value or (None, (_FITTING, []))
         report, fit_panels = outcome if done is fit_job else (_FITTING, [])
     panels = fit_panels or (standard_panels(model) if model else [])
     figure_file = solara.use_memo(lambda: partial(session.figure_file, panels), [*panels])
