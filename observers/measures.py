@@ -80,7 +80,7 @@ def consensus_time(opinions: Any, tolerance: float = 0.001) -> Any:
 
 def _table(opinions: Any) -> pd.DataFrame:
     if isinstance(opinions, xr.DataArray):
-        opinions = opinions.to_pandas()
+        opinions = opinions.transpose(..., "agent", missing_dims="ignore").to_pandas()
     if isinstance(opinions, pd.Series):
         return opinions.to_frame().T.astype(float)
     return pd.DataFrame(opinions if np.ndim(opinions) == 2 else [opinions]).astype(float)
