@@ -27,7 +27,7 @@ def analyze(graph: Path, as_json: bool, out: Path | None, **options: Any) -> Non
     if out is not None:
         from swaynet.visualization import report_network
 
-        report_network(analysis, out, source=network.origin)
+        report_network(analysis, out, origin=network.origin)
     if as_json:
         click.echo(json.dumps(analysis.to_dict(), allow_nan=False))
     else:

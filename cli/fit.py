@@ -20,7 +20,7 @@ from swaynet.cli.options import (
 _READING = (
     *("time", "agent", "value", "source", "source_file", "scale", "source_scale", "agents"),
     *("exclude", "where", "start", "end", "step", "mean", "missing", "date_format"),
-    *("sheet", "encoding"),
+    *("run", "sheet", "encoding"),
 )
 
 
@@ -29,6 +29,7 @@ _READING = (
 @click.option("--time", metavar="COLUMN", help="The column of times: numbers or dates.")
 @click.option("--agent", metavar="COLUMN", help="In a long table, the column of agents.")
 @click.option("--value", metavar="COLUMN", help="In a long table, the column of opinions.")
+@click.option("--run", metavar="COLUMN", help="The column that tells independent runs apart.")
 @names_option("--source", "The columns, or agents, that are information sources.")
 @click.option("--source-file", type=INPUT_FILE, help="A second table with the sources by time.")
 @audience_option
@@ -82,6 +83,8 @@ def fit(panel_file: Path, as_json: bool, out: Path | None, **options: Any) -> No
     """
     from swaynet.datasets import read_panel
 
+    if options["run"] and (options["forecast"] or options["horizon"]):
+        raise click.UsageError("--forecast and --backtest take one run; choose it with --where")
     panel = read_panel(panel_file, **{name: options[name] for name in _READING})
     settings = _settings(panel, options)
 
@@ -94,7 +97,7 @@ def fit(panel_file: Path, as_json: bool, out: Path | None, **options: Any) -> No
         fitted = fit_opinions(panel.opinions, panel.source, **settings)
         tested = None
         asked = options["horizon"]
-        if horizon := 3 * (out is not None) if asked is None else asked:
+        if horizon := 3 * (out is not None and not options["run"]) if asked is None else asked:
             click.echo("Backtesting, with up to ten more fits; --backtest 0 skips it.", err=True)
             try:
                 tested = backtest(panel.opinions, panel.source, horizon=horizon, **settings)
@@ -108,7 +111,7 @@ def fit(panel_file: Path, as_json: bool, out: Path | None, **options: Any) -> No
             out,
             forecast=options["forecast"],
             backtest=tested,
-            source=str(panel_file),
+            origin=str(panel_file),
         )
     click.echo(report.to_json() if as_json else report)
 

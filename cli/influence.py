@@ -81,7 +81,7 @@ def influence(
                 f"{MAX_RECORD_BYTES / 1e9:g} GB in memory; choose some with --agents or --end"
             )
         estimate = estimate_influence(log_shared.load(), table, method=method)
-    report = report_influence(estimate, log_shared, out, source=str(beliefs))
+    report = report_influence(estimate, log_shared, out, origin=str(beliefs))
     click.echo(report.to_json() if as_json else report)
 
 

@@ -155,6 +155,8 @@ def _taken(path: Path) -> str:
 
 @contextmanager
 def _draft_folder(out: Path, overwrite: bool) -> Iterator[Path]:
+    from swaynet.files import count
+
     is_new = not out.exists()
     out.mkdir(parents=True, exist_ok=True)
     draft = Path(tempfile.mkdtemp(prefix=".partial-", dir=out))
@@ -170,7 +172,7 @@ def _draft_folder(out: Path, overwrite: bool) -> Iterator[Path]:
             (out / file).parent.mkdir(parents=True, exist_ok=True)
             (draft / file).replace(out / file)
         report = f"; open {out / 'report.html'}" if Path("report.html") in files else ""
-        click.echo(f"Wrote {len(files)} file{'s' * (len(files) != 1)} to {out}{report}", err=True)
+        click.echo(f"Wrote {count(len(files), 'file')} to {out}{report}", err=True)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
         if is_new and not any(out.iterdir()):

@@ -88,7 +88,7 @@ def simulate(graph: Path, as_json: bool, out: Path | None, **options: Any) -> No
             setup.model.run(options["steps"])
     else:
         run_with_checkpoints(setup.model, options["steps"], options["checkpoint"])
-    report = report_simulation(setup, observer, out, source=network.origin)
+    report = report_simulation(setup, observer, out, origin=network.origin)
     click.echo(report.to_json() if as_json else report)
 
 

@@ -6,7 +6,7 @@ from html import escape
 import pandas as pd
 
 from swaynet.datasets.scale import Scale
-from swaynet.files import list_names
+from swaynet.files import count, list_names
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -16,7 +16,8 @@ class Panel:
     Attributes
     ----------
     opinions : DataFrame of time by agent
-        NaN where an opinion is missing.
+        NaN where an opinion is missing. Independent runs are indexed by run and step, as is
+        their ``source``.
     source : Series by time, DataFrame of time by source, or None
         An entry acts on the move from its time to the next.
     scale : Scale
@@ -36,8 +37,11 @@ class Panel:
     def summary(self) -> str:
         """Return a sentence on what the panel holds."""
         times, (n_times, n_agents) = self.opinions.index, self.opinions.shape
-        first, last = times[[0, -1]].astype(str)
-        text = f"{n_agents:,} agent{'s' * (n_agents > 1)} at {n_times:,} times, {first} to {last}"
+        text = f"{count(n_agents, 'agent')} at {n_times:,} times"
+        if times.nlevels > 1:
+            text += f" in {count(len(times.unique(0)), 'run')}"
+        else:
+            text += ", {} to {}".format(*times[[0, -1]].astype(str))
         if missing := self.opinions.isna().to_numpy().mean():
             text += f", with {100 * missing:.2g}% of the opinions missing"
         if self.source is None:

@@ -17,6 +17,7 @@ from swaynet.experiments.link_search import (
     changed,
     fewest_changes,
 )
+from swaynet.files import count
 from swaynet.models import OpinionModel, SocialLearningModel
 from swaynet.networks import InfluenceNetwork, label_at
 
@@ -60,11 +61,10 @@ class LinkPlan:
         return pd.Series(opinions, self.after.index, name="simulated")
 
     def _title(self) -> str:
-        n = len(self.links)
         search = "exact: no fewer will do" if self.exact else "greedy: fewer might do"
         return (
-            f"{self.action.capitalize()} {n:,} link{'s' * (n != 1)} ({search}). The component's "
-            f"mean weight in the receivers goes from {self.before.mean():.1%} to "
+            f"{self.action.capitalize()} {count(len(self.links), 'link')} ({search}). The "
+            f"component's mean weight in the receivers goes from {self.before.mean():.1%} to "
             f"{self.after.mean():.1%}."
         )
 

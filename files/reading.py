@@ -18,7 +18,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from swaynet.files.table import NUMBER, Table, list_names, match_name, tidy_label
+from swaynet.files.table import NUMBER, Table, match_name, tidy_label
+from swaynet.files.wording import count, list_names
 
 MAX_TABLE_BYTES = 500 * 10**6
 MAX_PARQUET_CELLS = 200 * 10**6
@@ -168,7 +169,7 @@ def _split(text: str) -> tuple[pd.DataFrame, str]:
 
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    separator, width, top = find_layout(text)
+    separator, width, top = _find_layout(text)
     if width > MAX_COLUMNS:
         raise ValueError(
             f"{width:,} columns are more than the limit of {MAX_COLUMNS:,}; "
@@ -223,21 +224,21 @@ def _mend(odd: dict[int, str], separator: str, width: int, top: int) -> dict[int
         if any(cell.strip() for cell in cells[width:]) or (len(cells) < width and number > top):
             hint = "; a quotation mark is not closed" * (line.count('"') % 2)
             raise ValueError(
-                f"row {number} has {len(cells)} cell{'s' * (len(cells) != 1)} where the others "
+                f"row {number} has {count(len(cells), 'cell')} where the others "
                 f"have {width}{hint}: {line[:60]!r}"
             )
         mended[number] = (cells + [""] * width)[:width]
     return mended
 
 
-def find_layout(text: str) -> tuple[str, int, int]:
+def _find_layout(text: str) -> tuple[str, int, int]:
     r"""Return a table's separator, its number of columns, and the number of rows above it.
 
     The separator is the one that splits the first rows most evenly.
 
     Examples
     --------
-    >>> find_layout("Spring poll\nana;0,5\nbo;1\n")
+    >>> _find_layout("Spring poll\nana;0,5\nbo;1\n")
     (';', 2, 1)
     """
     start = "".join(islice(io.StringIO(text[: 10**7]), _HEAD))
@@ -251,8 +252,8 @@ def find_layout(text: str) -> tuple[str, int, int]:
         widths = [len(row) for row in rows if row and not row[0].startswith("#")]
         counts = Counter(width for width in widths if width > 1)
         if counts and (separator != " " or (not layouts and len(set(widths)) == 1)):
-            count, width = max((count, width) for width, count in counts.items())
-            layouts.append((count, separator, width, rows))
+            n_rows, width = max((n_rows, width) for width, n_rows in counts.items())
+            layouts.append((n_rows, separator, width, rows))
     if not layouts:
         return ",", 1, _header_row(list(csv.reader(io.StringIO(start))))
     _, separator, width, rows = max(layouts, key=lambda layout: layout[0])

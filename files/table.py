@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,23 +11,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from swaynet.files.wording import list_names
 from swaynet.files.writing import FORMULA
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", ".", "<na>")
 NUMBER = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
 _THOUSANDS = r"[+-]?[1-9][0-9]{0,2},[0-9]{3}"
-
-
-def list_names(names: Collection[Any], most: int = 8) -> str:
-    """Quote the first few of many names, for a message.
-
-    Examples
-    --------
-    >>> list_names(["ana", "bo", "cy"], most=2)
-    "'ana', 'bo' and 1 more"
-    """
-    shown = ", ".join(repr(str(name)[:60]) for name, _ in zip(names, range(most), strict=False))
-    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def match_name(name: Hashable, names: Iterable[Any]) -> list[Any]:

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from swaynet.files import count
 from swaynet.networks.components import best_of_each
 from swaynet.networks.control import MAJORITY, find_control
 from swaynet.networks.network import InfluenceNetwork
 
 ROLES = ("sender", "controlled", "contested", "undetermined")
 TOP = 10
+FORMATS = dict.fromkeys(("share", "share_at_most", "influence"), "{:.1%}") | {"reach": "{:,.1f}"}
+_FORMATTERS = {name: form.format for name, form in FORMATS.items()}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -47,7 +50,7 @@ class NetworkAnalysis:
         """What the network implies, in plain sentences."""
         roles, n = self.agents["role"].value_counts(), len(self.network)
         if len(self.components) == 1:
-            size = _count(roles["sender"], "agent")
+            size = count(roles["sender"], "agent")
             finding = [f"One sending component of {size} sets everyone's long-run opinion."]
         else:
             first = next(self.components.itertuples())
@@ -58,7 +61,7 @@ class NetworkAnalysis:
             ]
             if roles["sender"] < n:
                 finding.append(
-                    f"Among {_count(n - roles['sender'], 'receiver')}, one component holds a "
+                    f"Among {count(n - roles['sender'], 'receiver')}, one component holds a "
                     f"majority in {roles['controlled']:,}, and none does in {roles['contested']:,}."
                 )
         top = next(self.agents.nlargest(1, "influence").itertuples())
@@ -75,12 +78,12 @@ class NetworkAnalysis:
         ]
         if alone := (self.components["size"] == 1).sum():
             caveats.append(
-                f"Counted as senders because they listen to nobody: {_count(alone, 'agent')}. "
+                f"Counted as senders because they listen to nobody: {count(alone, 'agent')}. "
                 "If the data merely lack their links, their influence is overstated."
             )
         if cycling := (self.network.structure.period > 1).sum():
             caveats.append(
-                f"In {_count(cycling, 'sending component')}, opinions can go round in a cycle for "
+                f"In {count(cycling, 'sending component')}, opinions can go round in a cycle for "
                 "ever; shares are then averages over time."
             )
         if not self.exact:
@@ -91,7 +94,7 @@ class NetworkAnalysis:
             )
             if len(undecided):
                 caveats.append(
-                    f"The bounds leave {_count(len(undecided), 'role')} undetermined. Of these "
+                    f"The bounds leave {count(len(undecided), 'role')} undetermined. Of these "
                     f"agents, {(undecided > 1 - MAJORITY).sum():,} give one component half or more."
                 )
         return caveats
@@ -139,27 +142,18 @@ class NetworkAnalysis:
 
     def __repr__(self) -> str:
         tables = [
-            f"{title}\n{table.to_string(index=False, formatters=_FORMATS)}"
+            f"{title}\n{table.to_string(index=False, formatters=_FORMATTERS)}"
             for title, table in self._excerpts()
         ]
         return "\n\n".join(["\n".join(self.finding), *tables, "\n".join(self.caveats)])
 
     def _repr_html_(self) -> str:
         tables = "".join(
-            f"<h4>{title}</h4>{table.to_html(index=False, formatters=_FORMATS)}"
+            f"<h4>{title}</h4>{table.to_html(index=False, formatters=_FORMATTERS)}"
             for title, table in self._excerpts()
         )
         finding, caveats = escape(" ".join(self.finding)), escape(" ".join(self.caveats))
         return f"<p>{finding}</p>{tables}<p>{caveats}</p>"
-
-
-_FORMATS = dict.fromkeys(("share", "share_at_most", "influence"), "{:.1%}".format) | {
-    "reach": "{:,.1f}".format
-}
-
-
-def _count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * int(n != 1)}"
 
 
 def analyze_network(network: InfluenceNetwork) -> NetworkAnalysis:

@@ -173,6 +173,9 @@ class LeakySystem:
         part.leak += self.leak[inside]
         return part
 
+    def __repr__(self) -> str:
+        return f"<LeakySystem of {len(self.leak):,} agents and {self.links.nnz:,} links>"
+
     def __reduce__(self) -> tuple:
         return type(self), (self.links, self.leak, self._groups)
 

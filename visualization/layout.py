@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swaynet.networks import InfluenceNetwork
+from swaynet.networks.control import MAJORITY
 from swaynet.visualization.style import MAX_COLOURS, kind_text
 
 HALF_WIDTH = 1.7  # The picture spans -1 to 1 upwards.
@@ -135,7 +136,7 @@ def _node_by_node(network: InfluenceNetwork, side: NDArray, shares: pd.DataFrame
 def _group_by_group(network: InfluenceNetwork, side: NDArray, shares: pd.DataFrame) -> Layout:
     weights = shares.to_numpy()
     senders = {name: np.flatnonzero(side == k) for k, name in enumerate(shares)}
-    leader = np.where(weights.max(axis=1) > 0.5 + 1e-9, weights.argmax(axis=1), -1)
+    leader = np.where(weights.max(axis=1) > MAJORITY, weights.argmax(axis=1), -1)
     names = {k: f"Led by\n{name}" for k, name in enumerate(shares)} | {-1: "Led by\nnone"}
     receivers = {names[k]: np.flatnonzero((side < 0) & (leader == k)) for k in names}
     receivers = {name: members for name, members in receivers.items() if len(members)}

@@ -186,11 +186,6 @@ def with_interval(estimate: pd.Series, lower: pd.Series, upper: pd.Series) -> pd
     return estimate.map(_cell) + " [" + lower.map(_cell) + ", " + upper.map(_cell) + "]"
 
 
-def count(n: int, noun: str) -> str:
-    """Return a number with its noun, in the singular or the plural."""
-    return f"{n:,} {noun}{'s' * int(n != 1)}"
-
-
 def _cell(value: Any, form: str | None = None) -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return "-"

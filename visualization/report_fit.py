@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from swaynet.datasets import Panel, Scale
-from swaynet.files import list_names
+from swaynet.files import count, list_names
 from swaynet.networks import InfluenceNetwork
 from swaynet.visualization.estimates import plot_estimates
 from swaynet.visualization.matrices import plot_weight_matrix
@@ -19,7 +19,6 @@ from swaynet.visualization.report import (
     Plot,
     Report,
     Section,
-    count,
     deliver,
     graph_file,
     with_interval,
@@ -43,7 +42,7 @@ def report_fit(
     *,
     forecast: int = 0,
     backtest: "Backtest | None" = None,
-    source: str = "",
+    origin: str = "",
     overwrite: bool = False,
 ) -> Report:
     """Return the report on a fit, and write it to the folder ``out`` if one is given.
@@ -59,7 +58,7 @@ def report_fit(
     forecast : int
         How many steps to forecast, under ``panel.schedule``.
     backtest : result of `backtest`, optional
-    source : str
+    origin : str
         Where the panel comes from.
     overwrite : bool
         Whether to replace files in ``out``.
@@ -73,6 +72,8 @@ def report_fit(
     >>> report.values()["subconscious_bias"].round(6).tolist()
     [5.5]
     """
+    if forecast and panel.opinions.index.nlevels > 1:
+        raise ValueError("a forecast follows one run, but this panel holds several")
     scale = panel.scale
     shown = _on_scale(fit, scale)
     agents = _agent_table(shown)
@@ -93,12 +94,15 @@ def report_fit(
         sections, files = [*sections, *part.sections], {**files, **part.files}
         values |= part.values()
     said = None if panel.source is None else scale.from_model(panel.source)
-    draw = partial(plot_opinions, scale.from_model(panel.opinions), said)
+    seen = scale.from_model(panel.opinions)
+    if seen.index.nlevels > 1:
+        seen = seen.set_axis(pd.RangeIndex(len(seen), name="rows, run after run"))
+    draw = partial(plot_opinions, seen, said)
     sections.append(Section("The data", plots=[Plot("opinions", panel.summary(), draw)]))
-    origin = [f"{source}: " * bool(source) + panel.summary(), *panel.notes]
+    notes = [f"{origin}: " * bool(origin) + panel.summary(), *panel.notes]
     if scale != Scale():
-        origin.append(f"Opinions, subconscious biases and errors are on the scale of {scale}.")
-    report = Report("Who listens to whom", origin, finding, caveats, sections, files, values.copy)
+        notes.append(f"Opinions, subconscious biases and errors are on the scale of {scale}.")
+    report = Report("Who listens to whom", notes, finding, caveats, sections, files, values.copy)
     return deliver(report, out, overwrite)
 
 

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from swaynet.datasets import Panel, Scale
+from swaynet.files import count
 from swaynet.visualization.forecasts import plot_backtest, plot_forecast
-from swaynet.visualization.report import Plot, Report, Section, count
+from swaynet.visualization.report import Plot, Report, Section
 
 if TYPE_CHECKING:
     from swaynet.inference import Backtest, OpinionFit

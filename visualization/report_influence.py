@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 import xarray as xr
 
-from swaynet.files import list_names
+from swaynet.files import count, list_names
 from swaynet.networks import InfluenceNetwork
 from swaynet.visualization.beliefs import plot_aggregate_weights, plot_log_beliefs
 from swaynet.visualization.report import (
@@ -14,7 +14,6 @@ from swaynet.visualization.report import (
     Plot,
     Report,
     Section,
-    count,
     deliver,
     graph_file,
     with_interval,
@@ -29,12 +28,12 @@ def report_influence(
     log_shared: xr.DataArray,
     out: Folder = None,
     *,
-    source: str = "",
+    origin: str = "",
     overwrite: bool = False,
 ) -> Report:
     """Return the report on `estimate_influence`, and write it to ``out`` if a folder is given.
 
-    ``log_shared`` is what the estimate was made from, and ``source`` says where that comes from.
+    ``log_shared`` is what the estimate was made from, and ``origin`` says where that comes from.
 
     Examples
     --------
@@ -83,8 +82,8 @@ def report_influence(
         "weights.csv": ("Each component's weight on each agent; empty if undetermined.", table)
     }
     sizes = log_shared.sizes
-    origin = (
-        f"{source}: " * bool(source) + f"{count(sizes['agent'], 'agent')} at "
+    summary = (
+        f"{origin}: " * bool(origin) + f"{count(sizes['agent'], 'agent')} at "
         f"{count(sizes['step'], 'step')}, with {sizes['hypothesis']} hypotheses and "
         f"{count(weights.shape[1], 'sending component')}."
     )
@@ -97,7 +96,7 @@ def report_influence(
     }
     report = Report(
         "Who sways each agent",
-        [origin],
+        [summary],
         _finding(estimate),
         _caveats(estimate),
         sections,

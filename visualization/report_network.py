@@ -2,20 +2,20 @@
 
 from functools import partial
 
+from swaynet.files import count
 from swaynet.networks import NetworkAnalysis
+from swaynet.networks.analysis import FORMATS
 from swaynet.visualization.beliefs import plot_aggregate_weights
 from swaynet.visualization.network import plot_network
-from swaynet.visualization.report import Folder, Plot, Report, Section, count, deliver, graph_file
-
-_FORMATS = dict.fromkeys(("share", "share_at_most", "influence"), "{:.1%}") | {"reach": "{:,.1f}"}
+from swaynet.visualization.report import Folder, Plot, Report, Section, deliver, graph_file
 
 
 def report_network(
-    analysis: NetworkAnalysis, out: Folder = None, *, source: str = "", overwrite: bool = False
+    analysis: NetworkAnalysis, out: Folder = None, *, origin: str = "", overwrite: bool = False
 ) -> Report:
     """Return the report on a network, and write it to the folder ``out`` if one is given.
 
-    ``source`` says where the network comes from.
+    ``origin`` says where the network comes from.
 
     Examples
     --------
@@ -32,7 +32,7 @@ def report_network(
     ) -> list[Section]:
         rows = agents[agents["role"] == role].sort_values(key, ascending=False, kind="stable")
         table = rows[[*shown, "listeners"]].reset_index()
-        return [Section(title, text, table=table, formats=_FORMATS)] if len(rows) else []
+        return [Section(title, text, table=table, formats=FORMATS)] if len(rows) else []
 
     plots = [
         Plot(
@@ -53,7 +53,7 @@ def report_network(
             "A sending component is a group that listens to nobody outside itself. Its reach is "
             "the number of agents that it controls, counting fractions and its own members.",
             table=analysis.components.reset_index(),
-            formats=_FORMATS,
+            formats=FORMATS,
         ),
         *agents_section(
             "Most influential agents",
@@ -85,7 +85,7 @@ def report_network(
     size = f"{count(len(network), 'agent')}, {count(network.n_edges, 'edge')}."
     report = Report(
         "Who controls whom",
-        list(filter(None, [source, size])),
+        list(filter(None, [origin, size])),
         analysis.finding,
         analysis.caveats,
         sections,

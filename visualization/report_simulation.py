@@ -7,10 +7,11 @@ import pandas as pd
 import xarray as xr
 
 from swaynet.datasets import Scale
+from swaynet.files import count
 from swaynet.visualization.beliefs import plot_beliefs
 from swaynet.visualization.network import plot_network
 from swaynet.visualization.opinions import plot_opinion_distribution, plot_opinions
-from swaynet.visualization.report import Folder, Plot, Report, Section, count, deliver, graph_file
+from swaynet.visualization.report import Folder, Plot, Report, Section, deliver, graph_file
 
 if TYPE_CHECKING:
     from swaynet.experiments import Setup
@@ -23,7 +24,7 @@ def report_simulation(
     observer: Any = None,
     out: Folder = None,
     *,
-    source: str = "",
+    origin: str = "",
     overwrite: bool = False,
 ) -> Report:
     """Return the report on a model that has run, and write it to ``out`` if a folder is given.
@@ -34,7 +35,7 @@ def report_simulation(
     observer : OpinionObserver or BeliefObserver, optional
         Adds the course of the run.
     out : path, optional
-    source : str
+    origin : str
         Where the network comes from.
     overwrite : bool
         Whether to replace files in ``out``.
@@ -62,7 +63,7 @@ def report_simulation(
     run = {"agents": model.network.index, "steps": model.steps, "seed": model.seed}
     report = Report(
         part.title,
-        list(filter(None, [source, size, *setup.notes])),
+        list(filter(None, [origin, size, *setup.notes])),
         part.finding,
         [*part.caveats, "This is one run of a model under these parameters, not a measurement."],
         part.sections,
