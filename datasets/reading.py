@@ -13,6 +13,7 @@ from swaynet.datasets.grid import Grid, find_grid
 from swaynet.datasets.layouts import Layout, check_spellings
 from swaynet.datasets.panel import Panel
 from swaynet.datasets.recognition import recognise_layout
+from swaynet.datasets.runs import read_runs
 from swaynet.datasets.scale import Scale
 from swaynet.datasets.sources import check_coverage, find_sources, read_sources
 from swaynet.files import Table, list_names, match_name, read_table
@@ -27,6 +28,7 @@ def read_panel(
     time: str | None = None,
     agent: str | None = None,
     value: str | None = None,
+    run: str | None = None,
     source: str | Sequence[str] = (),
     source_file: str | os.PathLike[str] | None = None,
     scale: tuple[float, float] | None = None,
@@ -54,6 +56,9 @@ def read_panel(
     time, agent, value : str, optional
         The columns of times, of agents and of opinions. Usual names, such as ``date``, ``agent``
         and ``opinion``, are found unasked. ``time="year,month"`` joins columns.
+    run : str, optional
+        The column that tells independent runs of one group apart. Each is read as a table of its
+        own would be, and the panel is indexed by run and by step from that run's start.
     source : str or list of str
         The information sources: columns or, in a long table, agents too.
     source_file : path, optional
@@ -94,60 +99,80 @@ def read_panel(
     """
     ends = Scale() if scale is None else Scale(*scale)
     source_ends = ends if source_scale is None else Scale(*source_scale)
-    table = _filter(read_table(path, sheet=sheet, encoding=encoding), where or {})
-    whole = recognise_layout(table, time, agent, value, date_format)
-    notes, second = list(whole.notes), None
-    if source_file is not None:
-        extra = read_table(source_file, encoding=encoding)
-        shared = [
-            name if name and extra.find(*name.split(",")) else None for name in (time, agent, value)
+
+    def read_run(table: Table, extra: Table | None) -> tuple[Panel, Grid, NDArray[np.int64]]:
+        """Return a panel, its grid, and how many of the model's steps precede each row."""
+        whole = recognise_layout(table, time, agent, value, date_format)
+        notes, second = list(whole.notes), None
+        if extra is not None:
+            shared = [
+                name if name and extra.find(*name.split(",")) else None
+                for name in (time, agent, value)
+            ]
+            second = recognise_layout(extra, shared[0], shared[1], shared[2], date_format)
+        own, separate = find_sources(whole, second, _listed(source), notes)
+
+        left_out = whole.named(_listed(exclude), "agent") + [
+            part.agents[0] for part in own + separate
         ]
-        second = recognise_layout(extra, shared[0], shared[1], shared[2], date_format)
-    own, separate = find_sources(whole, second, _listed(source), notes)
+        chosen = whole.named(_listed(agents), "agent")
+        layout = _choose(whole, chosen, left_out, notes).between(start, end)
+        cells = Cells.read(layout, missing)
+        grid = _find_grid(layout, step)
+        opinions = ends.to_model(cells.by_step(grid, mean)).dropna(how="all")
+        if opinions.empty:
+            raise table.error("the rows and columns chosen hold no opinion")
+        if silent := [name for name in layout.agents.unique() if name and name not in opinions]:
+            if chosen:
+                raise table.error(
+                    f"no opinion is given for {list_names(silent)} at the times chosen"
+                )
+            notes.append(f"Left out, as they have no opinions: {list_names(silent)}.")
+        notes += _check_scale(cells, opinions, ends, is_given=scale is not None)
 
-    left_out = whole.named(_listed(exclude), "agent") + [part.agents[0] for part in own + separate]
-    chosen = whole.named(_listed(agents), "agent")
-    layout = _choose(whole, chosen, left_out, notes).between(start, end)
-    cells = Cells.read(layout, missing)
-    grid = _find_grid(layout, step)
-    opinions = ends.to_model(cells.by_step(grid, mean)).dropna(how="all")
-    if opinions.empty:
-        raise table.error("the rows and columns chosen hold no opinion")
-    if silent := [name for name in layout.agents.unique() if name and name not in opinions]:
-        if chosen:
-            raise table.error(f"no opinion is given for {list_names(silent)} at the times chosen")
-        notes.append(f"Left out, as they have no opinions: {list_names(silent)}.")
-    notes += _check_scale(cells, opinions, ends, is_given=scale is not None)
+        steps = _fill_gaps(opinions.index.to_numpy(), grid, table.name, opinions.shape[1])
+        index = grid.times(steps).rename(layout.time_name)
+        # To `fit_opinions`, whole numbers called "step" count the model's own steps.
+        every = int(grid.stride) if index.name == "step" and index.dtype.kind == "i" else 1
+        if every > 1 and step is not None:
+            index, every = index.rename("time"), 1
+        if every > 1:
+            notes.append(
+                f"The column 'step' counts the model's steps, of which one in {every:,} is "
+                f"observed; to take each row as one step, pass --step {every}."
+            )
+        elif layout.is_timed and (str(grid) != "1" or len(steps) > len(opinions)):
+            skipped = steps[-1] - steps[0] + 1 - len(opinions)
+            notes.append(
+                f"One step is {grid}"
+                + f"; steps without data: {skipped:,}" * int(skipped > 0)
+                + "."
+            )
+        opinions, observed = opinions.reindex(steps).set_axis(index), opinions.index.to_numpy()
+        if not own + separate:
+            return Panel(opinions, scale=ends, notes=tuple(notes)), grid, every * (steps - steps[0])
 
-    steps = _fill_gaps(opinions.index.to_numpy(), grid, table.name, opinions.shape[1])
-    index = grid.times(steps).rename(layout.time_name)
-    # To `fit_opinions`, whole numbers called "step" count the model's own steps.
-    every = int(grid.stride) if index.name == "step" and index.dtype.kind == "i" else 1
-    if every > 1 and step is not None:
-        index, every = index.rename("time"), 1
-    if every > 1:
-        notes.append(
-            f"The column 'step' counts the model's steps, of which one in {every:,} is observed; "
-            f"to take each row as one step, pass --step {every}."
+        for part in separate:
+            check_coverage(part, grid, observed[:-1])
+        said = read_sources(own + separate, grid, steps[0], source_ends, missing, mean)
+        if unknown := said.reindex(observed[:-1]).isna().any(axis=1).sum():
+            notes.append(
+                f"Moves that cannot be used, as a source's opinion is missing: {unknown:,}."
+            )
+        ahead = said.loc[steps[-1] :].dropna(how="all")
+        planned = ahead.set_axis(every * (ahead.index - steps[-1])) if len(ahead) else None
+        sources = said.reindex(steps).set_axis(index).squeeze("columns")
+        return (
+            Panel(opinions, sources, ends, planned, tuple(notes)),
+            grid,
+            every * (steps - steps[0]),
         )
-    elif layout.is_timed and (str(grid) != "1" or len(steps) > len(opinions)):
-        skipped = steps[-1] - steps[0] + 1 - len(opinions)
-        notes.append(
-            f"One step is {grid}" + f"; steps without data: {skipped:,}" * int(skipped > 0) + "."
-        )
-    opinions, observed = opinions.reindex(steps).set_axis(index), opinions.index.to_numpy()
-    if not own + separate:
-        return Panel(opinions, scale=ends, notes=tuple(notes))
 
-    for part in separate:
-        check_coverage(part, grid, observed[:-1])
-    said = read_sources(own + separate, grid, steps[0], source_ends, missing, mean)
-    if unknown := said.reindex(observed[:-1]).isna().any(axis=1).sum():
-        notes.append(f"Moves that cannot be used, as a source's opinion is missing: {unknown:,}.")
-    ahead = said.loc[steps[-1] :].dropna(how="all")
-    planned = ahead.set_axis(every * (ahead.index - steps[-1])) if len(ahead) else None
-    sources = said.reindex(steps).set_axis(index).squeeze("columns")
-    return Panel(opinions, sources, ends, planned, tuple(notes))
+    table = _filter(read_table(path, sheet=sheet, encoding=encoding), where or {})
+    extra = None if source_file is None else read_table(source_file, encoding=encoding)
+    if run is None:
+        return read_run(table, extra)[0]
+    return read_runs(table, extra, run, read_run)
 
 
 def _listed(names: Any) -> list[Any]:

@@ -66,10 +66,20 @@ def _named_time(table: Table, time: str) -> tuple[Table, Hashable]:
     if "," not in time or match_name(time, table.columns):
         return table, table.column(time)
     first, *others = parts = [table.column(name) for name in time.split(",")]
-    texts = [table.labels(part).astype(str) for part in others]
+    texts = [_part_of_year(table, part) for part in others]
     cells = table.cells.drop(columns=parts)
     cells[time] = table.labels(first).astype(str).str.cat(texts, sep="-")
     return replace(table, cells=cells), time
+
+
+def _part_of_year(table: Table, column: Hashable) -> pd.Series:
+    """Return a column as text, marking the quarters or weeks that would pass for months."""
+    texts = table.labels(column).astype(str)
+    if match_name(column, ("quarter", "qtr", "q")):
+        return texts.str.replace(r"^(\d)$", r"Q\1", regex=True)
+    if match_name(column, ("week", "wk")):
+        return texts.str.replace(r"^\d\d?$", lambda week: f"W{week[0]:0>2}", regex=True)
+    return texts
 
 
 def _usual_time(table: Table, taken: list[Hashable]) -> Hashable:

@@ -159,6 +159,19 @@ def test_the_order_of_rows_and_agents_does_not_change_the_fit(simulated):
     assert one["undetermined"]["confirmation"] == [True] * 3
 
 
+def test_independent_runs_are_fitted_together(simulated):
+    wide = pd.read_csv(simulated / "opinions.csv", index_col="step").iloc[240:360]
+    runs = [wide.iloc[k : k + 40].reset_index(drop=True) for k in (0, 40, 80)]
+    pd.concat(runs, keys=[1, 2, 3], names=["trial", "time"]).to_csv("runs.csv")
+    command = ("fit", "runs.csv", "--run", "trial", "--source", "news", "--scale", 1, 7)
+    fit = answer(*command, "--out", "fit")
+    runs = [(table.rename(columns={f"'{ODD}": ODD}) - 4) / 3 for table in runs]
+    direct = fit_opinions([t[fit["agents"]] for t in runs], [t["news"] for t in runs])
+    np.testing.assert_allclose(fit["weights"], direct.weights, atol=1e-5)
+    assert "120 times in 3 runs" in text_of_page(Path("fit/report.html"))
+    assert "take one run" in run(*command, "--forecast", 1, code=2).stderr
+
+
 def test_known_edges_audiences_and_the_papers_method(simulated):
     fit = ("fit", simulated / "opinions.csv", "--source", "news", "--scale", 1, 7)
     Path("known.csv").write_text("NA,007\nstranger,NA\n")

@@ -158,3 +158,26 @@ def test_the_un_panel_has_its_gap_and_its_accents(shared):
     assert panel.opinions.loc[19].isna().all()
     assert "São Tomé & Príncipe" in panel.opinions
     assert panel.opinions.at[1, "United States"] == pytest.approx(1.675486 / 4)
+
+
+def test_runs_are_read_each_on_its_own(file):
+    path = file("trial,year,bo,ana\nb,2001,-.4,.3\na,2000,-.1,.1\nb,2002,-.5,\na,2001,-.2,.2\n")
+    shared = file("year,news\n2000,1\n2001,-1\n2002,0\n", "shared.csv")
+    panel = read_panel(path, run="trial", source_file=shared)
+    assert panel.opinions["bo"].to_dict() == {
+        ("a", 0): -0.1,
+        ("a", 1): -0.2,
+        ("b", 0): -0.4,
+        ("b", 1): -0.5,
+    }
+    assert panel.source.tolist() == [1, -1, -1, 0]
+    assert "2 agents at 4 times in 2 runs" in repr(panel)
+    own = file("trial,year,news\na,2000,1\nb,2001,0.5\n", "own.csv")
+    assert read_panel(path, run="trial", source_file=own).source.dropna().tolist() == [1, 0.5]
+
+
+def test_runs_must_agree_on_the_length_of_a_step(file):
+    path = file("run,time,ana\n1,0,.1\n1,1,.2\n2,0,.3\n2,2,.4\n")
+    with pytest.raises(ValueError, match="one step is 1 in run '1' but 2 in run '2'"):
+        read_panel(path, run="run")
+    assert read_panel(path, run="run", step=1).opinions.loc["2"].index.tolist() == [0, 1, 2]

@@ -167,3 +167,10 @@ def test_the_fit_takes_the_step_that_the_notes_state(file):
     assert count_steps(waves.opinions.index).tolist() == [0, 1, 2]
     assert waves.notes == ("One step is 5.",)
     assert waves.schedule(2)["news"].tolist() == [1, -1]
+
+
+@pytest.mark.parametrize(("unit", "last"), [("quarter", 4), ("week", 52), ("month", 12)])
+def test_a_year_joins_with_its_quarters_or_weeks(file, unit, last):
+    path = file(f"year,{unit},ana\n2022,{last - 1},.1\n2022,{last},.2\n2023,1,-.3\n")
+    opinions = read_panel(path, time=f"year,{unit}").opinions
+    assert count_steps(opinions.index).tolist() == [0, 1, 2]
