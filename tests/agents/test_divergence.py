@@ -61,3 +61,10 @@ def test_other_vectors_are_averaged_over_draws():
 def test_bad_likelihoods_are_refused(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+def test_listed_outcomes_move_with_their_location():
+    truth = stats.rv_discrete(values=([0, 2], [0.4, 0.6]))(loc=1)
+    table = np.array([[0.1, 0.2, 0.3, 0.4], [0.25, 0.25, 0.25, 0.25]])
+    expected = rel_entr([0, 0.4, 0, 0.6], table).sum(axis=1)
+    np.testing.assert_allclose(kl_divergence(truth, Categorical(table)), expected)

@@ -179,3 +179,13 @@ def test_a_rules_parameters_are_attributes_in_the_networks_order():
     assert not hasattr(elsewhere, "zealot")
     elsewhere.zealot = "at heart"
     assert elsewhere.zealot == "at heart"
+
+
+def test_in_deffuant_each_moves_at_her_own_convergence():
+    last = end(complete(2), Deffuant(2, convergence=[0.5, 0]), [0.5, -0.5], 200)
+    assert last.tolist() == pytest.approx([-0.5, -0.5])
+
+
+def test_a_majority_does_not_sway_members_who_do_not_hear_the_gatherer():
+    network = InfluenceNetwork.from_matrix([[0, 1, 1], [0, 0, 0], [0, 0, 0]])
+    assert end(network, MajorityRule(3), [1, 1, -1], 20).tolist() == [1, 1, -1]

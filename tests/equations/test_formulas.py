@@ -32,3 +32,11 @@ def test_log_mixture_does_not_underflow():
     logs = np.array([[0, -5000.0, 0, 0], [-1, -5003, -9000, -590]])
     expected = [logsumexp(logs, 0, b=[[0.25], [0.75]]), logs[1]]
     np.testing.assert_allclose(equations.log_mixture(weights, logs), expected, rtol=1e-14)
+
+
+def test_log_mixture_weighs_speakers_who_all_lie_far_below_another():
+    weights = np.array([[0.25, 0.75, 0], [0.6, 0.4, 0], [0, 0, 1]])
+    logs = np.array([[-5000.0, -570], [-5001, -571], [0, 0]])
+    expected = [logsumexp(logs, 0, b=row[:, None]) for row in weights]
+    found = equations.log_mixture(sparse.csr_array(weights), logs)
+    np.testing.assert_allclose(found, expected, rtol=1e-14)

@@ -136,3 +136,13 @@ def test_congress_audience_beats_degree_and_chance(shared, goal):
     for audience in (by_degree, np.random.default_rng(0).choice(475, 10, replace=False)):
         rival = value(settled(model, audience, np.linspace(-1, 1, 41))).max()
         assert value(plan.after.to_numpy()) > rival
+
+
+def test_noise_and_rival_sources_take_up_room():
+    model = OpinionModel(InfluenceNetwork(0.6 * np.eye(3)))
+    biases = [ConfirmationBias([0.15, 0.15, 0.01])]
+    model.add(Individual, range(3), opinion=-0.5, noise_bound=[0.2, 0, 0.2], biases=biases)
+    InformationSource(model, -1, audience=[1])
+    plan = best_source(model, 1, "raise")
+    assert plan.audience == [2]
+    np.testing.assert_allclose(plan.before, model.steady_state())

@@ -92,3 +92,11 @@ def test_linear_pooling_is_undetermined_where_the_mixture_is_no_guide():
     assert not model.limit().tied.any()
     headstrong = two_sides(0.3, LinearPooling(), likelihood=Gaussian([-3, 0, 3])).limit()
     assert headstrong.belief.isna().any(axis=1).to_dict() == {"left": 0, "r": 1, "right": 0}
+
+
+@pytest.mark.parametrize(("lead", "headstrong"), [(0.6, False), (0.8, True)])
+def test_a_receiver_is_headstrong_once_her_lead_outweighs_her_listening(lead, headstrong):
+    # She keeps half of her belief at each step, so the threshold is log 2.
+    likelihood = Gaussian(np.sqrt(2 * lead) * np.array([-1, 0, 1]))
+    belief = two_sides(0.3, LinearPooling(), likelihood).limit().belief.loc["r"]
+    np.testing.assert_allclose(belief, np.nan if headstrong else [0.3, 0, 0.7])

@@ -196,3 +196,9 @@ def test_from_fit_matches_fields_by_label():
     agent = OpinionModel.from_fit(fit).agent("a")
     assert agent.weights == {"a": 0.2, "b": 0.1}
     assert (agent.opinion, agent.confirmation, agent.novelty) == (0.5, 0.01, 0.03)
+
+
+def test_the_noise_bound_takes_its_share_from_the_steady_state():
+    model = OpinionModel(InfluenceNetwork.from_matrix(0.5 * np.eye(2)))
+    model.add(Individual, range(2), opinion=0.8, noise_bound=[0, 0.2])
+    np.testing.assert_allclose(model.steady_state(), [0.8, 0.8 * 0.3 / 0.5])
