@@ -1,0 +1,122 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import norm
+
+from swaynet.inference import fit_opinions
+from swaynet.inference.beliefs import graph
+from swaynet.inference.beliefs.trend import TrendModel
+from swaynet.inference.opinions import forecasting, intervals, planning
+from swaynet.inference.opinions.curvature import Curvature
+from swaynet.inference.opinions.dwell_time import DwellTimeBound
+from swaynet.inference.opinions.layout import ANCHOR, Layout
+from swaynet.inference.opinions.scoring import Expansion
+
+
+@pytest.fixture(scope="module")
+def pair():
+    """Two agents, of whom the second hears the first."""
+    rng, x = np.random.default_rng(0), np.zeros((400, 2))
+    for k in range(len(x) - 1):
+        x[k + 1] = [[0.7, 0], [0.25, 0.5]] @ x[k] + rng.uniform(-0.1, 0.1, 2)
+    opinions = pd.DataFrame(x + rng.normal(0, 0.02, x.shape))
+    return opinions, fit_opinions(opinions, noise_bound=0.1)
+
+
+def test_bands_add_the_errors_of_the_start_the_process_the_fit_and_the_observer(pair, monkeypatch):
+    monkeypatch.setattr(forecasting, "N_PATHS", 40_000)
+    opinions, fit = pair
+    w, process, observation, unknowns_per_cell = np.array([0.85, 0.5]), 0.02, 0.04, 0.05
+    fit = replace(
+        fit,
+        weights=pd.DataFrame(np.diag(w)),
+        process_noise=pd.Series([process] * 2),
+        observation_noise=pd.Series([observation] * 2),
+        diagnostics=replace(fit.diagnostics, n_effective=unknowns_per_cell, n_observations=1),
+    )
+    q, r, filtered = process**2, observation**2, 1.0
+    for _ in range(100):
+        filtered = 1 / (1 / (w**2 * filtered + q) + 1 / r)
+    kept = w ** np.arange(1, 9)[:, None]
+    variance = kept**2 * filtered + q * (1 - kept**2) / (1 - w**2) + r
+    variance += unknowns_per_cell * (q + r) * ((1 - kept) / (1 - w)) ** 2
+    bands = fit.forecast_bands(opinions, 8, level=0.8)
+    for margin in (bands.upper - bands.mean, bands.mean - bands.lower):
+        assert_allclose(margin, norm.ppf(0.9) * np.sqrt(variance), rtol=0.015)
+
+
+def test_an_edges_p_value_agrees_with_its_interval(pair):
+    fit = pair[1]
+    lower, upper = fit.lower.weights.loc[1, 0], fit.upper.weights.loc[1, 0]
+    assert 0 < lower < 0.25 < upper
+    deviations = norm.ppf(0.975) * (upper + lower) / (upper - lower)
+    assert norm.isf(fit.edges["p_value"].item()) == pytest.approx(deviations, rel=0.1)
+
+
+@pytest.mark.parametrize("correlation", [-0.8, 0.8])
+@pytest.mark.parametrize(("anchor", "error"), [(0.1, 0.03), (-0.25, 0.05), (0.5, 0.2)])
+def test_the_subconscious_bias_has_fiellers_interval(anchor, error, correlation):
+    first = np.zeros(1, int)
+    layout = Layout(first, first, np.zeros((1, 0), bool), np.array([0.1]), np.zeros(1), 0.0)
+    slots = [*layout.trait_slots[ANCHOR], *layout.weight_slots]
+    centre, covariance = np.zeros(layout.size), np.eye(layout.size)
+    centre[slots] = anchor, 0.6
+    covariance[np.ix_(slots, slots)] = error**2 * np.array([[1, correlation], [correlation, 1]])
+    curvature = Curvature(
+        np.array([layout.size]), np.linalg.inv(covariance).ravel(), np.zeros((layout.size, 0))
+    )
+    rows = layout.pick(layout.trait_slots[ANCHOR])
+    found = intervals._subconscious_bias(layout, centre, curvature, rows)
+
+    # Keep each s for which anchor = s * (1 - chi - weight) is not rejected.
+    s = np.linspace(-1, 1, 2001)
+    deviation = error * np.sqrt(1 + 2 * correlation * s + s**2)
+    kept = s[abs(anchor - s * (1 - 0.1 - 0.6)) <= norm.ppf(0.975) * deviation]
+    assert_allclose([*found.lower, *found.upper], [kept[0], kept[-1]], atol=0.002)
+
+
+def test_slopes_of_short_random_walks_are_covered_95_times_in_100():
+    walks = np.random.default_rng(0).normal(0.3, 1, (2000, 7, 1)).cumsum(axis=1)
+    mean, covariance = TrendModel(np.arange(7.0)).slopes(walks, np.full(len(walks), np.inf), 0.0)
+    covered = abs(mean[:, 0] - 0.3) < norm.ppf(0.975) * np.sqrt(covariance[:, 0, 0])
+    assert 0.92 < covered.mean() < 0.98
+
+
+def test_observation_noise_alone_sets_the_dwell_times_covariance_norm():
+    # Each pair of moves holds the difference of two observation errors.
+    noises = {"observation_std": 0.3, "process_std": 0}
+    given = DwellTimeBound(1, covariance_norm=2 * 0.3**2, **noises)
+    assert DwellTimeBound(1, **noises).size_limits(500) == pytest.approx(given.size_limits(500))
+
+
+def test_intervals_widen_by_as_much_as_absent_edges_stray_below_zero():
+    n, error = 3, 0.001
+    edges = np.divmod(np.arange(n * n), n)
+    layout = Layout(*edges, np.zeros((n, 0), bool), np.zeros(n), np.zeros(n), 0.0)
+    vector = layout.pack(0.5 * ~layout.social, 0.01)
+    sizes = np.diff(layout.blocks)
+    entries = np.concatenate([np.eye(size).ravel() for size in sizes]) / error**2
+    information = Curvature(sizes, entries, np.zeros((layout.size, 0)))
+    for deviations, widening in [(0.5, 1), (3, 3)]:
+        gradient = layout.pack(deviations / error * layout.social, 0)
+        found = intervals.quantify(layout, vector, Expansion(0, gradient, information), 1).fields[0]
+        margins = (found.upper - found.lower)[~layout.social] / 2
+        assert_allclose(margins, widening * norm.ppf(0.975) * error, rtol=0.001)
+
+
+def test_network_weights_are_covered_when_few_moves_measure_the_noise():
+    rng, weights, covered = np.random.default_rng(0), np.array([0.5, 0.3, 0.2]), []
+    for before in rng.normal(size=(60, 34, 3, 4)):  # The fewest moves that allow 4 directions.
+        noise = rng.normal(0, 0.1, (34, 25, 4))
+        found = np.array(graph._regress(before, (weights @ before)[:, None] + noise))
+        covered.append((found[:, 1] < weights) & (weights < found[:, 2]))
+    assert 0.925 < np.mean(covered) < 0.98
+
+
+def test_a_plans_quantile_errs_on_the_safe_side_by_half_a_standard_error():
+    errors = pd.DataFrame(np.random.default_rng(0).normal(5, 1, (100, 2000)) ** 2)
+    safe = planning._upper_quantile(errors, 0.9) > norm(5).ppf(0.9) ** 2
+    assert safe.mean() == pytest.approx(norm.cdf(0.5), abs=0.04)
