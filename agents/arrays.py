@@ -53,6 +53,11 @@ class AgentArrays:
         """The keywords that `assign` takes."""
         raise NotImplementedError
 
+    @property
+    def state_bytes(self) -> int:
+        """About the memory that recording everyone at one step takes."""
+        return 4 * getattr(self, self.state_names[0]).nbytes
+
     def assign(self, slots: Slots, nodes: Nodes, parameters: dict[str, Any], new: bool) -> None:
         """Check parameters, then store them; for ``new`` agents the rest take their defaults."""
         raise NotImplementedError

@@ -18,9 +18,13 @@ def edges():
     speakers = rng.integers(n, size=10 * n, dtype=np.int32)
     starts = np.arange(0, 10 * n + 1, 10, dtype=np.int32)
     return sparse.csr_array((np.full(10 * n, 0.06), speakers, starts), shape=(n, n))
+def report():
+    print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
 matrix, start = edges(), time.perf_counter()
 {build}
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
+report()
+model.step()
+report()
 """
 BUILDS = {
     "Bare Mesa agents": """
@@ -28,19 +32,17 @@ model = mesa.Model()
 for _ in range(n):
     mesa.Agent(model)
 """,
-    "`OpinionModel`, to the end of its first step": """
+    "`OpinionModel`": """
 model = OpinionModel(network := InfluenceNetwork.from_matrix(matrix))
 biases = [ConfirmationBias(0.05), NoveltyBias(0.05)]
 model.add(Individual, network.labels, opinion=rng.uniform(-1, 1, n), biases=biases)
 InformationSource(model, 0.5)
-model.step()
 """,
-    "`SocialLearningModel`, to the end of its first step": """
+    "`SocialLearningModel`": """
 model = SocialLearningModel(network := InfluenceNetwork.from_matrix(matrix))
 given = dict(likelihood=Gaussian([-1, 0, 1]), truth=stats.norm())
 model.add(SendingAgent, [node for group in network.structure.sending for node in group], **given)
 model.add(ReceivingAgent, network.structure.receiving, **given)
-model.step()
 """,
 }
 
@@ -53,9 +55,10 @@ def builds():
     bare = None
     for name, build in BUILDS.items():
         python("-c", SETUP.format(n=200_000, build=build))  # Fills Numba's cache.
-        seconds, peak = map(float, python("-c", SETUP.format(n=10**6, build=build)).split())
+        output = python("-c", SETUP.format(n=10**6, build=build))
+        seconds, peak, later, later_peak = map(float, output.split())
         bare = bare or seconds
-        yield name, seconds, seconds / bare, peak
+        yield name, seconds, seconds / bare, peak, later / bare, later_peak
 
 
 def starts():
@@ -69,7 +72,7 @@ def starts():
 
 
 def main():
-    columns = ["Build", "Seconds", "Times bare Mesa's", "Peak of the process, GB"]
+    columns = ["Build", "Seconds", "Times bare Mesa's", "Peak GB", "With a first step: times", "GB"]
     print_table("A million agents with ten million edges", columns, builds())
     columns = ["Command", "Seconds", "Times importing Mesa, Numba, xarray and pyplot"]
     print_table("A 20-agent scenario in a new process", columns, starts())

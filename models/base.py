@@ -14,6 +14,7 @@ from swaynet.agents import NetworkAgent
 from swaynet.agents.arrays import AgentArrays
 from swaynet.agents.parameters import Slots
 from swaynet.models.creation import create_agents
+from swaynet.models.garbage import collect_if_due, note_memory
 from swaynet.models.hooks import Hooks
 from swaynet.models.mesa_versions import FreeableModel, has_events, set_steps
 from swaynet.models.snapshot import Snapshot, restore_snapshot, take_snapshot
@@ -24,6 +25,7 @@ _WORK_PER_BLOCK = (
     2**26
 )  # Multiplications between two looks at Ctrl-C: a few hundredths of a second.
 _VALUES_PER_BLOCK = 2**18  # Of the states that are kept for observers to pick from.
+_BYTES_PER_AGENT = 800
 _DERIVED = ("_engine_for", "_evidence_for")
 
 
@@ -67,6 +69,8 @@ class NetworkModel(FreeableModel):
     variables: tuple[str, ...] = ()  # What observers can `read`.
 
     def __init__(self, arrays: AgentArrays, rng: int | np.random.Generator | None) -> None:
+        collect_if_due()
+        note_memory(_BYTES_PER_AGENT * len(arrays.agents) + 24 * arrays.wiring.matrix.nnz)
         self.is_seeded = rng is not None
         if rng is None:
             rng = int(np.random.default_rng().integers(2**63))
@@ -260,6 +264,7 @@ class NetworkModel(FreeableModel):
             every = observer.every
             if due := range(start + every - start % every, self.moves + 1, every):
                 observer.record(self, due)
+                note_memory(len(due) * arrays.state_bytes)
 
     def _record_start(self) -> None:
         """Record anew the step at which observers joined, as it may have been changed since."""

@@ -1,9 +1,6 @@
 """Making many agents at once."""
 
-import gc
 import inspect
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,6 +11,7 @@ from swaynet.agents import Bias, NetworkAgent
 from swaynet.agents.arrays import NOTHING_HANDED
 from swaynet.agents.biases import bias_strengths
 from swaynet.agents.parameters import Nodes, Slots, each
+from swaynet.models.garbage import without_collection
 
 
 def create_agents(
@@ -43,7 +41,7 @@ def create_agents(
     arrays.assign(slots, nodes, stored, new=True)
     agents = []
     try:
-        with _without_garbage_collection():
+        with without_collection():
             for k, (slot, node) in enumerate(zip(slots.tolist(), nodes, strict=True)):
                 own = {name: values[k] for name, values in handed.items()} if handed else handed
                 arrays.handed = slot, {name: own[name] for name in stored} if own else own
@@ -76,15 +74,3 @@ def _for_each(name: str, value: Any, nodes: Nodes) -> Any:
 
 def _named_parameters(cls: type) -> list[str]:
     return list(inspect.signature(cls.__init__).parameters)  # type: ignore[misc]
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """Spare Python from searching again and again through agents who are all alive."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()

@@ -22,6 +22,7 @@ from swaynet.models.evidence_loops import (
     store_ratios,
     weighing_loop,
 )
+from swaynet.models.garbage import note_memory
 from swaynet.models.product import Floats, Positions
 from swaynet.models.threads import count_threads, run_each
 
@@ -79,6 +80,7 @@ class Evidence:
             n_steps = int(min(n_steps, self._shortest.strategy.n_steps - start))
         if len(self._buffer) < n_steps:
             self._buffer = np.zeros((n_steps, *self._buffer.shape[1:]))
+            note_memory(self._buffer.nbytes)
         block, self._ready = self._buffer[:n_steps], self._buffer[:0]
         if not self._arrays.wiring.present.all():
             block[:, ~self._arrays.wiring.present] = 0

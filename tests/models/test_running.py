@@ -207,3 +207,15 @@ def test_the_count_is_true_whatever_an_overridden_step_does(opinions):
     model.step(), model.step()
     assert polls.data.step.values.tolist() == list(range(model.steps + 1)) == list(range(7))
     assert polls.data.opinion[0, 0] == 0.5
+
+
+def test_models_with_large_records_do_not_wait_for_the_collector(opinions, monkeypatch):
+    monkeypatch.setattr("swaynet.models.garbage._MOST_BYTES", 10**6)
+    model = opinions()
+    model.observe(OpinionObserver())
+    model.run(20_000)
+    gc.collect()  # Python now takes it for long-lived.
+    reference = weakref.ref(model)
+    del model
+    opinions()
+    assert reference() is None
