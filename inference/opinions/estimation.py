@@ -9,7 +9,7 @@ from scipy.stats import false_discovery_control
 
 from swaynet.inference.opinions.intervals import Uncertainty, quantify
 from swaynet.inference.opinions.joint_filter import expand_jointly
-from swaynet.inference.opinions.layout import ANCHOR, N_TRAITS, Layout, System
+from swaynet.inference.opinions.layout import ANCHOR, N_TRAITS, NOVELTY, Layout, System
 from swaynet.inference.opinions.local_bias import corrected_likelihood
 from swaynet.inference.opinions.local_filter import expand_locally
 from swaynet.inference.opinions.panel import Array, Mask, Panel
@@ -139,7 +139,8 @@ def _uncertainty(expand: Likelihood, candidates: Layout, fit: Optimum) -> Uncert
     vector = _carry_over(fit, layout)
     # For someone who hears only herself, and barely, novelty can reverse the slope in every other
     # weight and so hide her edges. Her two biases act alike, so the expansion takes both as one.
-    eps, eta = layout.trait_slots[:ANCHOR, np.diff(fit.layout.starts) == 1]
+    barely = layout.totals @ vector < 4 * layout.n_sources * vector[layout.trait_slots[NOVELTY]]
+    eps, eta = layout.trait_slots[:ANCHOR, barely & (np.diff(fit.layout.starts) == 1)]
     vector[eps] += vector[eta]
     vector[eta] = 0
     return quantify(layout, vector, expand(layout, vector, True), fit.shrinkage.strengths["noise"])
