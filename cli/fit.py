@@ -47,8 +47,8 @@ _READING = (
 @table_options
 @click.option(
     "--method",
-    type=click.Choice(["likelihood", "paper"]),
-    default="likelihood",
+    type=click.Choice(["default", "paper"]),
+    default="default",
     show_default=True,
     help="Maximum likelihood, or the paper's least squares.",
 )

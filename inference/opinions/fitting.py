@@ -17,7 +17,7 @@ def fit_opinions(
     opinions: Any,
     source: Any = None,
     noise_bound: Any = None,
-    method: str = "likelihood",
+    method: str = "default",
     *,
     audiences: Any = None,
     network: Any = None,
@@ -43,7 +43,7 @@ def fit_opinions(
     noise_bound : float, sequence, Series or dict, optional
         The bound chi on each agent's process noise. The default method otherwise takes it from
         the fitted noise, as if uniform and as far as the weights leave room; the paper's takes 0.
-    method : {"likelihood", "paper"}
+    method : {"default", "paper"}
         Penalised maximum likelihood under the model's constraints, or least squares per regime
         followed by Algorithm 1 of Mao, Hovakimyan and Abdelzaher.
     audiences : dict or list, optional
@@ -89,8 +89,8 @@ def fit_opinions(
       speaker listener  weight
     0     ana       bo     0.4
     """
-    if method not in ("likelihood", "paper"):
-        raise ValueError(f"method must be 'likelihood' or 'paper'; got {method!r}")
+    if method not in ("default", "paper"):
+        raise ValueError(f"method must be 'default' or 'paper'; got {method!r}")
     if method == "paper" and (network is not None or forbidden is not None):
         raise ValueError("the paper's method takes no known or forbidden edges")
     if not 0 < false_discovery_rate < 1:

@@ -93,7 +93,7 @@ def fit_likelihood(
         process_noise=pd.Series(noise[:, 0], agents, name="process_noise"),
         observation_noise=pd.Series(noise[:, 1], agents, name="observation_noise"),
         audiences=panel.audiences,
-        method="likelihood",
+        method="default",
         diagnostics=_diagnostics(panel, layout, found, joint, false_discovery_rate),
         **settings,
     )

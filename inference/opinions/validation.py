@@ -75,6 +75,8 @@ def _plausible_inertias(panel: Panel, fit: Optimum) -> Array:
     layout = fit.layout
     mobility = np.mean(1 - layout.noise_bound - layout.weights(fit.vector).diagonal())
     n_rows = np.count_nonzero(~np.isnan(panel.opinions)) / layout.n_agents
+    if mobility * n_rows > 3 * CHANCE_WEIGHT:  # Nothing like a random walk: the fit is sound.
+        return INERTIAS[:1]
     inertias = INERTIAS[INERTIAS * mobility * n_rows <= CHANCE_WEIGHT]
     losses = np.array([run_filter(_slowed(layout, fit.vector, x), panel)[0] for x in inertias])
     return inertias[losses - losses[0] <= CHANCE_GAIN * layout.n_agents + fit.n_effective / 2]

@@ -196,6 +196,12 @@ def test_random_walks_are_shrunk_toward_nothing_changes():
     assert_valid(fit)
 
 
+def test_short_runs_of_quick_opinions_get_no_inertia(draw_group):
+    group = draw_group(2, seed=13, heard=1)
+    runs = [group.simulate(np.ones(12), seed, noise=0.01) for seed in range(12)]
+    assert fit_opinions(runs).diagnostics.inertia == 0
+
+
 def test_senate_forecasts_keep_up_with_persistence(shared):
     senate = read_voteview(shared("data/Sall_members.csv"))
     states = senate.opinions.loc[41:].dropna(axis=1).iloc[:, ::3]

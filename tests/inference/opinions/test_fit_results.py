@@ -99,7 +99,7 @@ def test_summaries_show_intervals_and_escape_labels(study):
     assert "<b>ana" not in fit._repr_html_()
 
 
-@pytest.mark.parametrize("method", ["likelihood", "paper"])
+@pytest.mark.parametrize("method", ["default", "paper"])
 @pytest.mark.parametrize("source", [SOURCE[:400], None])
 def test_fits_load_back_whole(study, tmp_path, method, source):
     opinions = study[1][:400].set_axis(pd.date_range("2020-01-01", periods=400))
