@@ -15,7 +15,7 @@ test: .venv-test/installed
 	.venv-test/bin/ruff format --check .
 	.venv-test/bin/mypy $(addprefix -p ,$(PACKAGES))
 	.venv-test/bin/lint-imports
-	.venv-test/bin/pytest -q -n auto --maxprocesses 4 --dist loadgroup --doctest-modules --pyargs tests $(PACKAGES)
+	OPENBLAS_NUM_THREADS=1 .venv-test/bin/pytest -q -n auto --maxprocesses 4 --dist loadgroup --doctest-modules --pyargs tests $(PACKAGES)
 
 benchmarks: .venv-benchmarks/installed
 	.venv-benchmarks/bin/python -m benchmarks $(ONLY)

@@ -22,7 +22,7 @@ from swaynet.models.watching import Watch
 from swaynet.networks import InfluenceNetwork
 
 _WORK_PER_BLOCK = (
-    2**26
+    2**27
 )  # Multiplications between two looks at Ctrl-C: a few hundredths of a second.
 _VALUES_PER_BLOCK = 2**18  # Of the states that are kept for observers to pick from.
 _BYTES_PER_AGENT = 800

@@ -21,7 +21,7 @@ from swaynet.models.product import (
 )
 from swaynet.models.product_code import multiply_chunk
 from swaynet.models.specialization import specialized
-from swaynet.models.threads import Board, claim, count_threads, finish, run_in_lockstep
+from swaynet.models.threads import Board, claim, finish, run_in_lockstep
 from swaynet.networks import InfluenceNetwork
 
 
@@ -68,7 +68,7 @@ class BeliefEngine:
         n_steps = 0 if trace is None else len(evidence)
         run_in_lockstep(
             _belief_loop(product.width, product.far, self._bayesian),
-            count_threads(product.work, n_steps),
+            product.count_threads(n_steps),
             n_steps + 1,
             product.rows,
             arrays.exponents,

@@ -24,7 +24,7 @@ from swaynet.models.product import (
 )
 from swaynet.models.product_code import multiply_chunk
 from swaynet.models.specialization import specialized
-from swaynet.models.threads import Board, claim, count_threads, finish, run_in_lockstep
+from swaynet.models.threads import Board, claim, finish, run_in_lockstep
 
 _HEARD, _EXPECTATION, _ATTENTION, _PULL = range(4)  # Rows of the sums that a step builds up.
 
@@ -53,7 +53,7 @@ class EquationEngine:
         """Take a move per row of ``broadcasts``; the k-th goes to ``trace[k % len(trace)]``."""
         self._prepare()
         arrays, n_steps = self._arrays, len(broadcasts)
-        n_threads = count_threads(self.work, n_steps)
+        n_threads = self._product.count_threads(n_steps)
         sums = self._plain_sums(broadcasts[0]) if self._plain else np.empty((4, n_threads * CHUNK))
         run_in_lockstep(
             self._loop,

@@ -23,7 +23,8 @@ Positions: TypeAlias = NDArray[np.uint32]
 Rows: TypeAlias = tuple[Positions, Positions, Positions, Floats]  # order, starts, speakers, weights
 
 CHUNK = 512
-_NEAR_BYTES = 2**20  # Values up to this size stay in a fast cache without being asked for.
+_EDGES_PER_THREAD = 15_000
+_NEAR_BYTES = 2**20  # Values up to this size need no asking for ahead; bundles hide longer waits.
 
 
 class Product:
@@ -53,13 +54,18 @@ class Product:
             np.zeros(starts[-1]),
         )
         _lay_out(order, bundle, matrix.indptr, matrix.indices, matrix.data, self.rows)
-        self.width, self.far = width, 8 * n * width > _NEAR_BYTES
+        self.width, self.far = width, 8 * n * width > _NEAR_BYTES * bundle**2
+        self._most_threads = max(1, (matrix.nnz + 4 * n) // _EDGES_PER_THREAD)
         self.work = (matrix.nnz + 4 * n) * (width + 2) // 3
+
+    def count_threads(self, n_steps: int) -> int:
+        """Return how many threads pay off; they must hand each other the values at every step."""
+        return min(count_threads(self.work * n_steps), self._most_threads)
 
     def __matmul__(self, values: Floats) -> Floats:
         out = np.empty_like(values)
         loop = _product_loop(self.width, self.far)
-        run_in_lockstep(loop, count_threads(self.work), 1, self.rows, values, out)
+        run_in_lockstep(loop, self.count_threads(1), 1, self.rows, values, out)
         return out
 
 

@@ -28,9 +28,7 @@ _give_way = types.ExternalFunction(
     "SwitchToThread" if os.name == "nt" else "sched_yield", types.intc()
 )
 
-# Work is counted in multiplications. Below these, a further thread costs more than it saves.
-_WORK_PER_STEP = 5_000
-_WORK_PER_CALL = 100_000
+_WORK_PER_THREAD = 100_000  # Multiplications below which waking a thread costs more than it saves.
 
 
 @contextmanager
@@ -48,9 +46,9 @@ def thread_limit(n_threads: int) -> Iterator[None]:
         _limit.reset(token)
 
 
-def count_threads(work: int, n_steps: int = 1) -> int:
-    """Return how many threads pay off for ``n_steps`` steps of ``work`` each."""
-    return max(1, min(_limit.get(), work // _WORK_PER_STEP, work * n_steps // _WORK_PER_CALL))
+def count_threads(work: int) -> int:
+    """Return how many threads pay off for so many multiplications."""
+    return max(1, min(_limit.get(), work // _WORK_PER_THREAD))
 
 
 def run_in_lockstep(

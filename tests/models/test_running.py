@@ -14,6 +14,7 @@ from scipy import stats
 
 from swaynet.agents import Deffuant, Individual, Learner, LinearPooling
 from swaynet.models import OpinionModel, SocialLearningModel, thread_limit
+from swaynet.models.product import Product
 from swaynet.observers import BeliefObserver, OpinionObserver
 
 
@@ -52,7 +53,7 @@ def build(request, learning, opinions, random_network):
     }[request.param]
 
 
-@pytest.mark.parametrize(("n", "n_steps"), [(8, 700), (3000, 60)])
+@pytest.mark.parametrize(("n", "n_steps"), [(8, 700), (4500, 40)])
 def test_one_seed_gives_one_result_however_the_run_is_cut_observed_or_threaded(build, n, n_steps):
     whole = build(n)
     record = observe(whole, every=3)
@@ -77,13 +78,12 @@ def test_one_seed_gives_one_result_however_the_run_is_cut_observed_or_threaded(b
             xr.testing.assert_identical(seen.data, record.data)
 
 
-def test_networks_too_large_for_the_cache_give_scipys_product(random_network):
-    network, first = random_network(140_000).normalized(), np.linspace(-1, 1, 140_000)
-    model = OpinionModel.degroot(network, first)
-    model.run(2)
-    np.testing.assert_allclose(
-        model.opinions, network.weights @ (network.weights @ first), atol=1e-14
-    )
+@pytest.mark.parametrize("width", [1, 11])
+@pytest.mark.parametrize("near_bytes", [0, 2**30])
+def test_the_sparse_product_is_scipys(random_network, monkeypatch, width, near_bytes):
+    monkeypatch.setattr("swaynet.models.product._NEAR_BYTES", near_bytes)
+    weights, values = random_network(5001).weights, np.random.default_rng(0).random((5001, width))
+    np.testing.assert_allclose(Product(weights, width) @ values, weights @ values, atol=1e-14)
 
 
 def test_seeds_differ_and_any_kind_of_seed_repeats(either):
