@@ -9,7 +9,7 @@ from scipy.special import betaln
 from benchmarks import workloads as w
 from benchmarks.harness import print_table
 from benchmarks.plain_mesa import plain_learning, plain_opinions
-from benchmarks.simulation import speedup
+from benchmarks.simulation import speedup, steps_for
 from swaynet.agents import (
     Beta,
     Bias,
@@ -117,8 +117,8 @@ def cases(graph):
 def against_loops(sizes):
     graphs = [w.network("uniform", n) for n in sizes]
     for row in zip(*map(cases, graphs), strict=True):
-        timed = zip(row, sizes, strict=True)
-        yield row[0][0], *(speedup(ours, loop, 10**6 // n) for (_, ours, loop), n in timed)
+        timed = zip(row, graphs, strict=True)
+        yield row[0][0], *(speedup(ours, loop, steps_for(g, 2)) for (_, ours, loop), g in timed)
 
 
 def hooks():
@@ -128,7 +128,11 @@ def hooks():
     loops = w.opinion_loop(graph), w.learning_loop(graph, 3)
     plain = plain_opinions(graph), plain_learning(graph, 3)
     for k, hook in enumerate(["`next_opinion`", "`share`"]):
-        yield hook, speedup(few[k].run, loops[k], 50), speedup(every[k].run, plain[k].run, 2)
+        yield (
+            hook,
+            speedup(few[k].run, loops[k], steps_for(graph)),
+            speedup(every[k].run, plain[k].run, 2),
+        )
 
 
 def main(sizes=(1000, 10_000, 100_000)):

@@ -10,8 +10,9 @@ from swaynet.models import thread_limit
 HYPOTHESES = (2, 3, 10)
 
 
-def steps_for(graph):
-    return max(10, 20_000_000 // (graph.n_edges + 500))
+def steps_for(graph, n_blocks=4):
+    """Return whole blocks of the signals that a model draws ahead, so that no run gets any free."""
+    return n_blocks * max(2, 2**20 // len(graph))
 
 
 def speedup(run, baseline, n_steps, n_baseline=None):
@@ -44,12 +45,12 @@ def on_one_thread(model, n_steps):
 def against_loops(sizes):
     for kind, graph in graphs(sizes):
         cells, n_steps = [], steps_for(graph)
+        n_loop = min(n_steps, 10_000)
         for model, loop in pairs(graph):
             model.run(2)
-            jobs = (
-                partial(job, n_steps) for job in (model.run, partial(on_one_thread, model), loop)
-            )
-            shared, alone, theirs = best_times(*jobs, repeats=5 if len(graph) < 10**6 else 2)
+            ours = (partial(job, n_steps) for job in (model.run, partial(on_one_thread, model)))
+            shared, alone, theirs = best_times(*ours, partial(loop, n_loop))
+            theirs *= n_steps / n_loop
             cells.append(f"{theirs / shared:.1f} ({theirs / alone:.1f})")
         yield kind, f"{len(graph):,}", *cells
 
