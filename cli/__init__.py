@@ -1,5 +1,7 @@
 """The swaynet command."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -54,6 +56,7 @@ def _show_warning(message: Warning | str, *args: Any, **kwargs: Any) -> None:
 @click.version_option(package_name="swaynet", prog_name="swaynet")
 def main() -> None:
     """Simulate how influence shapes opinion, and infer who influences whom."""
+    atexit.register(gc.freeze)  # Spares half a second of collecting the libraries' objects at exit.
 
 
 __all__ = ["main"]
