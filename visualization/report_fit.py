@@ -78,10 +78,13 @@ def report_fit(
     shown = _on_scale(fit, scale)
     agents = _agent_table(shown)
     sections = [_network_section(shown, panel), _trait_section(shown)]
-    weights = shown.weights.rename_axis(index="listener")
+    weights = _known_weights(fit).rename_axis(index="listener")
     files: dict[str, tuple[str, Any]] = {
         "agents.csv": ("Each agent's biases and noise; empty where undetermined.", agents),
-        "weights.csv": ("The weight that each listener (row) gives to each speaker.", weights),
+        "weights.csv": (
+            "Each listener's (row) weight on each speaker; empty where undetermined.",
+            weights,
+        ),
     }
     if fit.edges is not None:
         files["edges.csv"] = ("The edges that the data support, with intervals.", fit.edges)
@@ -139,6 +142,10 @@ def _agent_table(fit: "OpinionFit") -> pd.DataFrame:
     return pd.DataFrame(columns).rename_axis("agent")
 
 
+def _known_weights(fit: "OpinionFit") -> pd.DataFrame:
+    return fit.weights.mask(fit.undetermined.weights)
+
+
 def _supported_network(fit: "OpinionFit") -> InfluenceNetwork:
     """Return the self-loops and the supported edges or, without a test, all positive weights."""
     weights = fit.weights.clip(lower=0)
@@ -160,8 +167,9 @@ def _network_section(fit: "OpinionFit", panel: Panel) -> Section:
         ),
         Plot(
             "weights",
-            "All estimated weights, supported or not. The diagonal is each agent's own inertia.",
-            partial(plot_weight_matrix, fit.weights),
+            "All estimated weights, supported or not, and hatched where undetermined. The diagonal "
+            "is each agent's own inertia.",
+            partial(plot_weight_matrix, _known_weights(fit)),
             (7, 5.5),
         ),
     ]
@@ -169,7 +177,7 @@ def _network_section(fit: "OpinionFit", panel: Panel) -> Section:
         return Section("Weights", "No edge between agents is supported.", plots[1:])
     text = "A weight is the share of the listener's next opinion that comes from the speaker."
     if fit.edges is None or fit.diagnostics is None:
-        table = fit.weights.rename_axis("listener").reset_index(allow_duplicates=True)
+        table = _known_weights(fit).rename_axis("listener").reset_index(allow_duplicates=True)
         return Section("Weights, with listeners in rows", text, plots, table)
     rate = f"{100 * fit.diagnostics.false_discovery_rate:g}%"
     text += f" Intervals are 95%. On average, at most {rate} of the supported edges are false."
