@@ -263,7 +263,7 @@ def _log_prior(prior: Any, nodes: Nodes, hypotheses: list[Hashable]) -> NDArray[
         raise ValueError(f"prior must be one row or {len(nodes)}; got shape {rows.shape}")
     fine = (rows > 0).all(axis=1) & (np.abs(rows.sum(axis=1) - 1) < 1e-6)
     if not fine.all():
-        k = fine.argmin()
+        k = int(fine.argmin())
         raise ValueError(
             f"the prior of agent {nodes[k]!r} must be positive probabilities that sum to 1, since "
             f"no evidence revives a zero (log_belief holds smaller ones); got {rows[k]}"

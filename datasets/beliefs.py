@@ -172,7 +172,7 @@ def _refuse_repeats(table: Table, keys: NDArray) -> None:
 def _logarithms(table: Table, columns: Sequence[Hashable]) -> NDArray[np.float64]:
     values = table.numbers(columns)
     is_log = "log" in str(columns[0]).lower() and len(columns) == 1
-    is_log = is_log or (values < 0).sum() > (values > 0).sum()
+    is_log = is_log or bool((values < 0).sum() > (values > 0).sum())
     faults = {
         "is no logarithm of a probability": is_log & (values > 1e-6),
         "is no probability": (not is_log) & ((values < 0) | (values > 1)),

@@ -81,7 +81,7 @@ class NetworkAnalysis:
                 f"Counted as senders because they listen to nobody: {count(alone, 'agent')}. "
                 "If the data merely lack their links, their influence is overstated."
             )
-        if cycling := (self.network.structure.period > 1).sum():
+        if cycling := int((self.network.structure.period > 1).sum()):
             caveats.append(
                 f"In {count(cycling, 'sending component')}, opinions can go round in a cycle for "
                 "ever; shares are then averages over time."
