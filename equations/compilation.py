@@ -33,13 +33,13 @@ def is_compiled(function: Callable[..., Any] | None) -> bool:
     return getattr(function, "compiled", False)
 
 
-def kernel(function: Callable[..., Any], cache: bool = True) -> Callable[..., Any]:
-    """Compile a loop that allocates nothing and lets other threads run.
+def kernel(function: Callable[..., Any], cache: bool = True, **options: Any) -> Callable[..., Any]:
+    """Compile a loop that lets other threads run, and allocates nothing unless ``options`` say so.
 
     Numba keeps the machine code beside the source, or in the user's cache folder if the install is
     read-only. Where it can write to neither, each process compiles anew.
     """
-    loop = njit(nogil=True, error_model="numpy", _nrt=False)(function)
+    loop = njit(**{"nogil": True, "error_model": "numpy", "_nrt": False} | options)(function)
     if cache:
         with suppress(RuntimeError):
             loop.enable_caching()

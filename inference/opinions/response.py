@@ -1,14 +1,19 @@
 """One agent's expected next opinion and its derivatives, which both filters build on."""
 
 import math
-from collections.abc import Callable
-from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numba import njit
 
-from swaynet.equations import confirmation_weight, next_opinion, novelty_weight, sensed_expectation
+from swaynet.equations import (
+    compilation,
+    confirmation_weight,
+    next_opinion,
+    novelty_weight,
+    sensed_expectation,
+)
 from swaynet.inference.opinions.layout import System
 from swaynet.inference.opinions.panel import Array, Mask
 
@@ -24,12 +29,7 @@ inlined = njit(
 )
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a loop, and keep its machine code if there is anywhere to write it."""
-    loop = njit(**OPTIONS)(function)
-    with suppress(RuntimeError):
-        loop.enable_caching()
-    return loop
+kernel = partial(compilation.kernel, _nrt=True, **OPTIONS)  # The filters allocate.
 
 
 @inlined

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from swaynet.files import count
+
 if TYPE_CHECKING:
     from swaynet.inference.opinions.results import OpinionFit, OpinionParameters
 
@@ -38,9 +40,7 @@ def _is_by_agent(table: pd.DataFrame, fit: OpinionFit) -> bool:
 
 def _headlines(fit: OpinionFit) -> list[str]:
     n_sources, n = fit.audiences.shape
-    heading = (
-        f"Opinion fit of {n} agent{'s' * (n != 1)} and {n_sources} source{'s' * (n_sources != 1)}"
-    )
+    heading = f"Opinion fit of {count(n, 'agent')} and {count(n_sources, 'source')}"
     bound, found = f"noise bound {_span(fit.noise_bound)}", fit.diagnostics
     if found is None:
         return [f"{heading}, by the paper's least squares, with {bound}"]
