@@ -29,7 +29,7 @@ inlined = njit(
 )
 
 
-kernel = partial(compilation.kernel, _nrt=True, **OPTIONS)  # The filters allocate.
+kernel: Any = partial(compilation.kernel, _nrt=True, **OPTIONS)  # The filters allocate.
 
 
 @inlined
