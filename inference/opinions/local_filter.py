@@ -187,7 +187,7 @@ def _backward(
             by_heard, by_square = by_mean[i] * gain, by_variance[i] * gain**2
             sums = (track[t], by_heard, by_square, by_edge, by_state, by_spread)
             first, last = np.uintp(system.starts[i]), np.uintp(system.starts[i + 1])
-            if last - first == n:  # As in `hear`.
+            if last - first == n:  # A full row needs no look-up, and so runs in SIMD.
                 for j in range(last - first):
                     _unhear(system.weights[first + j], first + j, j, *sums)
             else:

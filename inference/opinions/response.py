@@ -22,7 +22,7 @@ PRIOR_VARIANCE = 1 / 3  # Of an opinion at the start of a run: that of a uniform
 OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
-    "fastmath": {"reassoc", "contract"},
+    "fastmath": {"contract"},  # Reordering sums would let results vary with memory addresses.
 }
 inlined = njit(
     forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **OPTIONS
@@ -105,15 +105,9 @@ def respond(
 def hear(system: System, i: int, opinions: Array, variances: Array) -> tuple[float, float]:
     """Return the mean and variance of what agent i hears from independent opinions."""
     mean = variance = 0.0
-    first, last = np.uintp(system.starts[i]), np.uintp(system.starts[i + 1])
-    if last - first == len(opinions):  # A full row needs no look-up, and so runs in SIMD.
-        for j in range(last - first):
-            mean += system.weights[first + j] * opinions[j]
-            variance += system.weights[first + j] ** 2 * variances[j]
-    else:
-        for edge in range(first, last):
-            mean += system.weights[edge] * opinions[system.speakers[edge]]
-            variance += system.weights[edge] ** 2 * variances[system.speakers[edge]]
+    for edge in range(np.uintp(system.starts[i]), np.uintp(system.starts[i + 1])):
+        mean += system.weights[edge] * opinions[system.speakers[edge]]
+        variance += system.weights[edge] ** 2 * variances[system.speakers[edge]]
     return mean, variance
 
 
