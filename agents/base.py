@@ -1,6 +1,6 @@
 """The agent that sits on a node of the network."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from typing import Any, ClassVar
 
 import mesa
@@ -89,3 +89,10 @@ class NetworkAgent(mesa.Agent):
 
     def _set(self, **parameters: Any) -> None:
         self._arrays.assign(np.array([self._own_slot()]), [self.node], parameters, new=False)
+
+
+def as_nodes(members: Any) -> Any:
+    """Return agents or nodes as nodes. What is no list of them is left for the wiring to refuse."""
+    if isinstance(members, str) or not isinstance(members, Iterable):
+        return members
+    return [member.node if isinstance(member, NetworkAgent) else member for member in members]

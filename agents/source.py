@@ -7,7 +7,7 @@ import mesa
 import numpy as np
 from numpy.typing import NDArray
 
-from swaynet.agents.base import NetworkAgent
+from swaynet.agents.base import as_nodes
 from swaynet.agents.individual_arrays import IndividualArrays
 from swaynet.agents.parameters import ROUNDING, Slots, as_floats
 
@@ -76,11 +76,7 @@ class InformationSource(mesa.Agent):
 
     @audience.setter
     def audience(self, members: Iterable[Hashable] | None) -> None:
-        slots = None
-        if members is not None:
-            if isinstance(members, Iterable) and not isinstance(members, str):
-                members = [m.node if isinstance(m, NetworkAgent) else m for m in members]
-            slots = np.sort(self._arrays.wiring.slots(members))
+        slots = None if members is None else np.sort(self._arrays.wiring.slots(as_nodes(members)))
         self._arrays.move_audience(_or_everyone(self.slots), _or_everyone(slots))
         self.slots = slots
 

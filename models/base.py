@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from swaynet.agents import NetworkAgent
 from swaynet.agents.arrays import AgentArrays
+from swaynet.agents.base import as_nodes
 from swaynet.agents.parameters import Slots
 from swaynet.models.creation import create_agents
 from swaynet.models.garbage import collect_if_due, note_memory
@@ -21,9 +22,7 @@ from swaynet.models.snapshot import Snapshot, restore_snapshot, take_snapshot
 from swaynet.models.watching import Watch
 from swaynet.networks import InfluenceNetwork
 
-_WORK_PER_BLOCK = (
-    2**27
-)  # Multiplications between two looks at Ctrl-C: a few hundredths of a second.
+_WORK_PER_BLOCK = 2**27  # Multiplications between looks at Ctrl-C: a few hundredths of a second.
 _VALUES_PER_BLOCK = 2**18  # Of the states that are kept for observers to pick from.
 _BYTES_PER_AGENT = 800
 _DERIVED = ("_engine_for", "_evidence_for")
@@ -114,9 +113,7 @@ class NetworkModel(FreeableModel):
 
     def update(self, nodes: Iterable[Hashable], **parameters: Any) -> None:
         """Change the parameters, given as to `add`, of some agents or of those on some nodes."""
-        if isinstance(nodes, Iterable) and not isinstance(nodes, str):
-            nodes = [node.node if isinstance(node, NetworkAgent) else node for node in nodes]
-        slots = self.arrays.wiring.slots(nodes)
+        slots = self.arrays.wiring.slots(as_nodes(nodes))
         if len(slots):
             self.arrays.assign(slots, self.arrays.wiring.nodes(slots), parameters, new=False)
 
