@@ -1,6 +1,5 @@
 """Time and memory of inference from beliefs, and of backtests: python -m benchmarks.influence."""
 
-import tracemalloc
 from functools import partial
 
 import numpy as np
@@ -9,7 +8,7 @@ from scipy.special import log_softmax
 
 from benchmarks import opinion_systems
 from benchmarks.belief_systems import draw_system, gaussian, observe
-from benchmarks.harness import best_times, print_table
+from benchmarks.harness import print_table, time_and_peak
 from swaynet.inference import backtest, estimate_influence, estimate_network, plan_observations
 from swaynet.networks import InfluenceNetwork
 
@@ -67,12 +66,7 @@ JOBS = {
 
 
 def measure(prepare, *arguments):
-    job = prepare(np.random.default_rng(0), *arguments)
-    tracemalloc.start()
-    job()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return best_times(job, repeats=1)[0], peak / 1e6
+    return time_and_peak(prepare(np.random.default_rng(0), *arguments))
 
 
 def main():
