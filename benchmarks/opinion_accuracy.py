@@ -25,11 +25,11 @@ from benchmarks.opinion_systems import (
 from swaynet.datasets import read_voteview
 from swaynet.equations import regime_system
 from swaynet.inference import backtest, fit_opinions
-from swaynet.inference.opinions.curvature import scale_rows
 from swaynet.inference.opinions.intervals import regularize
-from swaynet.inference.opinions.joint_filter import expand_jointly
-from swaynet.inference.opinions.layout import Layout
 from swaynet.inference.opinions.panel import build_panel
+from swaynet.inference.state_space.curvature import scale_rows
+from swaynet.inference.state_space.joint_filter import expand_jointly
+from swaynet.inference.state_space.unknowns import Unknowns
 
 NAMES = ["W", "s", "eps", "eta"]
 SCORES = ["coverage", "of real edges", "of s", "of eps, eta", "edges found", "false discoveries"]
@@ -73,15 +73,17 @@ def information_limit(truth, opinions, source):
     """Return the Cramer-Rao bound on each field's error, for someone who knows the edges."""
     n, room = len(truth.weights), 1 - NOISE_BOUND - truth.weights.sum(axis=1)
     ones = np.ones(n)
-    layout = Layout(*np.nonzero(truth.weights), ones[:, None] > 0, NOISE_BOUND * ones, 0 * ones, 0)
+    unknowns = Unknowns(
+        *np.nonzero(truth.weights), ones[:, None] > 0, NOISE_BOUND * ones, 0 * ones, 0
+    )
     noise = np.outer([NOISE_BOUND**2 / 3, 0.058**2], ones)
     traits = np.vstack([*truth[2:], room * truth.subconscious_bias, noise])
-    vector = layout.pack(truth.weights[truth.weights > 0], traits)
-    expansion = expand_jointly(build_panel(opinions, source), layout, vector, True)
-    information, _ = regularize(layout, vector, expansion, pooling=1e7)
-    eps, eta, anchor = map(layout.pick, layout.trait_slots[:3])
-    bias = scale_rows(anchor + scale_rows(layout.totals, truth.subconscious_bias), 1 / room)
-    rows = (layout.pick(layout.weight_slots), bias, eps, eta)
+    vector = unknowns.pack(truth.weights[truth.weights > 0], traits)
+    expansion = expand_jointly(build_panel(opinions, source), unknowns, vector, True)
+    information, _ = regularize(unknowns, vector, expansion, pooling=1e7)
+    eps, eta, anchor = map(unknowns.pick, unknowns.trait_slots[:3])
+    bias = scale_rows(anchor + scale_rows(unknowns.totals, truth.subconscious_bias), 1 / room)
+    rows = (unknowns.pick(unknowns.weight_slots), bias, eps, eta)
     return np.sqrt(
         [information.covariances(row).sum() for row in rows] / np.array([n * n, n, n, n])
     )

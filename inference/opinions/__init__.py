@@ -1,7 +1,5 @@
 """Estimators that work from recorded opinions."""
 
-from swaynet.inference.opinions.backtest import Backtest, backtest
-from swaynet.inference.opinions.dwell_time import DwellTimeBound
 from swaynet.inference.opinions.fitting import fit_opinions
 from swaynet.inference.opinions.forecasting import Forecast
 from swaynet.inference.opinions.likelihood import ConvergenceWarning
@@ -12,26 +10,20 @@ from swaynet.inference.opinions.linear import (
     fit_linear_system,
 )
 from swaynet.inference.opinions.paper import unmix_regimes
-from swaynet.inference.opinions.planning import ObservationPlan, plan_observations
 from swaynet.inference.opinions.results import Diagnostics, OpinionFit, OpinionParameters
 from swaynet.inference.opinions.storage import load_fit
 
 __all__ = [
-    "Backtest",
     "ConvergenceWarning",
     "Diagnostics",
-    "DwellTimeBound",
     "Forecast",
     "LinearSystem",
-    "ObservationPlan",
     "OpinionFit",
     "OpinionParameters",
-    "backtest",
     "fit_degroot",
     "fit_friedkin_johnsen",
     "fit_linear_system",
     "fit_opinions",
     "load_fit",
-    "plan_observations",
     "unmix_regimes",
 ]

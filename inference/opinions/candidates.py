@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from swaynet.inference.opinions.layout import Indices
-from swaynet.inference.opinions.panel import Panel
+from swaynet.inference.state_space.observations import Observations
+from swaynet.inference.state_space.unknowns import Indices
 from swaynet.networks import InfluenceNetwork, label_at
 
 MAX_DENSE_AGENTS = 200
@@ -35,7 +35,7 @@ def candidate_edges(agents: pd.Index, network: Any, forbidden: Any) -> tuple[Ind
     return listeners, speakers
 
 
-def check_fittable(panel: Panel) -> None:
+def check_fittable(panel: Observations) -> None:
     """Refuse panels that are too short, and columns that are empty or copies of another."""
     seen = ~np.isnan(panel.opinions)
     if (never := ~seen.any(axis=0)).any():
@@ -59,7 +59,7 @@ def check_fittable(panel: Panel) -> None:
             )
 
 
-def varies(panel: Panel) -> Any:
+def varies(panel: Observations) -> Any:
     """Return whether each agent's opinion ever changes."""
     return np.nanmax(panel.opinions, axis=0) - np.nanmin(panel.opinions, axis=0) > 1e-12
 

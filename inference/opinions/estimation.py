@@ -8,14 +8,14 @@ import numpy as np
 from scipy.stats import false_discovery_control
 
 from swaynet.inference.opinions.intervals import Uncertainty, quantify
-from swaynet.inference.opinions.joint_filter import expand_jointly
-from swaynet.inference.opinions.layout import ANCHOR, N_TRAITS, NOVELTY, Layout, System
-from swaynet.inference.opinions.local_bias import corrected_likelihood
-from swaynet.inference.opinions.local_filter import expand_locally
-from swaynet.inference.opinions.panel import Array, Mask, Panel
-from swaynet.inference.opinions.scoring import Likelihood, Optimum, maximize
-from swaynet.inference.opinions.shrinkage import Shrinkage
 from swaynet.inference.opinions.validation import choose_inertia, with_inertia
+from swaynet.inference.state_space.joint_filter import expand_jointly
+from swaynet.inference.state_space.local_bias import corrected_likelihood
+from swaynet.inference.state_space.local_filter import expand_locally
+from swaynet.inference.state_space.observations import Array, Mask, Observations
+from swaynet.inference.state_space.scoring import Likelihood, Optimum, maximize
+from swaynet.inference.state_space.shrinkage import Shrinkage
+from swaynet.inference.state_space.unknowns import ANCHOR, N_TRAITS, NOVELTY, System, Unknowns
 
 SELECTION_ROUNDS = 3
 AKAIKE = 2**0.5  # One more parameter improves forecasts if it is this many deviations from zero.
@@ -31,7 +31,7 @@ class Estimate(NamedTuple):
 
 
 def estimate(
-    panel: Panel, candidates: Layout, joint: bool, find_bound: bool, rate: float, rng: Any
+    panel: Observations, candidates: Unknowns, joint: bool, find_bound: bool, rate: float, rng: Any
 ) -> Estimate:
     """Return the fit, and the uncertainty about every edge of ``candidates``.
 
@@ -41,8 +41,8 @@ def estimate(
     local = partial(expand_locally, panel)
     best = partial(expand_jointly, panel) if joint else corrected_likelihood(panel, rng)
 
-    def refit(layout: Layout, fit: Optimum) -> Optimum:
-        return maximize(best, maximize(local, _restart(panel, layout, fit), rough=True))
+    def refit(unknowns: Unknowns, fit: Optimum) -> Optimum:
+        return maximize(best, maximize(local, _restart(panel, unknowns, fit), rough=True))
 
     kept = ~candidates.social
     fit = maximize(local, _first_guess(panel, candidates.keep(kept)), rough=True)
@@ -64,83 +64,87 @@ def estimate(
         fit = fit if inertia else maximize(best, fit)
     if fit is not selected:
         uncertainty = _uncertainty(best, candidates, fit)
-    layout, vector = with_inertia(fit.layout, fit.vector, inertia, candidates.noise_bound)
-    return Estimate(layout.system(vector), uncertainty, fit, inertia)
+    unknowns, vector = with_inertia(fit.unknowns, fit.vector, inertia, candidates.noise_bound)
+    return Estimate(unknowns.system(vector), uncertainty, fit, inertia)
 
 
-def supported(layout: Layout, p_values: Array, rate: float) -> Mask:
+def supported(unknowns: Unknowns, p_values: Array, rate: float) -> Mask:
     """Return which edges between agents pass Benjamini and Hochberg's test."""
     passed = np.zeros(len(p_values), bool)
-    if layout.social.any():
-        passed[layout.social] = false_discovery_control(p_values[layout.social]) <= rate
+    if unknowns.social.any():
+        passed[unknowns.social] = false_discovery_control(p_values[unknowns.social]) <= rate
     return passed
 
 
-def typical_variance(panel: Panel) -> float:
+def typical_variance(panel: Observations) -> float:
     """Return a first guess at either noise variance, from the changes between observations."""
     return max(np.mean(_changes(panel) ** 2) / 3, 1e-10)
 
 
-def rounding_variance(panel: Panel) -> float:
+def rounding_variance(panel: Observations) -> float:
     """Return the noise that a coarse scale implies; without it, long ties would look noiseless."""
     changes = _changes(panel)
     finest = np.abs(changes[changes != 0]).min()
     return float(min(finest**2 / 12, typical_variance(panel) / 2))
 
 
-def _changes(panel: Panel) -> Array:
+def _changes(panel: Observations) -> Array:
     return np.concatenate([np.diff(column[~np.isnan(column)]) for column in panel.opinions.T])
 
 
-def _first_guess(panel: Panel, layout: Layout) -> Optimum:
-    capacity, n_heard = 1 - layout.noise_bound, np.diff(layout.starts) - 1
-    shares = np.where(layout.social, 0.2 / np.maximum(n_heard, 1)[layout.listeners], 0.5)
-    traits = np.full((N_TRAITS, layout.n_agents), typical_variance(panel))
+def _first_guess(panel: Observations, unknowns: Unknowns) -> Optimum:
+    capacity, n_heard = 1 - unknowns.noise_bound, np.diff(unknowns.starts) - 1
+    shares = np.where(unknowns.social, 0.2 / np.maximum(n_heard, 1)[unknowns.listeners], 0.5)
+    traits = np.full((N_TRAITS, unknowns.n_agents), typical_variance(panel))
     traits[:ANCHOR] = np.where(
-        layout.n_sources, 0.02 * capacity / np.maximum(layout.n_sources, 1), 1
+        unknowns.n_sources, 0.02 * capacity / np.maximum(unknowns.n_sources, 1), 1
     )
-    vector = layout.pack(shares * capacity[layout.listeners], traits)
-    means, room = np.nanmean(panel.opinions, axis=0), layout.room(vector)
-    anchors = means - layout.weights(vector) @ means
-    vector[layout.trait_slots[ANCHOR]] = np.clip(anchors, -0.8 * room, 0.8 * room)
-    return Optimum(Shrinkage.of(layout), vector)
+    vector = unknowns.pack(shares * capacity[unknowns.listeners], traits)
+    means, room = np.nanmean(panel.opinions, axis=0), unknowns.room(vector)
+    anchors = means - unknowns.weights(vector) @ means
+    vector[unknowns.trait_slots[ANCHOR]] = np.clip(anchors, -0.8 * room, 0.8 * room)
+    return Optimum(Shrinkage.of(unknowns), vector)
 
 
 def _with_noise_bound(fit: Optimum) -> Optimum:
     """Take each bound from the process noise, as if uniform, as far as the other weights allow."""
-    layout, vector = fit.layout, fit.vector.copy()
-    room, system = layout.room(vector), layout.system(vector)
-    s, biases = system.traits[:, 2], layout.n_sources * system.traits[:, 3:].sum(axis=1)
+    unknowns, vector = fit.unknowns, fit.vector.copy()
+    room, system = unknowns.room(vector), unknowns.system(vector)
+    s, biases = system.traits[:, 2], unknowns.n_sources * system.traits[:, 3:].sum(axis=1)
     resistance = room - biases  # Her alpha, with the sources at a distance of 1.
-    uniform = np.sqrt(3 * system.noise[:, 0]) * layout.free_noise
+    uniform = np.sqrt(3 * system.noise[:, 0]) * unknowns.free_noise
     bound = np.minimum(uniform, 0.9 * np.minimum(room - 2 * biases, resistance * (1 - np.abs(s))))
     # The bound comes out of alpha, so s grows to keep their product, and the dynamics, as they are.
-    vector[layout.trait_slots[ANCHOR]] = (room - bound) * s * resistance / (resistance - bound)
-    bounded = Shrinkage.of(replace(layout, noise_bound=bound))
+    vector[unknowns.trait_slots[ANCHOR]] = (room - bound) * s * resistance / (resistance - bound)
+    bounded = Shrinkage.of(replace(unknowns, noise_bound=bound))
     return replace(
         fit, shrinkage=replace(bounded, strengths=fit.shrinkage.strengths), vector=vector
     )
 
 
-def _restart(panel: Panel, layout: Layout, fit: Optimum) -> Optimum:
+def _restart(panel: Observations, unknowns: Unknowns, fit: Optimum) -> Optimum:
     """Return a start for other edges: close to ``fit``, and strictly inside the constraints."""
-    guess = _first_guess(panel, layout)
-    vector = 0.8 * _carry_over(fit, layout) + 0.2 * guess.vector
+    guess = _first_guess(panel, unknowns)
+    vector = 0.8 * _carry_over(fit, unknowns) + 0.2 * guess.vector
     return replace(guess, vector=vector, n_iter=fit.n_iter)
 
 
-def _carry_over(fit: Optimum, layout: Layout) -> Array:
-    weights = fit.layout.weights(fit.vector)[layout.listeners, layout.speakers]
-    return layout.pack(weights, fit.vector[fit.layout.trait_slots])
+def _carry_over(fit: Optimum, unknowns: Unknowns) -> Array:
+    weights = fit.unknowns.weights(fit.vector)[unknowns.listeners, unknowns.speakers]
+    return unknowns.pack(weights, fit.vector[fit.unknowns.trait_slots])
 
 
-def _uncertainty(expand: Likelihood, candidates: Layout, fit: Optimum) -> Uncertainty:
-    layout = replace(candidates, noise_bound=fit.layout.noise_bound)
-    vector = _carry_over(fit, layout)
+def _uncertainty(expand: Likelihood, candidates: Unknowns, fit: Optimum) -> Uncertainty:
+    unknowns = replace(candidates, noise_bound=fit.unknowns.noise_bound)
+    vector = _carry_over(fit, unknowns)
     # For someone who hears only herself, and barely, novelty can reverse the slope in every other
     # weight and so hide her edges. Her two biases act alike, so the expansion takes both as one.
-    barely = layout.totals @ vector < 4 * layout.n_sources * vector[layout.trait_slots[NOVELTY]]
-    eps, eta = layout.trait_slots[:ANCHOR, barely & (np.diff(fit.layout.starts) == 1)]
+    barely = (
+        unknowns.totals @ vector < 4 * unknowns.n_sources * vector[unknowns.trait_slots[NOVELTY]]
+    )
+    eps, eta = unknowns.trait_slots[:ANCHOR, barely & (np.diff(fit.unknowns.starts) == 1)]
     vector[eps] += vector[eta]
     vector[eta] = 0
-    return quantify(layout, vector, expand(layout, vector, True), fit.shrinkage.strengths["noise"])
+    return quantify(
+        unknowns, vector, expand(unknowns, vector, True), fit.shrinkage.strengths["noise"]
+    )

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from swaynet.inference.opinions.layout import LEAST_VARIANCE, System
 from swaynet.inference.opinions.linear import forecast_linear, sorted_history
-from swaynet.inference.opinions.local_filter import MEAN, VARIANCE, run_filter
-from swaynet.inference.opinions.panel import Array, as_sources, build_panel, check_scale
-from swaynet.inference.opinions.response import simulate
+from swaynet.inference.opinions.panel import as_sources, build_panel, check_scale
 from swaynet.inference.opinions.timeline import continue_index
+from swaynet.inference.state_space.local_filter import MEAN, VARIANCE, run_filter
+from swaynet.inference.state_space.observations import Array
+from swaynet.inference.state_space.transition import simulate
+from swaynet.inference.state_space.unknowns import LEAST_VARIANCE, System
 
 if TYPE_CHECKING:
     from swaynet.inference.opinions.results import OpinionFit

@@ -11,10 +11,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc, ndtr, ndtri
 
-from swaynet.inference.opinions.curvature import Curvature, scale_rows
-from swaynet.inference.opinions.layout import ANCHOR, PROCESS, Layout
-from swaynet.inference.opinions.panel import Array, Mask
-from swaynet.inference.opinions.scoring import Expansion
+from swaynet.inference.state_space.curvature import Curvature, scale_rows
+from swaynet.inference.state_space.observations import Array, Mask
+from swaynet.inference.state_space.scoring import Expansion
+from swaynet.inference.state_space.unknowns import ANCHOR, PROCESS, Unknowns
 
 Z = float(ndtri(0.975))
 
@@ -35,15 +35,17 @@ class Uncertainty(NamedTuple):
     left_out: float  # How many deviations above zero a weight shared by all absent edges lies.
 
 
-def quantify(layout: Layout, vector: Array, expansion: Expansion, pooling: float) -> Uncertainty:
+def quantify(
+    unknowns: Unknowns, vector: Array, expansion: Expansion, pooling: float
+) -> Uncertainty:
     """Return the uncertainty about ``vector``; ``pooling`` is the shrinkage of the noise."""
-    capacity = 1 - layout.noise_bound
-    widest = capacity / (2 * np.maximum(layout.n_sources, 1))
-    weights = layout.pick(layout.weight_slots)
-    eps, eta, anchor = map(layout.pick, layout.trait_slots[: ANCHOR + 1])
-    free, gradient = regularize(layout, vector, expansion, pooling)
+    capacity = 1 - unknowns.noise_bound
+    widest = capacity / (2 * np.maximum(unknowns.n_sources, 1))
+    weights = unknowns.pick(unknowns.weight_slots)
+    eps, eta, anchor = map(unknowns.pick, unknowns.trait_slots[: ANCHOR + 1])
+    free, gradient = regularize(unknowns, vector, expansion, pooling)
     loose = vector - free.solve(gradient)
-    inflation = _overdispersion((Z * (weights @ loose) / _margins(free, weights))[layout.social])
+    inflation = _overdispersion((Z * (weights @ loose) / _margins(free, weights))[unknowns.social])
     free, gradient = free.scaled(1 / inflation), gradient / inflation
 
     # The data pin eps + eta far better than either. Both are positive, so the sum bounds their
@@ -55,28 +57,28 @@ def quantify(layout: Layout, vector: Array, expansion: Expansion, pooling: float
 
     # Under a source at +1 or -1 the two biases differ only through s, which may well be zero.
     neutral = np.abs(anchor @ centre) < 1.5 * _margins(bounded, anchor)
-    hidden = (layout.n_sources == 0) | (neutral & (2 * _margins(free, eps) > most))
+    hidden = (unknowns.n_sources == 0) | (neutral & (2 * _margins(free, eps) > most))
     margins = _margins(bounded, weights)
     fields = (
-        _range(weights @ centre, margins, capacity[layout.listeners]),
-        _subconscious_bias(layout, centre, bounded, anchor),
+        _range(weights @ centre, margins, capacity[unknowns.listeners]),
+        _subconscious_bias(unknowns, centre, bounded, anchor),
         *(_range(rows @ loose, _margins(free, rows), widest, hidden, most) for rows in (eps, eta)),
     )
     p_values = ndtr(-Z * (weights @ centre) / margins)
-    return Uncertainty(fields, p_values, _shared_weight(layout, vector, bounded, gradient))
+    return Uncertainty(fields, p_values, _shared_weight(unknowns, vector, bounded, gradient))
 
 
 def regularize(
-    layout: Layout, vector: Array, expansion: Expansion, pooling: float
+    unknowns: Unknowns, vector: Array, expansion: Expansion, pooling: float
 ) -> tuple[Curvature, Array]:
     """Add what is known beforehand to the information and gradient: ranges, and pooled noise."""
     assert expansion.information is not None
-    variances = vector[layout.trait_slots[PROCESS:]]
+    variances = vector[unknowns.trait_slots[PROCESS:]]
     ratio = (variances / variances.mean(axis=1, keepdims=True)).ravel()
-    logs = scale_rows(layout.pick(layout.noise_slots), 1 / variances.ravel())
-    levels = sparse.csr_array(np.repeat(np.eye(2), layout.n_agents, axis=0))
+    logs = scale_rows(unknowns.pick(unknowns.noise_slots), 1 / variances.ravel())
+    levels = sparse.csr_array(np.repeat(np.eye(2), unknowns.n_agents, axis=0))
     curvature = expansion.information.plus(
-        layout.pick(np.arange(layout.size)), layout.scales(vector) ** -2
+        unknowns.pick(np.arange(unknowns.size)), unknowns.scales(vector) ** -2
     ).plus(sparse.hstack([logs, -levels], format="csr"), pooling * ratio)
     return curvature, expansion.gradient + (pooling * (ratio - 1)) @ logs
 
@@ -111,12 +113,12 @@ def _range(
 
 
 def _subconscious_bias(
-    layout: Layout, centre: Array, curvature: Curvature, anchor: sparse.csr_array
+    unknowns: Unknowns, centre: Array, curvature: Curvature, anchor: sparse.csr_array
 ) -> Range:
     """Return Fieller's interval for ``anchor / room``, whose divisor may be as uncertain."""
-    top, room = anchor @ centre, layout.room(centre)
-    square = room**2 - _margins(curvature, layout.totals) ** 2
-    linear = top * room + Z**2 * curvature.covariances(anchor, layout.totals)
+    top, room = anchor @ centre, unknowns.room(centre)
+    square = room**2 - _margins(curvature, unknowns.totals) ** 2
+    linear = top * room + Z**2 * curvature.covariances(anchor, unknowns.totals)
     constant = top**2 - _margins(curvature, anchor) ** 2
     # The interval is where square * s^2 - 2 * linear * s + constant is negative. It may be a pair
     # of rays, so it is read off at the roots and the ends of the scale.
@@ -129,13 +131,15 @@ def _subconscious_bias(
     return Range(np.where(hidden, -1.0, lower), np.where(hidden, 1.0, upper), hidden)
 
 
-def _shared_weight(layout: Layout, vector: Array, curvature: Curvature, gradient: Array) -> float:
+def _shared_weight(
+    unknowns: Unknowns, vector: Array, curvature: Curvature, gradient: Array
+) -> float:
     """Return Rao's score statistic for one weight on all the edges that have none."""
-    absent = layout.weight_slots[vector[layout.weight_slots] == 0]
+    absent = unknowns.weight_slots[vector[unknowns.weight_slots] == 0]
     if len(absent) == 0:
         return 0.0
-    direction = np.zeros(layout.size)
+    direction = np.zeros(unknowns.size)
     direction[absent] = 1
-    held = curvature.plus(layout.pick(absent), np.full(len(absent), 1e30))
+    held = curvature.plus(unknowns.pick(absent), np.full(len(absent), 1e30))
     direction -= held.solve(curvature @ direction)
     return -float(gradient @ direction) / abs(float(direction @ (curvature @ direction))) ** 0.5

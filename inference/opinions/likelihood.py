@@ -16,11 +16,11 @@ from swaynet.inference.opinions.estimation import (
     supported,
     typical_variance,
 )
-from swaynet.inference.opinions.joint_filter import is_affordable
-from swaynet.inference.opinions.layout import Indices, Layout
-from swaynet.inference.opinions.panel import Array, Panel
 from swaynet.inference.opinions.results import Diagnostics, OpinionFit, OpinionParameters
-from swaynet.inference.opinions.scoring import tolerance
+from swaynet.inference.state_space.joint_filter import is_affordable
+from swaynet.inference.state_space.observations import Array, Observations
+from swaynet.inference.state_space.scoring import tolerance
+from swaynet.inference.state_space.unknowns import Indices, Unknowns
 
 MAX_JOINT_UNKNOWNS = 3000
 
@@ -30,7 +30,7 @@ class ConvergenceWarning(RuntimeWarning):
 
 
 def fit_likelihood(
-    panel: Panel,
+    panel: Observations,
     edges: tuple[Indices, Indices],
     noise_bound: Array | None,
     false_discovery_rate: float,
@@ -45,7 +45,7 @@ def fit_likelihood(
     order = np.array(sorted(range(n), key=lambda i: panel.opinions[:, i].tobytes()))
     rank = np.argsort(order)
     ordered = replace(panel, opinions=np.ascontiguousarray(panel.opinions[:, order]))
-    layout = Layout(
+    unknowns = Unknowns(
         *np.divmod(np.sort(rank[edges[0]] * n + rank[edges[1]]), n),
         reach=panel.audiences.to_numpy(bool).T[order],
         noise_bound=np.zeros(n) if noise_bound is None else noise_bound[order],
@@ -54,14 +54,14 @@ def fit_likelihood(
         rounding=rounding_variance(ordered),
     )
     if joint is None:
-        joint = is_affordable(ordered, layout)
-    elif joint and layout.size > MAX_JOINT_UNKNOWNS:
+        joint = is_affordable(ordered, unknowns)
+    elif joint and unknowns.size > MAX_JOINT_UNKNOWNS:
         raise ValueError(
-            f"joint=True takes at most {MAX_JOINT_UNKNOWNS} unknowns; got {layout.size}"
+            f"joint=True takes at most {MAX_JOINT_UNKNOWNS} unknowns; got {unknowns.size}"
         )
-    found = estimate(ordered, layout, joint, noise_bound is None, false_discovery_rate, rng)
+    found = estimate(ordered, unknowns, joint, noise_bound is None, false_discovery_rate, rng)
     system, ranges = found.system, found.uncertainty.fields
-    listeners, speakers = order[layout.listeners], order[layout.speakers]
+    listeners, speakers = order[unknowns.listeners], order[unknowns.speakers]
 
     def labelled(by_edge: Any, *traits: Any) -> OpinionParameters:
         weights = np.zeros((n, n), by_edge.dtype)
@@ -69,7 +69,7 @@ def fit_likelihood(
         return OpinionParameters.from_arrays(agents, weights, *(trait[rank] for trait in traits))
 
     matrix = sparse.csr_array((system.weights, system.speakers, system.starts), (n, n))
-    values = (matrix[layout.listeners, layout.speakers], *system.traits.T[2:])
+    values = (matrix[unknowns.listeners, unknowns.speakers], *system.traits.T[2:])
     # Shrinkage can put an estimate outside its interval, which then stretches to reach it.
     lower = [np.minimum(field.lower, value) for field, value in zip(ranges, values, strict=True)]
     upper = [np.maximum(field.upper, value) for field, value in zip(ranges, values, strict=True)]
@@ -81,8 +81,8 @@ def fit_likelihood(
         "upper": upper[0],
         "p_value": found.uncertainty.p_values,
     }
-    listed = supported(layout, table["p_value"], false_discovery_rate) & (values[0] > 0)
-    noise = np.sqrt(system.noise * layout.free_noise[:, None])[rank]
+    listed = supported(unknowns, table["p_value"], false_discovery_rate) & (values[0] > 0)
+    noise = np.sqrt(system.noise * unknowns.free_noise[:, None])[rank]
     return OpinionFit(
         **vars(labelled(*values)),
         lower=labelled(*lower),
@@ -94,17 +94,17 @@ def fit_likelihood(
         observation_noise=pd.Series(noise[:, 1], agents, name="observation_noise"),
         audiences=panel.audiences,
         method="default",
-        diagnostics=_diagnostics(panel, layout, found, joint, false_discovery_rate),
+        diagnostics=_diagnostics(panel, unknowns, found, joint, false_discovery_rate),
         **settings,
     )
 
 
 def _diagnostics(
-    panel: Panel, layout: Layout, found: Estimate, joint: bool, rate: float
+    panel: Observations, unknowns: Unknowns, found: Estimate, joint: bool, rate: float
 ) -> Diagnostics:
     fit = found.optimum
     linear = (np.abs(panel.sources[panel.linked]) == 1).all()
-    converged = bool(fit.gap < 10 * tolerance(layout))
+    converged = bool(fit.gap < 10 * tolerance(unknowns))
     if not converged:
         warnings.warn(
             f"the fit stopped after {fit.n_iter} rounds, about {fit.gap:.3g} below the maximum of "
@@ -120,7 +120,7 @@ def _diagnostics(
         log_likelihood=-float(fit.loss),
         n_observations=int(np.count_nonzero(~np.isnan(panel.opinions))),
         n_effective=float(fit.n_effective),
-        pruned=fit.layout.size < layout.size,
+        pruned=fit.unknowns.size < unknowns.size,
         false_discovery_rate=float(rate),
         shrinkage=dict(fit.shrinkage.strengths),
         inertia=found.inertia,

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import qr, solve_triangular
 
-from swaynet.inference.opinions.panel import Array, Mask, Panel, as_table, build_panel
+from swaynet.inference.opinions.panel import as_table, build_panel
 from swaynet.inference.opinions.timeline import continue_index, count_steps
+from swaynet.inference.state_space.observations import Array, Mask, Observations
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -105,7 +106,7 @@ def fit_degroot(opinions: pd.DataFrame, *, step: Any = None) -> LinearSystem:
 
 
 def least_squares(
-    panel: Panel, moves: Mask, *, centred: bool = True, where: str = ""
+    panel: Observations, moves: Mask, *, centred: bool = True, where: str = ""
 ) -> LinearSystem:
     """Regress the rows after the chosen ``moves`` on the rows before them."""
     agents = panel.agents

@@ -1,50 +1,16 @@
 """Checking users' opinions and sources, and laying them on a regular grid of steps."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from swaynet.inference.opinions.timeline import count_steps
+from swaynet.inference.state_space.observations import Array, Mask, Observations
 from swaynet.networks import label_index
 
-Array: TypeAlias = NDArray[np.float64]
-Mask: TypeAlias = NDArray[np.bool_]
-
 LONGEST_GAP = 50  # Rows that lie more steps apart than this count as independent.
-
-
-@dataclass(frozen=True)
-class Panel:
-    """Opinions with one row per step, independent runs laid end to end.
-
-    Attributes
-    ----------
-    agents : Index
-    opinions : ndarray of shape (n_steps, n_agents)
-        NaN where nothing was seen.
-    sources : ndarray of shape (n_steps, n_sources)
-        Row k acts on the move from row k to row k + 1.
-    linked : ndarray of shape (n_steps,)
-        Whether row k + 1 is the step after row k, under known sources.
-    audiences : DataFrame of source by agent
-        Whether the source reaches the agent.
-    """
-
-    agents: pd.Index
-    opinions: Array
-    sources: Array
-    linked: Mask
-    audiences: pd.DataFrame
-
-    @cached_property
-    def runs(self) -> NDArray[np.intp]:
-        """The number of the unbroken run that each row lies in."""
-        return np.cumsum(np.append(0, ~self.linked[:-1]))
 
 
 def build_panel(
@@ -54,7 +20,7 @@ def build_panel(
     audiences: Any = None,
     observation_mean: Any = 0.0,
     step: Any = None,
-) -> Panel:
+) -> Observations:
     """Check the arguments of `fit_opinions` and return them as arrays.
 
     Examples
@@ -74,7 +40,7 @@ def build_panel(
     sources = np.concatenate([sources[names].to_numpy() for _, sources in laid])
     linked = np.concatenate([sources.index.to_numpy() for _, sources in laid])
     linked &= ~np.isnan(sources).any(axis=1)
-    return Panel(
+    return Observations(
         agents,
         np.ascontiguousarray(values - per_agent(observation_mean, agents, "observation_mean")),
         np.ascontiguousarray(np.where(linked[:, None], sources, 0.0)),
@@ -130,7 +96,7 @@ def per_agent(value: Any, agents: pd.Index, name: str) -> Array:
     return values
 
 
-def check_scale(panel: Panel) -> None:
+def check_scale(panel: Observations) -> None:
     """Refuse opinions that lie farther outside [-1, 1] than observation noise can explain."""
     if not (np.abs(panel.opinions) > 1).any():
         return
@@ -169,7 +135,7 @@ def _split_runs(opinions: Any, source: Any) -> list[tuple[Any, Any]]:
 
 
 def _lay_out(table: pd.DataFrame, source: Any, step: Any) -> tuple[Array, pd.DataFrame]:
-    """Return one run on its grid: the opinions, and the sources indexed by `Panel.linked`."""
+    """Return one run on its grid: the opinions, and sources indexed by `Observations.linked`."""
     steps = count_steps(table.index, step)
     order = np.argsort(steps)
     gaps = np.diff(steps[order])

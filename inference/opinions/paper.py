@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from swaynet.inference.opinions.linear import LinearSystem, least_squares
-from swaynet.inference.opinions.panel import Array, Panel, per_agent
+from swaynet.inference.opinions.panel import per_agent
 from swaynet.inference.opinions.results import OpinionFit, OpinionParameters
+from swaynet.inference.state_space.observations import Array, Observations
 
 NEAR_ZERO = 0.05  # Below this |s|, dividing by s magnifies every error more than twentyfold.
 ROUNDING = 1e-9
@@ -49,7 +50,7 @@ def unmix_regimes(
     return OpinionParameters.from_arrays(agents, weights, s, eps, eta)
 
 
-def fit_paper(panel: Panel, noise_bound: Array, **settings: Any) -> OpinionFit:
+def fit_paper(panel: Observations, noise_bound: Array, **settings: Any) -> OpinionFit:
     """Fit both regimes and unmix them; without a source, fit Friedkin and Johnsen's model."""
     agents = panel.agents
     if len(panel.audiences) == 0:
@@ -75,7 +76,7 @@ def fit_paper(panel: Panel, noise_bound: Array, **settings: Any) -> OpinionFit:
     )
 
 
-def _fit_regime(panel: Panel, side: int) -> LinearSystem:
+def _fit_regime(panel: Observations, side: int) -> LinearSystem:
     if len(panel.audiences) > 1 or not panel.audiences.to_numpy().all():
         raise ValueError("the paper's method needs one source that reaches everyone")
     source = panel.sources[:, 0]

@@ -11,11 +11,11 @@ from functools import partial
 
 import numpy as np
 
-from swaynet.inference.opinions.layout import ANCHOR, Indices, Layout, System
-from swaynet.inference.opinions.local_filter import MEAN, expand_locally, run_filter
-from swaynet.inference.opinions.panel import Array, Panel
-from swaynet.inference.opinions.response import simulate
-from swaynet.inference.opinions.scoring import Optimum, maximize
+from swaynet.inference.state_space.local_filter import MEAN, expand_locally, run_filter
+from swaynet.inference.state_space.observations import Array, Observations
+from swaynet.inference.state_space.scoring import Optimum, maximize
+from swaynet.inference.state_space.transition import simulate
+from swaynet.inference.state_space.unknowns import ANCHOR, Indices, System, Unknowns
 
 INERTIAS = np.append(np.arange(10) / 10, 0.99)
 LONGEST_HORIZON = 10
@@ -26,24 +26,24 @@ CHANCE_WEIGHT, CHANCE_GAIN = 14.1, 4.59
 
 
 def with_inertia(
-    layout: Layout, vector: Array, inertia: float, given_bound: Array
-) -> tuple[Layout, Array]:
+    unknowns: Unknowns, vector: Array, inertia: float, given_bound: Array
+) -> tuple[Unknowns, Array]:
     """Return the model in which everyone keeps the share ``inertia`` of her opinion unchanged.
 
     Her subconscious bias moves toward zero by the same share, and so does a fitted noise bound.
     """
     slowed, active = vector.copy(), 1 - inertia
-    slowed[layout.weight_slots] *= active
-    slowed[layout.weight_slots[~layout.social]] += inertia * (1 - given_bound)
-    slowed[layout.trait_slots[:ANCHOR]] *= active
-    slowed[layout.trait_slots[ANCHOR]] *= active**2
-    bound = given_bound + active * (layout.noise_bound - given_bound)
-    return replace(layout, noise_bound=bound), slowed
+    slowed[unknowns.weight_slots] *= active
+    slowed[unknowns.weight_slots[~unknowns.social]] += inertia * (1 - given_bound)
+    slowed[unknowns.trait_slots[:ANCHOR]] *= active
+    slowed[unknowns.trait_slots[ANCHOR]] *= active**2
+    bound = given_bound + active * (unknowns.noise_bound - given_bound)
+    return replace(unknowns, noise_bound=bound), slowed
 
 
-def choose_inertia(panel: Panel, fit: Optimum) -> float:
+def choose_inertia(panel: Observations, fit: Optimum) -> float:
     """Return the most inertia whose forecasts are within one standard error of the best."""
-    layout = fit.layout
+    unknowns = fit.unknowns
     inertias = _plausible_inertias(panel, fit)
     if len(inertias) == 1:
         return 0.0
@@ -54,12 +54,12 @@ def choose_inertia(panel: Panel, fit: Optimum) -> float:
     errors = np.zeros((len(inertias), *panel.opinions.shape))
     for share in (0.5, 0.75):
         past = replace(panel, opinions=np.where(progress[:, None] <= share, panel.opinions, np.nan))
-        if np.count_nonzero(~np.isnan(past.opinions[behind > 0])) < 5 * layout.n_agents:
+        if np.count_nonzero(~np.isnan(past.opinions[behind > 0])) < 5 * unknowns.n_agents:
             continue
         earlier = maximize(partial(expand_locally, past), fit, rough=True).vector
         origins = np.flatnonzero((progress[1:] > share) & (progress[1:] <= share + 0.25))
         for k, inertia in enumerate(inertias):
-            system = _slowed(layout, earlier, inertia)
+            system = _slowed(unknowns, earlier, inertia)
             misses = _misses(panel, system, origins, np.minimum(ahead[origins], horizon))
             # One agent's errors over one horizon's worth of origins count as one draw.
             np.add.at(errors[k], origins - behind[origins] % horizon, misses)
@@ -71,29 +71,29 @@ def choose_inertia(panel: Panel, fit: Optimum) -> float:
     return float(inertias[excess.mean(axis=1) <= excess.std(axis=1) / errors.shape[1] ** 0.5].max())
 
 
-def _plausible_inertias(panel: Panel, fit: Optimum) -> Array:
-    layout = fit.layout
-    mobility = np.mean(1 - layout.noise_bound - layout.weights(fit.vector).diagonal())
-    n_rows = np.count_nonzero(~np.isnan(panel.opinions)) / layout.n_agents
+def _plausible_inertias(panel: Observations, fit: Optimum) -> Array:
+    unknowns = fit.unknowns
+    mobility = np.mean(1 - unknowns.noise_bound - unknowns.weights(fit.vector).diagonal())
+    n_rows = np.count_nonzero(~np.isnan(panel.opinions)) / unknowns.n_agents
     if mobility * n_rows > 3 * CHANCE_WEIGHT:  # Nothing like a random walk: the fit is sound.
         return INERTIAS[:1]
     inertias = INERTIAS[INERTIAS * mobility * n_rows <= CHANCE_WEIGHT]
-    losses = np.array([run_filter(_slowed(layout, fit.vector, x), panel)[0] for x in inertias])
-    return inertias[losses - losses[0] <= CHANCE_GAIN * layout.n_agents + fit.n_effective / 2]
+    losses = np.array([run_filter(_slowed(unknowns, fit.vector, x), panel)[0] for x in inertias])
+    return inertias[losses - losses[0] <= CHANCE_GAIN * unknowns.n_agents + fit.n_effective / 2]
 
 
-def _slowed(layout: Layout, vector: Array, inertia: float) -> System:
-    return layout.system(with_inertia(layout, vector, inertia, layout.noise_bound)[1])
+def _slowed(unknowns: Unknowns, vector: Array, inertia: float) -> System:
+    return unknowns.system(with_inertia(unknowns, vector, inertia, unknowns.noise_bound)[1])
 
 
-def _place_in_run(panel: Panel) -> tuple[Indices, Indices]:
+def _place_in_run(panel: Observations) -> tuple[Indices, Indices]:
     """Return how many rows of its run lie before each row, and how many after."""
     lengths = np.bincount(panel.runs)
     behind = np.arange(len(panel.runs)) - (np.cumsum(lengths) - lengths)[panel.runs]
     return behind, lengths[panel.runs] - behind - 1
 
 
-def _misses(panel: Panel, system: System, origins: Indices, horizons: Indices) -> Array:
+def _misses(panel: Observations, system: System, origins: Indices, horizons: Indices) -> Array:
     """Return the summed absolute errors of the forecasts from each origin, by agent."""
     _, track = run_filter(system, panel)
     misses = np.zeros((len(origins), len(panel.agents)))

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from swaynet.inference.opinions.dwell_time import DwellTimeBound
+from swaynet.inference.evaluation.dwell_time import DwellTimeBound
 
 
 def holds(b, n, k, p):

@@ -9,11 +9,12 @@ from scipy.stats import norm
 from swaynet.inference import fit_opinions
 from swaynet.inference.beliefs import graph
 from swaynet.inference.beliefs.trend import TrendModel
-from swaynet.inference.opinions import forecasting, intervals, planning
-from swaynet.inference.opinions.curvature import Curvature
-from swaynet.inference.opinions.dwell_time import DwellTimeBound
-from swaynet.inference.opinions.layout import ANCHOR, Layout
-from swaynet.inference.opinions.scoring import Expansion
+from swaynet.inference.evaluation import planning
+from swaynet.inference.evaluation.dwell_time import DwellTimeBound
+from swaynet.inference.opinions import forecasting, intervals
+from swaynet.inference.state_space.curvature import Curvature
+from swaynet.inference.state_space.scoring import Expansion
+from swaynet.inference.state_space.unknowns import ANCHOR, Unknowns
 
 
 @pytest.fixture(scope="module")
@@ -60,16 +61,16 @@ def test_an_edges_p_value_agrees_with_its_interval(pair):
 @pytest.mark.parametrize(("anchor", "error"), [(0.1, 0.03), (-0.25, 0.05), (0.5, 0.2)])
 def test_the_subconscious_bias_has_fiellers_interval(anchor, error, correlation):
     first = np.zeros(1, int)
-    layout = Layout(first, first, np.zeros((1, 0), bool), np.array([0.1]), np.zeros(1), 0.0)
-    slots = [*layout.trait_slots[ANCHOR], *layout.weight_slots]
-    centre, covariance = np.zeros(layout.size), np.eye(layout.size)
+    unknowns = Unknowns(first, first, np.zeros((1, 0), bool), np.array([0.1]), np.zeros(1), 0.0)
+    slots = [*unknowns.trait_slots[ANCHOR], *unknowns.weight_slots]
+    centre, covariance = np.zeros(unknowns.size), np.eye(unknowns.size)
     centre[slots] = anchor, 0.6
     covariance[np.ix_(slots, slots)] = error**2 * np.array([[1, correlation], [correlation, 1]])
     curvature = Curvature(
-        np.array([layout.size]), np.linalg.inv(covariance).ravel(), np.zeros((layout.size, 0))
+        np.array([unknowns.size]), np.linalg.inv(covariance).ravel(), np.zeros((unknowns.size, 0))
     )
-    rows = layout.pick(layout.trait_slots[ANCHOR])
-    found = intervals._subconscious_bias(layout, centre, curvature, rows)
+    rows = unknowns.pick(unknowns.trait_slots[ANCHOR])
+    found = intervals._subconscious_bias(unknowns, centre, curvature, rows)
 
     # Keep each s for which anchor = s * (1 - chi - weight) is not rejected.
     s = np.linspace(-1, 1, 2001)
@@ -95,15 +96,17 @@ def test_observation_noise_alone_sets_the_dwell_times_covariance_norm():
 def test_intervals_widen_by_as_much_as_absent_edges_stray_below_zero():
     n, error = 3, 0.001
     edges = np.divmod(np.arange(n * n), n)
-    layout = Layout(*edges, np.zeros((n, 0), bool), np.zeros(n), np.zeros(n), 0.0)
-    vector = layout.pack(0.5 * ~layout.social, 0.01)
-    sizes = np.diff(layout.blocks)
+    unknowns = Unknowns(*edges, np.zeros((n, 0), bool), np.zeros(n), np.zeros(n), 0.0)
+    vector = unknowns.pack(0.5 * ~unknowns.social, 0.01)
+    sizes = np.diff(unknowns.blocks)
     entries = np.concatenate([np.eye(size).ravel() for size in sizes]) / error**2
-    information = Curvature(sizes, entries, np.zeros((layout.size, 0)))
+    information = Curvature(sizes, entries, np.zeros((unknowns.size, 0)))
     for deviations, widening in [(0.5, 1), (3, 3)]:
-        gradient = layout.pack(deviations / error * layout.social, 0)
-        found = intervals.quantify(layout, vector, Expansion(0, gradient, information), 1).fields[0]
-        margins = (found.upper - found.lower)[~layout.social] / 2
+        gradient = unknowns.pack(deviations / error * unknowns.social, 0)
+        found = intervals.quantify(unknowns, vector, Expansion(0, gradient, information), 1).fields[
+            0
+        ]
+        margins = (found.upper - found.lower)[~unknowns.social] / 2
         assert_allclose(margins, widening * norm.ppf(0.975) * error, rtol=0.001)
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_less
 from swaynet.agents import InformationSource
 from swaynet.datasets import read_voteview
 from swaynet.inference import ConvergenceWarning, fit_opinions
-from swaynet.inference.opinions import scoring
+from swaynet.inference.state_space import scoring
 from swaynet.models import OpinionModel
 
 FIELDS = ("weights", "subconscious_bias", "confirmation", "novelty")

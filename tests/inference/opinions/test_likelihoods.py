@@ -7,32 +7,32 @@ from scipy import sparse
 from scipy.stats import multivariate_normal
 
 from swaynet.equations import regime_system
-from swaynet.inference.opinions.curvature import Curvature
-from swaynet.inference.opinions.joint_filter import expand_jointly
-from swaynet.inference.opinions.layout import Layout
-from swaynet.inference.opinions.local_filter import expand_locally
 from swaynet.inference.opinions.panel import build_panel
+from swaynet.inference.state_space.curvature import Curvature
+from swaynet.inference.state_space.joint_filter import expand_jointly
+from swaynet.inference.state_space.local_filter import expand_locally
+from swaynet.inference.state_space.unknowns import Unknowns
 
 SOURCE = np.repeat([-1.0, 1.0], [30, 8])
 
 
 def point(group):
     n = len(group.weights)
-    layout = Layout(
+    unknowns = Unknowns(
         *np.nonzero(group.weights), np.ones((n, 1), bool), np.full(n, 0.1), np.zeros(n), 0
     )
     anchor = group.subconscious_bias * (0.9 - group.weights.sum(axis=1))
     noise = np.linspace(0.002, 0.005, 2 * n).reshape(2, n)
     traits = np.vstack([group.confirmation, group.novelty, anchor, noise])
-    return layout, layout.pack(group.weights[group.weights > 0], traits)
+    return unknowns, unknowns.pack(group.weights[group.weights > 0], traits)
 
 
-def distribution(layout, vector, seen):
+def distribution(unknowns, vector, seen):
     """Return the mean and covariance of all observations at once."""
-    system, n = layout.system(vector), layout.n_agents
+    system, n = unknowns.system(vector), unknowns.n_agents
     means, loadings = [np.zeros(n)], [np.eye(n, n * len(seen)) / 3**0.5]
     for t, h in enumerate(SOURCE, 1):
-        weights = layout.weights(vector).toarray()
+        weights = unknowns.weights(vector).toarray()
         matrix, intercept = regime_system(weights, *system.traits.T[2:], h, 0.1)
         means.append(matrix @ means[-1] + intercept)
         shocks = np.eye(n, n * len(seen), n * t) * system.noise[:, :1] ** 0.5
@@ -51,9 +51,11 @@ def case(draw_group):
 
 
 def test_joint_loss_is_the_normal_density_of_all_observations(case):
-    panel, layout, vector = case
+    panel, unknowns, vector = case
     seen = ~np.isnan(panel.opinions)
-    density = multivariate_normal(*distribution(layout, vector, seen)).logpdf(panel.opinions[seen])
+    density = multivariate_normal(*distribution(unknowns, vector, seen)).logpdf(
+        panel.opinions[seen]
+    )
     assert_allclose(expand_jointly(*case, False).loss, -density, rtol=1e-8)
 
 
@@ -68,10 +70,10 @@ def test_local_and_joint_agree_when_nobody_listens_to_others(draw_group):
 
 @pytest.mark.parametrize("expand", [expand_locally, expand_jointly])
 def test_gradients_match_finite_differences(case, expand):
-    panel, layout, vector = case
+    panel, unknowns, vector = case
 
     def slope(step):
-        up, down = (expand(panel, layout, vector + sign * step, False).loss for sign in (1, -1))
+        up, down = (expand(panel, unknowns, vector + sign * step, False).loss for sign in (1, -1))
         return (up - down) / (2 * step.sum())
 
     expected = [slope(step) for step in np.diag(1e-5 * vector)]
@@ -79,14 +81,14 @@ def test_gradients_match_finite_differences(case, expand):
 
 
 def test_information_is_the_variance_of_the_gradient(case):
-    panel, layout, vector = case
+    panel, unknowns, vector = case
     seen, rng = ~np.isnan(panel.opinions), np.random.default_rng(0)
     gradients, information = [], 0
-    for draw in rng.multivariate_normal(*distribution(layout, vector, seen), 1000):
+    for draw in rng.multivariate_normal(*distribution(unknowns, vector, seen), 1000):
         panel.opinions[seen] = draw
-        found = expand_jointly(panel, layout, vector, True)
+        found = expand_jointly(panel, unknowns, vector, True)
         gradients.append(found.gradient)
-        information += found.information.entries.reshape(layout.size, -1) / 1000
+        information += found.information.entries.reshape(unknowns.size, -1) / 1000
     assert_allclose(np.var(gradients, axis=0), np.diag(information), rtol=0.25)
 
 

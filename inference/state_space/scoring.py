@@ -13,10 +13,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from swaynet.inference.opinions.curvature import Curvature
-from swaynet.inference.opinions.layout import Layout
-from swaynet.inference.opinions.panel import Array
-from swaynet.inference.opinions.shrinkage import Shrinkage
+from swaynet.inference.state_space.curvature import Curvature
+from swaynet.inference.state_space.observations import Array
+from swaynet.inference.state_space.shrinkage import Shrinkage
+from swaynet.inference.state_space.unknowns import Unknowns
 
 MEMORY = 8  # How many past steps correct the information.
 MAX_ROUNDS = 60
@@ -32,7 +32,7 @@ class Expansion(NamedTuple):
     bias: Array | None = None  # What has been subtracted from the loss's own gradient.
 
 
-Likelihood: TypeAlias = Callable[[Layout, Array, bool], Expansion]
+Likelihood: TypeAlias = Callable[[Unknowns, Array, bool], Expansion]
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,14 @@ class Optimum:
     gap: float = np.inf
 
     @property
-    def layout(self) -> Layout:
-        """The layout of ``vector``."""
-        return self.shrinkage.layout
+    def unknowns(self) -> Unknowns:
+        """The unknowns of ``vector``."""
+        return self.shrinkage.unknowns
 
 
-def tolerance(layout: Layout) -> float:
+def tolerance(unknowns: Unknowns) -> float:
     """Return the gain in log-likelihood that is not worth another round."""
-    return 0.01 + 2e-4 * layout.size
+    return 0.01 + 2e-4 * unknowns.size
 
 
 def maximize(expand: Likelihood, start: Optimum, rough: bool = False) -> Optimum:
@@ -62,23 +62,23 @@ def maximize(expand: Likelihood, start: Optimum, rough: bool = False) -> Optimum
 
     A ``rough`` optimum is only good enough to start another search from.
     """
-    layout, shrinkage, vector, gap = start.layout, start.shrinkage, start.vector, start.gap
-    noise, enough = layout.noise_slots, tolerance(layout) * (100 if rough else 1)
-    here = expand(layout, vector, True)
+    unknowns, shrinkage, vector, gap = start.unknowns, start.shrinkage, start.vector, start.gap
+    noise, enough = unknowns.noise_slots, tolerance(unknowns) * (100 if rough else 1)
+    here = expand(unknowns, vector, True)
     information, variances, drift, pace = here.information, None, 0.0, 1.0
     secants: deque[tuple[Array, Array]] = deque(maxlen=MEMORY)
     for n_iter in range(1, MAX_ROUNDS + 1):
         model = information = here.information or information
         assert model is not None
-        near = gap < layout.size or n_iter > 12
+        near = gap < unknowns.size or n_iter > 12
         if near and variances is not None:
             shrinkage = shrinkage.adapted(vector, variances, pace)
             pace *= 0.9
         for secant in secants:
             model = model.bent(*secant)
-        if early := gap > 10 * layout.size and n_iter < 5:
+        if early := gap > 10 * unknowns.size and n_iter < 5:
             # While the means are far off, their misfit would pass for noise.
-            model = model.plus(layout.pick(noise), 1e12 / vector[noise] ** 2)
+            model = model.plus(unknowns.pick(noise), 1e12 / vector[noise] ** 2)
         target, variances, n_effective = _solve(shrinkage, here.gradient, model, vector)
         step, penalty = target - vector, shrinkage.penalty(vector)
         length = float(step @ (model @ step))
@@ -86,14 +86,14 @@ def maximize(expand: Likelihood, start: Optimum, rough: bool = False) -> Optimum
         if gap < enough and near and not early and n_iter > 1:
             break
         # The quadratic holds only so far: no variance falls below a tenth, and no noise trebles.
-        scales = layout.scales(vector)
+        scales = unknowns.scales(vector)
         step /= max(1, np.max(-step[noise] / vector[noise]) / 0.9, np.max(step / scales) / 2)
         # The information costs the most, so it is kept until the unknowns have moved a tenth.
         drift += np.quantile(np.abs(step) / scales, 0.98)
-        stale = bool(drift > 0.1) or gap > 100 * layout.size
+        stale = bool(drift > 0.1) or gap > 100 * unknowns.size
         drift *= not stale
         for _ in range(12):
-            there = expand(layout, vector + step, stale)
+            there = expand(unknowns, vector + step, stale)
             gain = here.loss + penalty - there.loss - shrinkage.penalty(vector + step)
             if here.bias is not None and there.bias is not None:
                 gain += float((here.bias + there.bias) @ step) / 2
@@ -104,7 +104,7 @@ def maximize(expand: Likelihood, start: Optimum, rough: bool = False) -> Optimum
         else:
             break
         secants.append((step, there.gradient - here.gradient))
-        if gap > layout.size:
+        if gap > unknowns.size:
             secants.clear()
         vector, here = vector + step, there
     return Optimum(shrinkage, vector, here.loss, n_effective, start.n_iter + n_iter, gap)
@@ -118,23 +118,23 @@ def _solve(
     Returns the minimum, the variances that `Shrinkage.adapted` needs, and the effective number
     of parameters.
     """
-    layout = shrinkage.layout
-    owners = np.repeat(np.arange(layout.n_agents), np.diff(layout.blocks))
-    owners[layout.noise_slots] = layout.n_agents
+    unknowns = shrinkage.unknowns
+    owners = np.repeat(np.arange(unknowns.n_agents), np.diff(unknowns.blocks))
+    owners[unknowns.noise_slots] = unknowns.n_agents
     ideal = shrinkage.pull + shrinkage.push
     force = ideal  # Each part times its Lagrange multiplier, which at the minimum is the ideal.
     for _ in range(MAX_NEWTON_STEPS):
         parts = shrinkage.parts(vector)
         rows, slopes, weights = shrinkage.linearize(vector, force)
         curvature = information.plus(rows, weights)
-        total = slope + shrinkage.tilt + (slopes @ rows)[: layout.size]
+        total = slope + shrinkage.tilt + (slopes @ rows)[: unknowns.size]
         direction = -curvature.solve(total)
-        if -total @ direction < tolerance(layout) / 2:
+        if -total @ direction < tolerance(unknowns) / 2:
             break
 
         # Each agent stops short of her own boundary, without holding up the others.
         change = shrinkage.matrix @ direction / parts
-        limits = np.zeros(layout.n_agents + 1)
+        limits = np.zeros(unknowns.n_agents + 1)
         np.maximum.at(limits, shrinkage.owner, -change / 0.9)
         penalty = shrinkage.penalty(vector)
         for halvings in range(30):

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from swaynet.inference.evaluation.rehearsal import Rehearsal
 from swaynet.inference.opinions.likelihood import ConvergenceWarning
-from swaynet.inference.opinions.rehearsal import Rehearsal
 
 FIRST_GUESS = 1000
 FEWEST_STEPS = 30

@@ -13,16 +13,21 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.inference.opinions.layout import Layout
-from swaynet.inference.opinions.local_filter import ERROR, expand_locally, loss_gradient, run_filter
-from swaynet.inference.opinions.panel import Array, Panel
-from swaynet.inference.opinions.response import simulate
-from swaynet.inference.opinions.scoring import Expansion, Likelihood
+from swaynet.inference.state_space.local_filter import (
+    ERROR,
+    expand_locally,
+    loss_gradient,
+    run_filter,
+)
+from swaynet.inference.state_space.observations import Array, Observations
+from swaynet.inference.state_space.scoring import Expansion, Likelihood
+from swaynet.inference.state_space.transition import simulate
+from swaynet.inference.state_space.unknowns import Unknowns
 
 SHORTEST_PANEL = 500  # Over fewer rows, the bias is smaller than the error of sampling.
 
 
-def corrected_likelihood(panel: Panel, rng: Any) -> Likelihood:
+def corrected_likelihood(panel: Observations, rng: Any) -> Likelihood:
     """Return `expand_locally` with its gradient corrected, always by the same random draws."""
     if len(panel.opinions) < SHORTEST_PANEL:
         return partial(expand_locally, panel)
@@ -33,8 +38,8 @@ def corrected_likelihood(panel: Panel, rng: Any) -> Likelihood:
     shocks[firsts] = 0
     starts = np.clip(np.nan_to_num(panel.opinions[firsts]), -1, 1)
 
-    def bias(layout: Layout, vector: Array) -> Array:
-        system = layout.system(vector)
+    def bias(unknowns: Unknowns, vector: Array) -> Array:
+        system = unknowns.system(vector)
         process, observation = np.sqrt(system.noise.T)
         path = process * shocks
         path[firsts] = starts
@@ -42,11 +47,11 @@ def corrected_likelihood(panel: Panel, rng: Any) -> Likelihood:
         path += observation * blurs
         _, track = run_filter(system, replace(panel, opinions=path))
         misses = track[:, ERROR] - process * shocks - observation * np.nan_to_num(blurs)
-        return loss_gradient(panel, layout, system, track, misses, system.noise.sum(axis=1))
+        return loss_gradient(panel, unknowns, system, track, misses, system.noise.sum(axis=1))
 
-    def expand(layout: Layout, vector: Array, informed: bool) -> Expansion:
-        mean = bias(layout, vector)
-        found = expand_locally(panel, layout, vector, informed)
+    def expand(unknowns: Unknowns, vector: Array, informed: bool) -> Expansion:
+        mean = bias(unknowns, vector)
+        found = expand_locally(panel, unknowns, vector, informed)
         return found._replace(gradient=found.gradient - mean, bias=mean)
 
     return expand

@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import sparse
 
 from swaynet.inference.opinions.fitting import fit_opinions
-from swaynet.inference.opinions.layout import System
 from swaynet.inference.opinions.panel import as_sources, build_panel, per_agent
-from swaynet.inference.opinions.response import simulate
 from swaynet.inference.opinions.results import TRAITS, OpinionParameters
+from swaynet.inference.state_space.transition import simulate
+from swaynet.inference.state_space.unknowns import System
 from swaynet.networks import InfluenceNetwork
 
 FIELDS = ("weights", *TRAITS)

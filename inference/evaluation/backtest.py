@@ -11,8 +11,9 @@ import pandas as pd
 
 from swaynet.inference.opinions.fitting import fit_opinions
 from swaynet.inference.opinions.linear import fit_degroot, fit_friedkin_johnsen
-from swaynet.inference.opinions.panel import Array, as_table, build_panel
+from swaynet.inference.opinions.panel import as_table, build_panel
 from swaynet.inference.opinions.timeline import count_steps
+from swaynet.inference.state_space.observations import Array
 
 MODELS = ("default", "switching", "friedkin_johnsen", "degroot", "persistence")
 N_ORIGINS = 10

@@ -14,8 +14,8 @@ from swaynet.equations import (
     novelty_weight,
     sensed_expectation,
 )
-from swaynet.inference.opinions.layout import System
-from swaynet.inference.opinions.panel import Array, Mask
+from swaynet.inference.state_space.observations import Array, Mask
+from swaynet.inference.state_space.unknowns import System
 
 PRIOR_VARIANCE = 1 / 3  # Of an opinion at the start of a run: that of a uniform one on [-1, 1].
 

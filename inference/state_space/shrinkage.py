@@ -16,9 +16,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import digamma
 
-from swaynet.inference.opinions.curvature import scale_rows
-from swaynet.inference.opinions.layout import Indices, Layout
-from swaynet.inference.opinions.panel import Array
+from swaynet.inference.state_space.curvature import scale_rows
+from swaynet.inference.state_space.observations import Array
+from swaynet.inference.state_space.unknowns import Indices, Unknowns
 
 # The pools have their own mean as level. The two sides of a subconscious bias have the room as
 # theirs, the idle biases of someone whom no source reaches have 1, and own weights have none.
@@ -46,21 +46,21 @@ BARRIER = 0.5
 
 @dataclass(frozen=True)
 class Shrinkage:
-    """The parts ``matrix @ vector + offset`` of a layout, and the penalty on them.
+    """The parts ``matrix @ vector + offset`` of a unknowns, and the penalty on them.
 
     Attributes
     ----------
     group, owner : ndarray of shape (n_parts,)
         The owner is the agent whom a part belongs to; all the noise counts as one more agent.
-    levels : sparse matrix of shape (n_parts, layout.size + N_POOLS)
+    levels : sparse matrix of shape (n_parts, unknowns.size + N_POOLS)
         The slopes of the room for each side, and else the pool that a part is in.
     strengths : dict
-    tilt : ndarray of shape (layout.size,)
+    tilt : ndarray of shape (unknowns.size,)
         A constant slope that cancels each barrier's push as far as the data already hold its part
         away from zero. Small as each push is, together they would bias what all agents share.
     """
 
-    layout: Layout
+    unknowns: Unknowns
     matrix: sparse.csr_array
     offset: Array
     group: Indices
@@ -70,34 +70,34 @@ class Shrinkage:
     tilt: Array
 
     @staticmethod
-    def of(layout: Layout) -> "Shrinkage":
-        """Gather the constraints of ``layout``, under the default strengths."""
-        agents, capacity = np.arange(layout.n_agents), 1 - layout.noise_bound
-        eps, eta, anchor, process, observation = map(layout.pick, layout.trait_slots)
-        reached = layout.n_sources > 0
-        unused = -layout.totals - scale_rows(eps + eta, 2.0 * layout.n_sources)
-        kinds = np.where(layout.social, np.where(layout.weak, WEAK, WEIGHTS), OWN)
+    def of(unknowns: Unknowns) -> "Shrinkage":
+        """Gather the constraints of ``unknowns``, under the default strengths."""
+        agents, capacity = np.arange(unknowns.n_agents), 1 - unknowns.noise_bound
+        eps, eta, anchor, process, observation = map(unknowns.pick, unknowns.trait_slots)
+        reached = unknowns.n_sources > 0
+        unused = -unknowns.totals - scale_rows(eps + eta, 2.0 * unknowns.n_sources)
+        kinds = np.where(unknowns.social, np.where(unknowns.weak, WEAK, WEIGHTS), OWN)
         pieces: list[tuple[Any, ...]] = [
-            (anchor - layout.totals, capacity, SIDES, agents),
-            (-anchor - layout.totals, capacity, SIDES, agents),
-            (layout.pick(layout.weight_slots), 0, kinds, layout.listeners),
+            (anchor - unknowns.totals, capacity, SIDES, agents),
+            (-anchor - unknowns.totals, capacity, SIDES, agents),
+            (unknowns.pick(unknowns.weight_slots), 0, kinds, unknowns.listeners),
             (eps, 0, np.where(reached, BIASES, IDLE), agents),
             (eta, 0, np.where(reached, BIASES, IDLE), agents),
             (unused, capacity, UNUSED, agents),
-            (process, 0, PROCESSES, layout.n_agents),
-            (observation, 0, OBSERVATIONS, layout.n_agents),
+            (process, 0, PROCESSES, unknowns.n_agents),
+            (observation, 0, OBSERVATIONS, unknowns.n_agents),
         ]
         offset, group, owner = (
             np.concatenate([np.broadcast_to(piece[k], piece[0].shape[0]) for piece in pieces])
             for k in (1, 2, 3)
         )
         matrix = sparse.vstack([piece[0] for piece in pieces], format="csr")
-        rooms = sparse.vstack([-layout.totals] * 2, format="csr")
+        rooms = sparse.vstack([-unknowns.totals] * 2, format="csr")
         rooms.resize(matrix.shape)
         pools = sparse.csr_array(1.0 * (group[:, None] == np.arange(N_POOLS)))
         levels = sparse.hstack([rooms, pools], format="csr")
-        tilt = np.zeros(layout.size)
-        return Shrinkage(layout, matrix, offset, group, owner, levels, DEFAULT_STRENGTHS, tilt)
+        tilt = np.zeros(unknowns.size)
+        return Shrinkage(unknowns, matrix, offset, group, owner, levels, DEFAULT_STRENGTHS, tilt)
 
     @cached_property
     def pull(self) -> Array:
@@ -135,7 +135,7 @@ class Shrinkage:
         absolute = scale_rows(self.matrix, 1 / parts)
         absolute.resize(self.levels.shape)
         relative = absolute - scale_rows(self.levels, np.where(self.group < N_POOLS, 1, 1 / level))
-        pools = sparse.eye_array(N_POOLS, absolute.shape[1], k=self.layout.size, format="csr")
+        pools = sparse.eye_array(N_POOLS, absolute.shape[1], k=self.unknowns.size, format="csr")
         by_ratio = self.pull * parts / level
         by_part = np.maximum(force - by_ratio, self.push)
         return (
@@ -176,21 +176,21 @@ class Shrinkage:
         ``relief`` is the share of each part's barrier that the data make needless, and
         ``level_variance`` is that of the logarithm of the process variances' level.
         """
-        layout, parts = self.layout, self.parts(vector)
-        level_share = min(BARRIER * layout.n_agents * level_variance, 1)
+        unknowns, parts = self.unknowns, self.parts(vector)
+        level_share = min(BARRIER * unknowns.n_agents * level_variance, 1)
         relief = relief + (self.group == PROCESSES) * BARRIER * (1 - level_share**2)
         # The anchor is spread over the room. As far as observation noise rather than process
         # noise blurs it, the data's precision scales with the room as well, and that cancels.
-        system = layout.system(vector)
+        system = unknowns.system(vector)
         blur = system.noise[:, 1] * (1 - system.own) ** 2
-        by_room = relief[: layout.n_agents] * (1 + blur / (blur + system.noise[:, 0]))
-        return (relief / parts) @ self.matrix + (by_room / layout.room(vector)) @ layout.totals
+        by_room = relief[: unknowns.n_agents] * (1 + blur / (blur + system.noise[:, 0]))
+        return (relief / parts) @ self.matrix + (by_room / unknowns.room(vector)) @ unknowns.totals
 
     def _level(self, vector: Array, parts: Array) -> Array:
         means = np.bincount(self.group, parts) / np.maximum(np.bincount(self.group), 1)
         means[N_POOLS:] = 1
         level = means[self.group]
-        level[self.group == SIDES] = np.tile(self.layout.room(vector), 2)
+        level[self.group == SIDES] = np.tile(self.unknowns.room(vector), 2)
         return level
 
 

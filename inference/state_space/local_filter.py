@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
-from swaynet.inference.opinions.curvature import Curvature
-from swaynet.inference.opinions.layout import N_TRAITS, PROCESS, Layout, System
-from swaynet.inference.opinions.panel import Array, Mask, Panel
-from swaynet.inference.opinions.response import PRIOR_VARIANCE, hear, inlined, kernel, respond
-from swaynet.inference.opinions.scoring import Expansion
+from swaynet.inference.state_space.curvature import Curvature
+from swaynet.inference.state_space.observations import Array, Mask, Observations
+from swaynet.inference.state_space.scoring import Expansion
+from swaynet.inference.state_space.transition import PRIOR_VARIANCE, hear, inlined, kernel, respond
+from swaynet.inference.state_space.unknowns import N_TRAITS, PROCESS, System, Unknowns
 
 BUFFER = 2**20  # The number of derivatives held at a time while the information is summed.
 
@@ -22,43 +22,52 @@ N_SHARED = 2  # The two noises may rise or fall in everyone at once.
 MEAN, VARIANCE, HEARD, HEARD_VARIANCE, ERROR, PRECISION = range(6)
 
 
-def expand_locally(panel: Panel, layout: Layout, vector: Array, informed: bool) -> Expansion:
+def expand_locally(
+    panel: Observations, unknowns: Unknowns, vector: Array, informed: bool
+) -> Expansion:
     """Return the local likelihood's loss at ``vector``, its gradient and, if asked, information."""
-    system = layout.system(vector)
+    system = unknowns.system(vector)
     loss, track = run_filter(system, panel)
     gradient = loss_gradient(
-        panel, layout, system, track, track[:, ERROR], np.zeros(layout.n_agents)
+        panel, unknowns, system, track, track[:, ERROR], np.zeros(unknowns.n_agents)
     )
-    information = _information(panel, layout, system, track) if informed else None
+    information = _information(panel, unknowns, system, track) if informed else None
     return Expansion(loss, gradient, information)
 
 
 def loss_gradient(
-    panel: Panel, layout: Layout, system: System, track: Array, misses: Array, unseen: Array
+    panel: Observations,
+    unknowns: Unknowns,
+    system: System,
+    track: Array,
+    misses: Array,
+    unseen: Array,
 ) -> Array:
     """Return the gradient, averaged over noise of variance ``unseen`` on the forecasts' misses."""
-    by_edge, by_trait = np.zeros(len(layout.speakers)), np.zeros((layout.n_agents, 6))
+    by_edge, by_trait = np.zeros(len(unknowns.speakers)), np.zeros((unknowns.n_agents, 6))
     data = (panel.sources, panel.linked, track, np.ascontiguousarray(misses), unseen)
     _backward(system, *data, by_edge, by_trait)
-    by_noise = by_trait[:, 4:] * layout.free_noise[:, None]
+    by_noise = by_trait[:, 4:] * unknowns.free_noise[:, None]
     traits = np.hstack([by_trait[:, :3], by_noise]).T
-    return layout.pack(by_edge + by_trait[layout.listeners, 3], traits)
+    return unknowns.pack(by_edge + by_trait[unknowns.listeners, 3], traits)
 
 
-def run_filter(system: System, panel: Panel) -> tuple[float, Array]:
+def run_filter(system: System, panel: Observations) -> tuple[float, Array]:
     """Return minus the log-likelihood, and the filter's record: step by quantity by agent."""
     track = np.empty((len(panel.opinions), 6, len(panel.agents)))
     return _forward(system, panel.opinions, panel.sources, panel.linked, track), track
 
 
-def _information(panel: Panel, layout: Layout, system: System, track: Array) -> Curvature:
+def _information(
+    panel: Observations, unknowns: Unknowns, system: System, track: Array
+) -> Curvature:
     # Each agent's block is followed by her derivatives in the shared variances.
-    bounds = layout.blocks + N_SHARED * np.arange(layout.n_agents + 1)
+    bounds = unknowns.blocks + N_SHARED * np.arange(unknowns.n_agents + 1)
     state = np.zeros((2, bounds[-1]))
     length = min(max(BUFFER // bounds[-1], 256), len(track))
     buffer = np.empty((2 * length, bounds[-1]))
     grams = [np.zeros((size, size)) for size in np.diff(bounds)]
-    model = (system, layout.free_noise, panel.sources, panel.linked)
+    model = (system, unknowns.free_noise, panel.sources, panel.linked)
     for first in range(0, len(track), length):
         rows = buffer[: 2 * (len(track) - first)]
         _derivatives(*model, track, bounds, first, state, rows)
@@ -66,14 +75,14 @@ def _information(panel: Panel, layout: Layout, system: System, track: Array) -> 
             gram += rows[:, low:high].T @ rows[:, low:high]
     # Her neighbours' noise is taken to change by the mean relative change of everyone's, and two
     # Lagrange multipliers tie the shared unknowns to those means.
-    border = np.zeros((layout.size + 2 * N_SHARED, 2 * N_SHARED))
-    border[: layout.size, :N_SHARED] = np.vstack([gram[:-N_SHARED, -N_SHARED:] for gram in grams])
-    shares = layout.free_noise[:, None] / system.noise / max(layout.free_noise.sum(), 1)
-    border[layout.trait_slots[PROCESS:].T, [N_SHARED, N_SHARED + 1]] = shares
+    border = np.zeros((unknowns.size + 2 * N_SHARED, 2 * N_SHARED))
+    border[: unknowns.size, :N_SHARED] = np.vstack([gram[:-N_SHARED, -N_SHARED:] for gram in grams])
+    shares = unknowns.free_noise[:, None] / system.noise / max(unknowns.free_noise.sum(), 1)
+    border[unknowns.trait_slots[PROCESS:].T, [N_SHARED, N_SHARED + 1]] = shares
     corner, tie = sum(gram[-N_SHARED:, -N_SHARED:] for gram in grams), -np.eye(N_SHARED)
-    border[layout.size :] = np.block([[corner, tie], [tie, 0 * tie]])
+    border[unknowns.size :] = np.block([[corner, tie], [tie, 0 * tie]])
     entries = np.concatenate([gram[:-N_SHARED, :-N_SHARED].ravel() for gram in grams])
-    return Curvature(np.diff(layout.blocks), entries, border)
+    return Curvature(np.diff(unknowns.blocks), entries, border)
 
 
 @inlined

@@ -10,47 +10,49 @@ import math
 
 import numpy as np
 
-from swaynet.inference.opinions.curvature import Curvature
-from swaynet.inference.opinions.layout import (
+from swaynet.inference.state_space.curvature import Curvature
+from swaynet.inference.state_space.observations import Array, Mask, Observations
+from swaynet.inference.state_space.scoring import Expansion
+from swaynet.inference.state_space.transition import PRIOR_VARIANCE, inlined, kernel, respond
+from swaynet.inference.state_space.unknowns import (
     N_TRAITS,
     OBSERVATION,
     PROCESS,
     Indices,
-    Layout,
     System,
+    Unknowns,
 )
-from swaynet.inference.opinions.panel import Array, Mask, Panel
-from swaynet.inference.opinions.response import PRIOR_VARIANCE, inlined, kernel, respond
-from swaynet.inference.opinions.scoring import Expansion
 
 BUFFER = 2**17  # The number of derivatives held at a time while the information is summed.
 CALM_STEPS = 3  # The covariance has settled once this many steps have not moved it.
 
 
-def expand_jointly(panel: Panel, layout: Layout, vector: Array, informed: bool) -> Expansion:
+def expand_jointly(
+    panel: Observations, unknowns: Unknowns, vector: Array, informed: bool
+) -> Expansion:
     """Return the joint likelihood's loss at ``vector``, its gradient and, if asked, information."""
-    n, size = layout.n_agents, layout.size
+    n, size = unknowns.n_agents, unknowns.size
     d_noise = np.zeros((2, n, size))
     for k, trait in enumerate((PROCESS, OBSERVATION)):
-        d_noise[k, np.arange(n), layout.trait_slots[trait]] = layout.free_noise
+        d_noise[k, np.arange(n), unknowns.trait_slots[trait]] = unknowns.free_noise
     gradient, gram = np.zeros(size), np.zeros((size, size))
     rows = np.zeros((max(BUFFER // size, 8 * n, 256), size))
     data = (panel.opinions, panel.sources, panel.linked, repeated_steps(panel))
-    model = (layout.system(vector), layout.weights(vector).toarray(), layout.blocks, d_noise)
+    model = (unknowns.system(vector), unknowns.weights(vector).toarray(), unknowns.blocks, d_noise)
     loss = _filter(*model, *data, informed, rows, gradient, gram)
     information = Curvature(np.array([size]), gram.ravel(), np.zeros((size, 0)))
     return Expansion(loss, gradient, information if informed else None)
 
 
-def is_affordable(panel: Panel, layout: Layout) -> bool:
+def is_affordable(panel: Observations, unknowns: Unknowns) -> bool:
     """Return whether a pass is quick, either in all or beside one of the local likelihood."""
-    n, size, n_steps = layout.n_agents, layout.size, len(panel.opinions)
+    n, size, n_steps = unknowns.n_agents, unknowns.size, len(panel.opinions)
     unsettled = min(20 * int(np.sum(~repeated_steps(panel))), n_steps)
     products = n * size * (n_steps * (3 * n + size / 4) + unsettled * (4 * n**2 + size / 4))
     return size <= 600 and products <= max(5e9, 2e4 * n * n_steps)
 
 
-def repeated_steps(panel: Panel) -> Mask:
+def repeated_steps(panel: Observations) -> Mask:
     """Return whether each step is linear, with the same sources and gaps as the step before."""
     pattern = np.column_stack([np.isnan(panel.opinions), panel.sources, panel.linked])
     same = np.append(False, (pattern[1:] == pattern[:-1]).all(axis=1))

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from swaynet.inference.opinions.layout import Indices
-from swaynet.inference.opinions.panel import Array
-from swaynet.inference.opinions.response import kernel
+from swaynet.inference.state_space.observations import Array
+from swaynet.inference.state_space.transition import kernel
+from swaynet.inference.state_space.unknowns import Indices
 
 
 @dataclass(frozen=True)

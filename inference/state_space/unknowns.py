@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from swaynet.inference.opinions.panel import Array, Mask
+from swaynet.inference.state_space.observations import Array, Mask
 
 Indices: TypeAlias = NDArray[np.intp]
 
@@ -50,7 +50,7 @@ class System(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class Unknowns:
     """Where each unknown lies in the vector, and what is taken as known.
 
     Attributes
@@ -125,8 +125,8 @@ class Layout:
         """The slope of each agent's variances in the unknowns: 1, or 0 where they are held."""
         return 1.0 * (self.fixed_noise == 0)
 
-    def keep(self, edges: Mask) -> "Layout":
-        """Return the layout with only the chosen edges."""
+    def keep(self, edges: Mask) -> "Unknowns":
+        """Return the unknowns with only the chosen edges."""
         return replace(self, listeners=self.listeners[edges], speakers=self.speakers[edges])
 
     def pick(self, slots: Indices) -> sparse.csr_array:
@@ -153,7 +153,7 @@ class Layout:
         return scales
 
     def weights(self, vector: Array) -> sparse.csr_array:
-        """Return the weight matrix, with an entry for every edge of the layout."""
+        """Return the weight matrix, with an entry for every edge of the unknowns."""
         entries = (vector[self.weight_slots], self.speakers, self.starts)
         return sparse.csr_array(entries, (self.n_agents, self.n_agents))
 

@@ -1,0 +1,41 @@
+"""What a filter is given: opinions and sources as arrays, with a row for each step."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Opinions with one row per step, independent runs laid end to end.
+
+    Attributes
+    ----------
+    agents : Index
+    opinions : ndarray of shape (n_steps, n_agents)
+        NaN where nothing was seen.
+    sources : ndarray of shape (n_steps, n_sources)
+        Row k acts on the move from row k to row k + 1.
+    linked : ndarray of shape (n_steps,)
+        Whether row k + 1 is the step after row k, under known sources.
+    audiences : DataFrame of source by agent
+        Whether the source reaches the agent.
+    """
+
+    agents: pd.Index
+    opinions: Array
+    sources: Array
+    linked: Mask
+    audiences: pd.DataFrame
+
+    @cached_property
+    def runs(self) -> NDArray[np.intp]:
+        """The number of the unbroken run that each row lies in."""
+        return np.cumsum(np.append(0, ~self.linked[:-1]))
