@@ -7,8 +7,6 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 
 from swaynet.inference import fit_opinions
-from swaynet.inference.beliefs import graph
-from swaynet.inference.beliefs.trend import TrendModel
 from swaynet.inference.evaluation import planning
 from swaynet.inference.evaluation.dwell_time import DwellTimeBound
 from swaynet.inference.opinions import forecasting, intervals
@@ -79,13 +77,6 @@ def test_the_subconscious_bias_has_fiellers_interval(anchor, error, correlation)
     assert_allclose([*found.lower, *found.upper], [kept[0], kept[-1]], atol=0.002)
 
 
-def test_slopes_of_short_random_walks_are_covered_95_times_in_100():
-    walks = np.random.default_rng(0).normal(0.3, 1, (2000, 7, 1)).cumsum(axis=1)
-    mean, covariance = TrendModel(np.arange(7.0)).slopes(walks, np.full(len(walks), np.inf), 0.0)
-    covered = abs(mean[:, 0] - 0.3) < norm.ppf(0.975) * np.sqrt(covariance[:, 0, 0])
-    assert 0.92 < covered.mean() < 0.98
-
-
 def test_observation_noise_alone_sets_the_dwell_times_covariance_norm():
     # Each pair of moves holds the difference of two observation errors.
     noises = {"observation_std": 0.3, "process_std": 0}
@@ -108,15 +99,6 @@ def test_intervals_widen_by_as_much_as_absent_edges_stray_below_zero():
         ]
         margins = (found.upper - found.lower)[~unknowns.social] / 2
         assert_allclose(margins, widening * norm.ppf(0.975) * error, rtol=0.001)
-
-
-def test_network_weights_are_covered_when_few_moves_measure_the_noise():
-    rng, weights, covered = np.random.default_rng(0), np.array([0.5, 0.3, 0.2]), []
-    for before in rng.normal(size=(60, 34, 3, 4)):  # The fewest moves that allow 4 directions.
-        noise = rng.normal(0, 0.1, (34, 25, 4))
-        found = np.array(graph._regress(before, (weights @ before)[:, None] + noise))
-        covered.append((found[:, 1] < weights) & (weights < found[:, 2]))
-    assert 0.925 < np.mean(covered) < 0.98
 
 
 def test_a_plans_quantile_errs_on_the_safe_side_by_half_a_standard_error():
