@@ -7,6 +7,8 @@ from typing import Any, TypeAlias, TypeVar
 from numba import njit
 from numba.extending import register_jitable
 
+from swaynet.equations.caching import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 Values: TypeAlias = Any  # A number or an array: elementwise formulas do not tell them apart.
 
@@ -36,11 +38,13 @@ def is_compiled(function: Callable[..., Any] | None) -> bool:
 def kernel(function: Callable[..., Any], cache: bool = True, **options: Any) -> Callable[..., Any]:
     """Compile a loop that lets other threads run, and allocates nothing unless ``options`` say so.
 
-    Numba keeps the machine code beside the source, or in the user's cache folder if the install is
-    read-only. Where it can write to neither, each process compiles anew.
+    The machine code of swaynet's own loops is kept beside the source, or in the user's cache folder
+    if the install is read-only, until any source that they can reach changes. Where neither can be
+    written to, each process compiles anew.
     """
-    loop = njit(**{"nogil": True, "error_model": "numpy", "_nrt": False} | options)(function)
+    options = {"nogil": True, "error_model": "numpy", "_nrt": False} | options
+    loop = njit(**options)(function)
     if cache:
-        with suppress(RuntimeError):
-            loop.enable_caching()
+        with suppress(RuntimeError, OSError):
+            loop._cache = KernelCache(function, options)  # As `enable_caching` does with Numba's.
     return loop

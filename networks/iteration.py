@@ -6,15 +6,14 @@ test are returned: a small residual alone says little about a network that mixes
 """
 
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 
+from swaynet.equations import kernel
 from swaynet.networks.elimination import ConvergenceError, check_pivots
 
 TOLERANCE = 1e-10
@@ -165,18 +164,11 @@ def _arrays(matrix: sparse.csr_array) -> tuple[NDArray, NDArray, NDArray]:
     return matrix.indptr.view(unsigned), matrix.indices.view(unsigned), matrix.data
 
 
-def _compiled(function: Callable[..., None]) -> Callable[..., None]:
-    loop = numba.njit(nogil=True)(function)
-    with suppress(RuntimeError):  # No folder can be written to, so each process compiles.
-        loop.enable_caching()
-    return loop
-
-
 @cache
 def _sweep(n_columns: int) -> Callable[..., None]:
     """Compile a Gauss-Seidel sweep that keeps up to four flattened columns in registers."""
 
-    @_compiled
+    @kernel
     def sweep(
         indptr: NDArray,
         indices: NDArray,
@@ -202,7 +194,7 @@ def _sweep(n_columns: int) -> Callable[..., None]:
     return sweep
 
 
-@_compiled
+@kernel
 def _add_differences(
     indptr: NDArray, indices: NDArray, data: NDArray, x: NDArray, residual: NDArray
 ) -> None:
@@ -215,7 +207,7 @@ def _add_differences(
             residual[i, column] += total
 
 
-@_compiled
+@partial(kernel, _nrt=True)  # It allocates.
 def _add_flows(
     indptr: NDArray, indices: NDArray, data: NDArray, x: NDArray, residual: NDArray
 ) -> None:
