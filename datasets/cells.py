@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swaynet.datasets.grid import Grid
 from swaynet.datasets.layouts import Layout
 from swaynet.datasets.scale import Scale
+from swaynet.files import Grid, observed_span
 
 MAX_PANEL_CELLS = 10**8
 
@@ -51,6 +51,14 @@ class Cells:
                 raise layout.table.error("this opinion has no agent's name", row, column)
         return Cells(layout, values)
 
+    def observed(self) -> "Cells":
+        """Return the cells from the time of the first opinion to that of the last."""
+        layout, axis = self.layout, int(self.layout.kind == "transposed")
+        keep = observed_span(layout.times, np.any(~np.isnan(self.values), axis=1 - axis))
+        return (
+            self if keep.all() else Cells(layout.of_times(keep), self.values.compress(keep, axis))
+        )
+
     def by_step(self, grid: Grid, mean: bool) -> pd.DataFrame:
         """Return the table of step by agent, both sorted; agents without a number are left out."""
         layout, seen = self.layout, ~np.isnan(self.values)
@@ -83,7 +91,7 @@ class Cells:
         times = layout.times[layout.by_time(np.arange(len(layout.times))).flat[cells[:2]]]
         agent = layout.agents.categories[layout.by_agent(layout.agents.codes).flat[cells[0]]]
         when = " and ".join(dict.fromkeys(times.astype(str)))
-        when = f"time {when}" if times[0] == times[1] else f"{when}, within one step of {grid}"
+        when = f"time {when}" if times[0] == times[1] else f"{when}, within one step of {grid.step}"
         places = f"rows {row} and {next_row}"
         if row == next_row:
             places = f"columns {column!r} and {next_column!r}"

@@ -2,24 +2,32 @@
 
 import os
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from swaynet.datasets.cells import Cells, check_size
-from swaynet.datasets.grid import Grid, find_grid
 from swaynet.datasets.layouts import Layout, check_spellings
 from swaynet.datasets.panel import Panel
 from swaynet.datasets.recognition import recognise_layout
-from swaynet.datasets.runs import read_runs
+from swaynet.datasets.runs import join_runs, split_runs
 from swaynet.datasets.scale import Scale
 from swaynet.datasets.sources import check_coverage, find_sources, read_sources
-from swaynet.files import Table, list_names, match_name, read_table
+from swaynet.files import Grid, Table, find_grids, list_names, match_name, read_table
 
 _LONGEST_FILLED_GAP = 1000
 _SUMMARIES = ("total", "grand total", "sum", "mean", "average")
+
+
+class _Run(NamedTuple):
+    """What was chosen of one run: its opinions, the sources in either table, and the notes."""
+
+    cells: Cells
+    own: list[Layout]
+    separate: list[Layout]
+    notes: list[str]
 
 
 def read_panel(
@@ -57,8 +65,8 @@ def read_panel(
         The columns of times, of agents and of opinions. Usual names, such as ``date``, ``agent``
         and ``opinion``, are found unasked. ``time="year,month"`` joins columns.
     run : str, optional
-        The column that tells independent runs of one group apart. Each is read as a table of its
-        own would be, and the panel is indexed by run and by step from that run's start.
+        The column that tells independent runs of one group apart. They share one length of
+        step, and the panel is indexed by run and by step from that run's start.
     source : str or list of str
         The information sources: columns or, in a long table, agents too.
     source_file : path, optional
@@ -100,8 +108,7 @@ def read_panel(
     ends = Scale() if scale is None else Scale(*scale)
     source_ends = ends if source_scale is None else Scale(*source_scale)
 
-    def read_run(table: Table, extra: Table | None) -> tuple[Panel, Grid, NDArray[np.int64]]:
-        """Return a panel, its grid, and how many of the model's steps precede each row."""
+    def choose(table: Table, extra: Table | None) -> _Run:
         whole = recognise_layout(table, time, agent, value, date_format)
         notes, second = list(whole.notes), None
         if extra is not None:
@@ -117,13 +124,17 @@ def read_panel(
         ]
         chosen = whole.named(_listed(agents), "agent")
         layout = _choose(whole, chosen, left_out, notes).between(start, end)
-        cells = Cells.read(layout, missing)
-        grid = _find_grid(layout, step)
-        opinions = ends.to_model(cells.by_step(grid, mean)).dropna(how="all")
+        return _Run(Cells.read(layout, missing), own, separate, notes)
+
+    def lay_out(chosen: _Run, grid: Grid) -> tuple[Panel, NDArray[np.int64]]:
+        """Return a panel, and how many of the model's steps precede each row."""
+        cells, own, separate, notes = chosen
+        layout, table = cells.layout, cells.layout.table
+        opinions = ends.to_model(cells.observed().by_step(grid, mean)).dropna(how="all")
         if opinions.empty:
             raise table.error("the rows and columns chosen hold no opinion")
         if silent := [name for name in layout.agents.unique() if name and name not in opinions]:
-            if chosen:
+            if _listed(agents):
                 raise table.error(
                     f"no opinion is given for {list_names(silent)} at the times chosen"
                 )
@@ -132,8 +143,7 @@ def read_panel(
 
         steps = _fill_gaps(opinions.index.to_numpy(), grid, table.name, opinions.shape[1])
         index = grid.times(steps).rename(layout.time_name)
-        # To `fit_opinions`, whole numbers called "step" count the model's own steps.
-        every = int(grid.stride) if index.name == "step" and index.dtype.kind == "i" else 1
+        every = grid.step.count if _counts_steps(index) else 1
         if every > 1 and step is not None:
             index, every = index.rename("time"), 1
         if every > 1:
@@ -141,16 +151,16 @@ def read_panel(
                 f"The column 'step' counts the model's steps, of which one in {every:,} is "
                 f"observed; to take each row as one step, pass --step {every}."
             )
-        elif layout.is_timed and (str(grid) != "1" or len(steps) > len(opinions)):
+        elif layout.is_timed and (str(grid.step) != "1" or len(steps) > len(opinions)):
             skipped = steps[-1] - steps[0] + 1 - len(opinions)
             notes.append(
-                f"One step is {grid}"
+                f"One step is {grid.step}"
                 + f"; steps without data: {skipped:,}" * int(skipped > 0)
                 + "."
             )
         opinions, observed = opinions.reindex(steps).set_axis(index), opinions.index.to_numpy()
         if not own + separate:
-            return Panel(opinions, scale=ends, notes=tuple(notes)), grid, every * (steps - steps[0])
+            return Panel(opinions, scale=ends, notes=tuple(notes)), every * (steps - steps[0])
 
         for part in separate:
             check_coverage(part, grid, observed[:-1])
@@ -162,17 +172,15 @@ def read_panel(
         ahead = said.loc[steps[-1] :].dropna(how="all")
         planned = ahead.set_axis(every * (ahead.index - steps[-1])) if len(ahead) else None
         sources = said.reindex(steps).set_axis(index).squeeze("columns")
-        return (
-            Panel(opinions, sources, ends, planned, tuple(notes)),
-            grid,
-            every * (steps - steps[0]),
-        )
+        return Panel(opinions, sources, ends, planned, tuple(notes)), every * (steps - steps[0])
 
     table = _filter(read_table(path, sheet=sheet, encoding=encoding), where or {})
     extra = None if source_file is None else read_table(source_file, encoding=encoding)
-    if run is None:
-        return read_run(table, extra)[0]
-    return read_runs(table, extra, run, read_run)
+    tables = {"": (table, extra)} if run is None else split_runs(table, extra, run)
+    runs = [choose(*pair) for pair in tables.values()]
+    grids = _find_grids(table, [part.cells.observed().layout for part in runs], step)
+    panels = dict(zip(tables, map(lay_out, runs, grids), strict=True))
+    return panels[""][0] if run is None else join_runs(panels)
 
 
 def _listed(names: Any) -> list[Any]:
@@ -206,11 +214,21 @@ def _choose(layout: Layout, chosen: list[str], left_out: list[str], notes: list[
     return layout
 
 
-def _find_grid(layout: Layout, step: str | float | None) -> Grid:
+def _find_grids(table: Table, layouts: list[Layout], step: str | float | None) -> list[Grid]:
+    runs = [layout.times.rename(layout.time_name) for layout in layouts]
+    if step is None and not layouts[0].is_timed:
+        step = 1
+    elif step is None and all(map(_counts_steps, runs)):
+        step = np.gcd.reduce(np.concatenate([times - times.min() for times in runs])) or 1
     try:
-        return find_grid(layout.times, step if layout.is_timed else step or 1)
+        return find_grids(runs, step, "--step")
     except ValueError as error:
-        raise layout.table.error(str(error), column=layout.time_name) from None
+        raise table.error(str(error), column=layouts[0].time_name) from None
+
+
+def _counts_steps(times: pd.Index) -> bool:
+    """Return whether `fit_opinions` takes these times for counts of the model's own steps."""
+    return times.name == "step" and times.dtype.kind == "i"
 
 
 def _check_scale(cells: Cells, opinions: pd.DataFrame, scale: Scale, is_given: bool) -> list[str]:
@@ -234,7 +252,7 @@ def _check_scale(cells: Cells, opinions: pd.DataFrame, scale: Scale, is_given: b
 def _fill_gaps(steps: NDArray[np.int64], grid: Grid, name: str, n_agents: int) -> NDArray[np.int64]:
     """Add the skipped steps, but for those of very long gaps, which the index shows as well."""
     gaps = np.diff(steps, append=steps[-1] + 1)
-    if grid.unit != "weekday":
+    if grid.step.unit != "weekday":
         gaps[gaps > _LONGEST_FILLED_GAP] = 2
     check_size(name, int(gaps.sum()), n_agents)
     return np.repeat(steps - (np.cumsum(gaps) - gaps), gaps) + np.arange(gaps.sum())

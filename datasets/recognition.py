@@ -101,11 +101,14 @@ def _usual_time(table: Table, taken: list[Hashable]) -> Hashable:
 
 
 def _looks_like_opinions(table: Table, column: Hashable) -> bool:
-    """Tell an agent who is called T or Day from the time, by her uneven fractions."""
+    """Tell an agent who is called T or Day from the time, by her uneven, unsorted fractions."""
     if not table.holds_numbers(column):
         return False
-    values = np.unique(replace(table, cells=table.cells.head(5000)).numbers([column]))
-    gaps = np.diff(values[~np.isnan(values)])
+    values = replace(table, cells=table.cells.head(5000)).numbers([column])[:, 0]
+    values = pd.Index(values).dropna().unique()
+    if len(values) > 4 and (values.is_monotonic_increasing or values.is_monotonic_decreasing):
+        return False
+    gaps = np.diff(values.sort_values())
     return bool(len(gaps) and (values % 1 > 0).any() and np.mean(gaps < 1.5 * gaps.min()) < 0.5)
 
 

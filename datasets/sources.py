@@ -8,10 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swaynet.datasets.cells import Cells, natural_order
-from swaynet.datasets.grid import Grid
 from swaynet.datasets.layouts import Layout
 from swaynet.datasets.scale import Scale
-from swaynet.files import match_name
+from swaynet.files import Grid, match_name
 
 
 def find_sources(

@@ -107,17 +107,19 @@ def _readings(texts: pd.Index) -> list[pd.DatetimeIndex]:
 
 
 def _dates(texts: pd.Index, form: str) -> pd.DatetimeIndex:
-    """Return dates without a zone: those on the wall if all are midnights, or else in UTC."""
+    """Return dates without a zone: in UTC, unless that would move daily times to other days."""
 
     def convert(values: pd.Index) -> pd.DatetimeIndex:
         dates = pd.to_datetime(values, format=form, errors="coerce", utc=True)
         return dates.tz_localize(None).as_unit("us")
 
+    dates = convert(texts)
     if form in ("mixed", "ISO8601") and re.search(_OFFSET, texts[0]):
         local = convert(texts.str.replace(_OFFSET, r"\1", regex=True))
-        if local.is_normalized:
+        is_daily = (np.diff(local.unique().sort_values()) > pd.Timedelta(hours=20)).all()
+        if local.is_normalized or (is_daily and (local.day != dates.day).any()):
             return local
-    return convert(texts)
+    return dates
 
 
 def within(times: pd.Index, start: object, end: object) -> np.ndarray:

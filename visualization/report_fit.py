@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from swaynet.datasets import Panel, Scale
-from swaynet.files import count, list_names
+from swaynet.files import Step, count, list_names
 from swaynet.networks import InfluenceNetwork
 from swaynet.visualization.estimates import plot_estimates
 from swaynet.visualization.matrices import plot_weight_matrix
@@ -103,6 +103,8 @@ def report_fit(
     draw = partial(plot_opinions, seen, said)
     sections.append(Section("The data", plots=[Plot("opinions", panel.summary(), draw)]))
     notes = [f"{origin}: " * bool(origin) + panel.summary(), *panel.notes]
+    if fit.step is not None and not any("One step is" in note for note in panel.notes):
+        notes.append(f"One step is {Step.parse(fit.step)}.")
     if scale != Scale():
         notes.append(f"Opinions, subconscious biases and errors are on the scale of {scale}.")
     report = Report("Who listens to whom", notes, finding, caveats, sections, files, values.copy)
@@ -281,6 +283,7 @@ def _values(fit: "OpinionFit", scale: Scale) -> dict[str, Any]:
         "agents": fit.weights.index,
         "sources": fit.audiences.index,
         "method": fit.method,
+        "step": str(Step.parse(fit.step)) if isinstance(fit.step, pd.Timedelta) else fit.step,
         "scale": [scale.low, scale.high],
         **(fields(fit) or {}),
         **{name: fields(getattr(fit, name)) for name in ("lower", "upper", "undetermined")},

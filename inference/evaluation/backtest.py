@@ -11,7 +11,7 @@ import pandas as pd
 
 from swaynet.inference.opinions.fitting import fit_opinions
 from swaynet.inference.opinions.linear import fit_degroot, fit_friedkin_johnsen
-from swaynet.inference.opinions.panel import as_table, build_panel
+from swaynet.inference.opinions.panel import as_table, build_panel, rows_in_use
 from swaynet.inference.opinions.timeline import count_steps
 from swaynet.inference.state_space.observations import Array
 
@@ -187,9 +187,10 @@ def _on_grid(
     table = as_table(opinions)
     if table.index.nlevels > 1:
         raise ValueError("a backtest takes one run at a time; got rows indexed by run and time")
+    whole, table = table.index, table[rows_in_use(table)]
     steps = count_steps(table.index, step)
     # Laying out the step numbers themselves tells which step each row of the grid stands for.
-    clock = build_panel(pd.Series(steps, table.index), source, step=step)
+    clock = build_panel(pd.Series(steps, table.index).reindex(whole), source, step=step)
     grid = pd.Index(pd.Series(clock.opinions[:, 0]).interpolate().round().astype(int), name="step")
     sources = np.where(clock.linked[:, None], clock.sources, np.nan)
     return (

@@ -53,9 +53,10 @@ def fit_opinions(
         may listen to herself. Without ``network``, a fit takes at most 200 agents.
     observation_mean : float, sequence, Series or dict
         The known mean of the observation noise.
-    step : number or Timedelta, optional
-        The time that one step of the model takes. By default it is the spacing of the index, or
-        1 for a simulation's record, whose index is named ``"step"``.
+    step : number, Timedelta or str, optional
+        The time that one step of the model takes, such as 5, ``"month"`` or ``"2 weeks"``. By
+        default it is the interval that the index keeps to, early and late rows aside, or 1 for a
+        simulation's record, whose index is named ``"step"``.
     false_discovery_rate : float
         The expected share of false edges in the result's ``edges``.
     joint : bool, optional
@@ -107,7 +108,8 @@ def fit_opinions(
             f"{label_at(agents, np.argmax(bad))!r}"
         )
     mean = per_agent(observation_mean, agents, "observation_mean")
-    settings = {"observation_mean": pd.Series(mean, agents, name="observation_mean"), "step": step}
+    offsets = pd.Series(mean, agents, name="observation_mean")
+    settings = {"observation_mean": offsets, "step": panel.step}
     if method == "paper":
         return fit_paper(panel, chi, **settings)
     edges = candidate_edges(agents, network, forbidden)

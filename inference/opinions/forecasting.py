@@ -11,7 +11,7 @@ from scipy import sparse
 
 from swaynet.inference.opinions.linear import forecast_linear, sorted_history
 from swaynet.inference.opinions.panel import as_sources, build_panel, check_scale
-from swaynet.inference.opinions.timeline import continue_index
+from swaynet.inference.opinions.timeline import continue_index, step_for_history
 from swaynet.inference.state_space.local_filter import MEAN, VARIANCE, run_filter
 from swaynet.inference.state_space.observations import Array
 from swaynet.inference.state_space.transition import simulate
@@ -45,7 +45,7 @@ class Forecast:
 def forecast_mean(fit: OpinionFit, history: Any, source: Any, past_source: Any) -> pd.DataFrame:
     """Return the path that the model takes without further noise."""
     agents, sources = fit.weights.index, _schedule(fit, source)
-    table = sorted_history(history, agents, fit.step)
+    table = sorted_history(history, agents)
     if fit.regimes:
         sides = sources[:, 0] if sources.shape[1] else np.zeros(len(sources))
         if unfitted := set(sides.tolist()) - set(fit.regimes):
@@ -57,7 +57,7 @@ def forecast_mean(fit: OpinionFit, history: Any, source: Any, past_source: Any) 
     start, _ = _present(fit, system, table, past_source)
     path = np.vstack([start, np.zeros((len(sources), len(agents)))])
     simulate(system, sources, path[None])
-    index = continue_index(table.index, len(sources), fit.step)
+    index = continue_index(table.index, len(sources), step_for_history(table.index, fit.step))
     return pd.DataFrame(path[1:], index, agents) + fit.observation_mean
 
 
@@ -73,7 +73,7 @@ def forecast_bands(
         raise ValueError(f"level must lie in (0, 1); got {level}")
     mean = forecast_mean(fit, history, source, past_source)
     system, sources = as_system(fit), _schedule(fit, source)
-    table = sorted_history(history, fit.weights.index, fit.step)
+    table = sorted_history(history, fit.weights.index)
     start, variance = _present(fit, system, table, past_source)
     # The error of the fitted parameters acts like one offset that stays for the whole path.
     misfit = system.noise.sum(axis=1) * fit.diagnostics.n_effective / fit.diagnostics.n_observations
@@ -109,7 +109,11 @@ def _present(
     names = fit.audiences.index
     known = past_source is not None and len(names) > 0
     panel = build_panel(
-        table, past_source if known else None, observation_mean=fit.observation_mean, step=fit.step
+        table,
+        past_source if known else None,
+        observation_mean=fit.observation_mean,
+        step=step_for_history(table.index, fit.step),
+        keep_end=True,
     )
     check_scale(panel)
     if known:

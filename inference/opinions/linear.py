@@ -4,7 +4,7 @@ Equation numbers are those of Mao, Hovakimyan and Abdelzaher, "Social System Inf
 Observations".
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,16 +12,25 @@ import pandas as pd
 from scipy.linalg import qr, solve_triangular
 
 from swaynet.inference.opinions.panel import as_table, build_panel
-from swaynet.inference.opinions.timeline import continue_index, count_steps
+from swaynet.inference.opinions.timeline import (
+    as_times,
+    check_times,
+    continue_index,
+    step_for_history,
+)
 from swaynet.inference.state_space.observations import Array, Mask, Observations
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class LinearSystem:
-    """The dynamics ``next = matrix @ opinions + intercept``, with listeners in rows."""
+    """The dynamics ``next = matrix @ opinions + intercept``, with listeners in rows.
+
+    ``step`` is the time that one move takes, if that is known.
+    """
 
     matrix: pd.DataFrame
     intercept: pd.Series
+    step: Any = None
 
     def forecast(self, history: pd.DataFrame, source: Any) -> pd.DataFrame:
         """Continue from the last row of ``history``, one row per entry of ``source``.
@@ -29,7 +38,7 @@ class LinearSystem:
         Only the length of ``source`` counts, and a number of steps will do in its place.
         """
         n_steps = source if isinstance(source, int | np.integer) else len(source)
-        return forecast_linear([self] * n_steps, history, self.matrix.index)
+        return forecast_linear([self] * n_steps, history, self.matrix.index, self.step)
 
     def sanity_checks(self, *, n_starts: int = 1000, n_steps: int = 100, rng: Any = 0) -> pd.Series:
         """Return whether the system passes each of the three checks of the paper's section V-B.
@@ -81,7 +90,7 @@ def fit_linear_system(opinions: pd.DataFrame) -> LinearSystem:
     >>> system.matrix.to_numpy().round(6), system.intercept.to_numpy().round(6)
     (array([[0.5]]), array([0.4]))
     """
-    return fit_friedkin_johnsen(as_table(opinions).reset_index(drop=True))
+    return replace(fit_friedkin_johnsen(as_table(opinions).reset_index(drop=True)), step=None)
 
 
 def fit_friedkin_johnsen(opinions: pd.DataFrame, *, step: Any = None) -> LinearSystem:
@@ -126,17 +135,17 @@ def least_squares(
             f"a mix of other agents'{where}, so least squares cannot tell who listens to her"
         )
     matrix = solve_triangular(triangle, basis.T @ (after - mean_after))[np.argsort(order)].T
-    return LinearSystem(
-        pd.DataFrame(matrix, agents, agents), pd.Series(mean_after - matrix @ mean_before, agents)
-    )
+    intercept = pd.Series(mean_after - matrix @ mean_before, agents)
+    return LinearSystem(pd.DataFrame(matrix, agents, agents), intercept, panel.step)
 
 
-def sorted_history(history: Any, agents: pd.Index, step: Any = None) -> pd.DataFrame:
+def sorted_history(history: Any, agents: pd.Index) -> pd.DataFrame:
     """Return the columns of ``agents``, in order of time."""
     table = as_table(history.to_frame().T if isinstance(history, pd.Series) else history)
     if absent := [agent for agent in agents if agent not in table.columns]:
         raise ValueError(f"history has no column for agent {absent[0]!r}")
-    order = np.argsort(count_steps(table.index, step))
+    check_times(table.index)
+    order = as_times(table.index).argsort()
     table = table.reindex(columns=agents)
     return table if table.index.is_monotonic_increasing else table.iloc[order]
 
@@ -145,7 +154,7 @@ def forecast_linear(
     systems: list[LinearSystem], history: Any, agents: pd.Index, step: Any = None
 ) -> pd.DataFrame:
     """Apply the systems in turn to the last row of ``history``."""
-    table = sorted_history(history, agents, step)
+    table = sorted_history(history, agents)
     state = table.to_numpy()[-1]
     if np.isnan(state).any():
         absent = agents[np.isnan(state)].tolist()[0]
@@ -153,4 +162,5 @@ def forecast_linear(
     rows = np.empty((len(systems), len(agents)))
     for k, system in enumerate(systems):
         state = rows[k] = system.trajectories(state, 1)[1, 0]
-    return pd.DataFrame(rows, continue_index(table.index, len(rows), step), agents)
+    index = continue_index(table.index, len(rows), step_for_history(table.index, step))
+    return pd.DataFrame(rows, index, agents)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from swaynet.inference.opinions.timeline import count_steps
+from swaynet.files import Grid, observed_span
+from swaynet.inference.opinions.timeline import as_times, check_times, lay_grids
 from swaynet.inference.state_space.observations import Array, Mask, Observations
 from swaynet.networks import label_index
 
@@ -20,8 +21,12 @@ def build_panel(
     audiences: Any = None,
     observation_mean: Any = 0.0,
     step: Any = None,
+    keep_end: bool = False,
 ) -> Observations:
     """Check the arguments of `fit_opinions` and return them as arrays.
+
+    Each unbroken run loses the empty rows at its ends. With ``keep_end``, those that lead to the
+    very last row stay, as a forecast starts there.
 
     Examples
     --------
@@ -29,10 +34,17 @@ def build_panel(
     >>> panel.opinions.ravel(), panel.sources.ravel()
     (array([0.1, 0.2, nan, 0.4]), array([ 1., -1., -1.,  0.]))
     """
-    runs = [(as_table(table), schedule) for table, schedule in _split_runs(opinions, source)]
+    given = _split_runs(_unmasked(opinions), _unmasked(source))
+    runs = [(as_table(table), schedule) for table, schedule in given]
     labels = dict.fromkeys(label for table, _ in runs for label in table.columns)
     agents = label_index(labels).rename(runs[0][0].columns.name)
-    laid = [_lay_out(table.reindex(columns=agents), schedule, step) for table, schedule in runs]
+    runs = [run for run in runs if run[0].notna().any(axis=None)] or runs
+    used = [rows_in_use(table, keep_end) for table, _ in runs]
+    grids = lay_grids([run[0].index[rows] for run, rows in zip(runs, used, strict=True)], step)
+    laid = [
+        _lay_out(table.reindex(columns=agents), schedule, grid, rows)
+        for (table, schedule), grid, rows in zip(runs, grids, used, strict=True)
+    ]
     names = laid[0][1].columns
     if any(set(sources.columns) != set(names) for _, sources in laid):
         raise ValueError(f"every run must have the same sources as the first, {names.tolist()}")
@@ -40,13 +52,24 @@ def build_panel(
     sources = np.concatenate([sources[names].to_numpy() for _, sources in laid])
     linked = np.concatenate([sources.index.to_numpy() for _, sources in laid])
     linked &= ~np.isnan(sources).any(axis=1)
+    kept, linked = _trimmed(~np.isnan(values).all(axis=1), linked, keep_end)
+    values, sources = values[kept], sources[kept]
     return Observations(
         agents,
         np.ascontiguousarray(values - per_agent(observation_mean, agents, "observation_mean")),
         np.ascontiguousarray(np.where(linked[:, None], sources, 0.0)),
         linked,
         _audiences(audiences, names, agents),
+        grids[0].step.value,
     )
+
+
+def rows_in_use(table: pd.DataFrame, keep_end: bool = False) -> Mask:
+    """Return which rows lie from the first opinion to the last, or to the end of the table."""
+    check_times(table.index)
+    times = as_times(table.index)
+    is_end = keep_end & (times == times.max())
+    return observed_span(times, table.notna().any(axis=1).to_numpy() | is_end)
 
 
 def as_table(opinions: Any) -> pd.DataFrame:
@@ -55,7 +78,7 @@ def as_table(opinions: Any) -> pd.DataFrame:
         opinions = opinions.to_pandas()
     if not isinstance(opinions, pd.DataFrame | pd.Series | np.ndarray | list | dict):
         raise TypeError(f"opinions must be a table of time by agent; got {type(opinions).__name__}")
-    table = pd.DataFrame(opinions)
+    table = pd.DataFrame(_unmasked(opinions))
     if table.empty:
         raise ValueError(f"too few rows or columns: the opinions have shape {table.shape}")
     if table.columns.has_duplicates:
@@ -69,6 +92,7 @@ def as_sources(source: Any) -> pd.DataFrame:
     """Return a schedule as a DataFrame of step by source, with every opinion in [-1, 1]."""
     if isinstance(source, str) or callable(source):
         raise TypeError(f"source must hold the source's opinions as numbers; got {source!r}")
+    source = _unmasked(source)
     if isinstance(source, pd.Series):
         source = source.to_frame("source" if source.name is None else source.name)
     elif not isinstance(source, pd.DataFrame | Mapping) and np.ndim(source) == 1:
@@ -134,62 +158,98 @@ def _split_runs(opinions: Any, source: Any) -> list[tuple[Any, Any]]:
     return [(table, source) for table in opinions]
 
 
-def _lay_out(table: pd.DataFrame, source: Any, step: Any) -> tuple[Array, pd.DataFrame]:
+def _unmasked(data: Any) -> Any:
+    """Return arrays, or lists and dicts of them, with NaN in the place of what is masked."""
+    if isinstance(data, np.ma.MaskedArray):
+        return np.ma.filled(data.astype(float if data.dtype.kind in "biuf" else object), np.nan)[()]
+    if isinstance(data, dict):
+        return {name: _unmasked(values) for name, values in data.items()}
+    if type(data) in (list, tuple):
+        return type(data)(map(_unmasked, data))
+    return data
+
+
+def _trimmed(is_seen: Mask, linked: Mask, keep_end: bool) -> tuple[Mask, Mask]:
+    """Return the rows from the first to the last opinion of each unbroken run, and their links."""
+    is_seen[-1] |= keep_end or not is_seen.any()
+    runs = np.cumsum(np.append(0, ~linked[:-1]))
+    seen_in = pd.Series(np.where(is_seen, runs, np.nan))
+    kept = (seen_in.ffill() == seen_in.bfill()).to_numpy()
+    return kept, np.append(np.diff(runs[kept]) == 0, False)
+
+
+def _lay_out(
+    table: pd.DataFrame, source: Any, grid: Grid, used: Mask
+) -> tuple[Array, pd.DataFrame]:
     """Return one run on its grid: the opinions, and sources indexed by `Observations.linked`."""
-    steps = count_steps(table.index, step)
-    order = np.argsort(steps)
-    gaps = np.diff(steps[order])
+    gaps = np.diff(grid.numbers)
     joined = np.append(gaps <= LONGEST_GAP, False)
     lengths = np.where(joined, np.append(gaps, 1), 1)
     rows = np.cumsum(lengths) - lengths
     values = np.full((lengths.sum(), table.shape[1]), np.nan)
-    values[rows] = table.to_numpy()[order]
-    grid = np.repeat(steps[order] - rows, lengths) + np.arange(len(values))
-    known = _known_sources(source, table.index, steps, step)
-    held = known.index.searchsorted(grid, side="right") - 1
+    values[rows] = table.to_numpy()[as_times(table.index).get_indexer(grid.known)]
+    steps = np.repeat(grid.numbers - rows, lengths) + np.arange(len(values))
+    known = _known_sources(source, table.index, grid, used)
+    held = known.index.searchsorted(steps, side="right") - 1
     return values, known.iloc[held].set_axis(np.repeat(joined, lengths))
 
 
-def _known_sources(source: Any, times: pd.Index, steps: Any, step: Any) -> pd.DataFrame:
+def _known_sources(source: Any, index: pd.Index, grid: Grid, used: Mask) -> pd.DataFrame:
     """Return the sources' opinions indexed by step; each holds until the next entry."""
     if source is None:
         return pd.DataFrame(index=[0])
     if isinstance(source, int | float | np.number):
         return as_sources([source])
-    table = as_sources(source)
-    n_rows, last = len(times), steps.max()
+    table, times, n_rows = as_sources(source), as_times(index), len(index)
     unlabelled = table.index.equals(pd.RangeIndex(len(table)))
     if isinstance(source, pd.Series | pd.DataFrame) and not (
-        unlabelled and len(table) in (n_rows - 1, n_rows) and 0 not in times
+        unlabelled and len(table) in (n_rows - 1, n_rows) and 0 not in index
     ):
-        return _match_times(table, times, steps, step)
+        return _match_times(table, index[used], grid)
+    steps = grid.steps(times)
     if len(table) in (n_rows - 1, n_rows):
-        entries = steps if len(table) == n_rows else steps[steps < last]
-        return table.set_axis(entries).sort_index() if len(table) else table.reindex([0])
-    if len(table) in (last, last + 1):
-        return table
+        has_entry = (times < times.max()) | (len(table) == n_rows)
+        known = table.set_axis(steps[has_entry])[used[has_entry]].sort_index()
+        return known if len(known) else table.reindex([0])
+    if len(table) - np.ptp(steps) in (0, 1):
+        return table.set_axis(steps.min() + np.arange(len(table)))
     raise ValueError(
         f"source has {len(table)} entries, but {n_rows} rows of opinions need {n_rows - 1} or "
         f"{n_rows}: entry k acts between rows k and k + 1"
     )
 
 
-def _match_times(table: pd.DataFrame, times: pd.Index, steps: Any, step: Any) -> pd.DataFrame:
+def _match_times(table: pd.DataFrame, index: pd.Index, grid: Grid) -> pd.DataFrame:
+    """Give each row the entry at its time or the only one in its step, and a gap its first."""
     if table.index.has_duplicates:
         raise ValueError(f"source has time {table.index[table.index.duplicated()][0]} twice")
-    if (absent := ~times.isin(table.index) & (steps < steps.max())).any():
+    steps = grid.steps(as_times(index))
+    is_exact = index.isin(table.index)
+    known = table.reindex(index[is_exact]).set_axis(steps[is_exact])
+    if _are_alike(table.index, index):
+        others = table[table.index.notna()]
+        others = others.set_axis(as_times(others.index)).sort_index()
+        others.index = at = pd.Index(grid.steps(others.index))
+        is_clear = np.where(at.isin(steps), ~at.duplicated(keep=False), ~at.duplicated())
+        known = pd.concat([known, others[is_clear & ~at.isin(known.index)]])
+    if (absent := ~np.isin(steps, known.index) & (steps < steps.max())).any():
         raise ValueError(
-            f"source has no entry for time {times[absent][0]}; a Series or DataFrame is matched "
+            f"source has no entry for time {index[absent][0]}; a Series or DataFrame is matched "
             "to the opinions by time, and a list or array by position"
         )
-    known = table.reindex(times).set_axis(steps)
-    if steps.max() >= len(steps):  # The schedule may tell what the sources said during the gaps.
-        inside = (table.index > times.min()) & (table.index < times.max())
-        between = table[inside & ~table.index.isin(times)]
-        finer = count_steps(times.append(between.index).rename(times.name), step)
-        if finer.max() == steps.max():
-            known = pd.concat([known, between.set_axis(finer[len(times) :])])
-    return known.sort_index()
+    return known.sort_index() if len(known) else table.reindex([0])
+
+
+def _are_alike(one: pd.Index, other: pd.Index) -> bool:
+    """Return whether two indexes hold times that one grid can measure."""
+
+    def kind(index: pd.Index) -> Any:
+        if index.inferred_type in ("categorical", "string", "mixed", "mixed-integer", "empty"):
+            return None
+        times = as_times(index)
+        return times.dtype.kind.replace("i", "f"), getattr(times, "tz", None) is None
+
+    return kind(one) is not None and kind(one) == kind(other)
 
 
 def _audiences(audiences: Any, names: pd.Index, agents: pd.Index) -> pd.DataFrame:

@@ -105,8 +105,9 @@ class OpinionFit(OpinionParameters):
     noise_bound, observation_mean : Series by agent
     audiences : DataFrame of source by agent
     method : str
-    step
-        As given to `fit_opinions`.
+    step : number, Timedelta or str
+        The time that one step takes, given or found, in a form that ``step=`` accepts. A history
+        is laid on it for a forecast.
     lower, upper : OpinionParameters
         The ends of the 95% intervals.
     edges : DataFrame

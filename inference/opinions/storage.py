@@ -90,6 +90,7 @@ def load_fit(path: str | os.PathLike[str]) -> OpinionFit:
             side: LinearSystem(
                 pd.DataFrame(dataset[f"matrix_{k}"].to_numpy(), agents, agents),
                 pd.Series(dataset[f"intercept_{k}"].to_numpy(), agents),
+                attributes["step"],
             )
             for k, side in enumerate(attributes["regimes"])
         },

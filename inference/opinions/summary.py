@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from swaynet.files import count
+from swaynet.files import Step, count
 
 if TYPE_CHECKING:
     from swaynet.inference.opinions.results import OpinionFit, OpinionParameters
@@ -42,11 +42,13 @@ def _headlines(fit: OpinionFit) -> list[str]:
     n_sources, n = fit.audiences.shape
     heading = f"Opinion fit of {count(n, 'agent')} and {count(n_sources, 'source')}"
     bound, found = f"noise bound {_span(fit.noise_bound)}", fit.diagnostics
+    step = [] if fit.step is None else [f"One step is {Step.parse(fit.step)}"]
     if found is None:
-        return [f"{heading}, by the paper's least squares, with {bound}"]
+        return [f"{heading}, by the paper's least squares, with {bound}", *step]
     ending = "converged" if found.converged else f"NOT CONVERGED ({found.gap:.3g} short)"
     return [
         f"{heading}, from {found.n_observations:,} observations",
+        *step,
         f"The {found.likelihood} likelihood {ending} after {found.n_iter} rounds: logarithm "
         f"{found.log_likelihood:.1f}, {found.n_effective:.1f} effective parameters",
         f"Process noise {_span(fit.process_noise)}, observation noise "

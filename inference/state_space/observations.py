@@ -27,6 +27,8 @@ class Observations:
         Whether row k + 1 is the step after row k, under known sources.
     audiences : DataFrame of source by agent
         Whether the source reaches the agent.
+    step : number, Timedelta or str
+        The time that one step takes.
     """
 
     agents: pd.Index
@@ -34,6 +36,7 @@ class Observations:
     sources: Array
     linked: Mask
     audiences: pd.DataFrame
+    step: float | pd.Timedelta | str = 1
 
     @cached_property
     def runs(self) -> NDArray[np.intp]:

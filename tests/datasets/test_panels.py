@@ -176,8 +176,6 @@ def test_runs_are_read_each_on_its_own(file):
     assert read_panel(path, run="trial", source_file=own).source.dropna().tolist() == [1, 0.5]
 
 
-def test_runs_must_agree_on_the_length_of_a_step(file):
+def test_runs_share_one_step(file):
     path = file("run,time,ana\n1,0,.1\n1,1,.2\n2,0,.3\n2,2,.4\n")
-    with pytest.raises(ValueError, match="one step is 1 in run '1' but 2 in run '2'"):
-        read_panel(path, run="run")
-    assert read_panel(path, run="run", step=1).opinions.loc["2"].index.tolist() == [0, 1, 2]
+    assert read_panel(path, run="run").opinions.loc["2"].index.tolist() == [0, 1, 2]

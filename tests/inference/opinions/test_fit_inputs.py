@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from swaynet.inference import fit_opinions
+from swaynet.inference import fit_opinions, load_fit
 from swaynet.inference.opinions.panel import build_panel
 from swaynet.inference.opinions.timeline import continue_index, count_steps
 
@@ -101,7 +101,7 @@ def test_noise_may_carry_opinions_past_the_scale():
         ({"audiences": {"tv": ["ana"]}}, "names 'tv'"),
         ({"network": nx.DiGraph([("ana", "cy")])}, "node 'cy'"),
         ({"network": "edges.csv"}, "must be a network"),
-        ({"step": 2}, "not a whole number of steps"),
+        ({"step": 2}, "times 0 and 1 fall within one step of 2"),
         ({"method": "em"}, "method must be"),
         ({"false_discovery_rate": 5}, "false_discovery_rate"),
     ],
@@ -109,3 +109,51 @@ def test_noise_may_carry_opinions_past_the_scale():
 def test_bad_input_names_its_cause(arguments, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fit_opinions(**{"opinions": POLLS, "source": SOURCE} | arguments)
+
+
+def test_masked_entries_are_missing():
+    hidden = np.arange(30) % 7 == 3
+    expected = build_panel(POLLS.mask(np.c_[hidden, ~hidden]), np.where(hidden, np.nan, SOURCE))
+    polls = np.ma.array(POLLS, mask=np.c_[hidden, ~hidden])
+    masked = np.ma.array(SOURCE.astype(int), mask=hidden)
+    nullable = pd.Series(SOURCE, dtype="Int64").mask(hidden)
+    for source in (masked, list(masked), masked.tolist(), {"tv": masked}, nullable, list(nullable)):
+        for opinions in (polls, list(polls), polls.tolist(), pd.DataFrame(polls).convert_dtypes()):
+            panel = build_panel(opinions, source)
+            assert_array_equal(panel.opinions, expected.opinions)
+            assert_array_equal(panel.linked, expected.linked)
+            assert_array_equal(panel.sources, expected.sources)
+
+
+def test_empty_rows_at_the_ends_change_no_fit_but_move_a_forecast_on():
+    padded, said = POLLS.reindex(range(-9, 32)), np.r_[np.ones(9), SOURCE, 1, 1]
+    expected = build_panel(POLLS, SOURCE)
+    for panel in (
+        build_panel(padded, said),
+        build_panel(padded, pd.Series(SOURCE)),
+        build_panel(padded.drop(-5), said),
+        build_panel([padded, np.nan * padded], said),
+    ):
+        for name in ("opinions", "sources", "linked"):
+            assert_array_equal(getattr(panel, name), getattr(expected, name))
+    fit = fit_opinions(POLLS, SOURCE)
+    later = fit.forecast(padded, [1], past_source=said)
+    assert later.index.tolist() == [32]
+    ahead = fit.forecast(POLLS, [SOURCE[-1], 1, 1], past_source=SOURCE)
+    np.testing.assert_allclose(later, ahead[-1:], atol=1e-3)
+
+
+@pytest.mark.parametrize("method", ["default", "paper"])
+def test_a_fit_keeps_its_step_and_lays_histories_on_it(method, tmp_path):
+    months = pd.date_range("2020-01-31", periods=31, freq="ME")
+    polls = POLLS.set_axis(months[:30])
+    fit_opinions(polls, method=method).save(tmp_path / "fit.nc")
+    fit = load_fit(tmp_path / "fit.nc")
+    assert fit.step == "1 month"
+    assert "One step is 1 month" in fit.summary()
+    sparse, is_kept = polls[1::2], np.arange(30) % 2 == 1
+    expected = fit.forecast(polls.where(np.c_[is_kept, is_kept]), 1)
+    assert expected.index[0] == months[30]
+    pd.testing.assert_frame_equal(fit.forecast(sparse, 1), expected)
+    assert fit.forecast(polls[-1:], 1).index[0] == months[30]
+    assert_array_equal(fit.forecast(POLLS, 2), fit.forecast(polls, 2))

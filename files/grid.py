@@ -1,0 +1,201 @@
+"""The regular grid of steps on which a run's times lie, some of them early or late."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from swaynet.files.step import DAY, EPOCH, MICROSECONDS, PERIODS, Step
+
+Steps = NDArray[np.int64]
+
+TIGHT = 0.1  # The mean error of the intervals, in steps, of times that plainly keep to a grid.
+CLEAR = 0.3  # An interval this near to a whole number of steps is taken for that number.
+_PUNCTUAL = 0.44  # How far from its step a time may lie: three days in seven.
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Steps from the first of some times, which are sorted and distinct.
+
+    Where the times keep to the step, each has a step of its own, however early or late it is.
+    Otherwise each belongs to the step that it falls in, and may share it.
+
+    Attributes
+    ----------
+    step : Step
+    known : Index
+        The times: numbers, dates or durations.
+    is_given : bool
+        Whether the user chose the step, so that it begins on the full hour, minute or second.
+
+    Examples
+    --------
+    >>> grid = Grid(Step(7, "number"), pd.Index([0, 7, 13, 29, 35]))
+    >>> grid.numbers, grid.times(np.arange(6)).tolist()
+    (array([0, 1, 2, 4, 5]), [0, 7, 14, 21, 28, 35])
+    """
+
+    step: Step
+    known: pd.Index
+    is_given: bool = False
+
+    @cached_property
+    def numbers(self) -> Steps:
+        """The step of each known time."""
+        return self._bins if self._own_steps is None else self._own_steps
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether the times keep to the step."""
+        return self._own_steps is not None
+
+    @cached_property
+    def errors(self) -> NDArray[np.float64]:
+        """How far each interval is from the number of steps that it counts for."""
+        return _errors(self._elapsed, self.numbers)
+
+    @cached_property
+    def delays(self) -> NDArray[np.float64]:
+        """How many steps later than the first each known time is, against the schedule."""
+        return self._elapsed - self.numbers
+
+    def steps(self, times: pd.Index) -> Steps:
+        """Return the step of any times: that of a known one, or the last to begin before them."""
+        if getattr(times, "tz", None):
+            times = times.tz_convert(self.known.tz)
+        clock = self.step.clock(times)
+        if self.step.unit == "microsecond" and self.step.count >= DAY and not (clock % DAY).any():
+            clock = clock + self._origin % DAY  # A bare date goes with the poll of that day.
+        is_binned = np.array_equal(self.numbers, self._bins) and not self._is_rounded
+        if self.step.is_calendar or is_binned:
+            place = (clock - self._origin) / self.step.count
+        else:  # The steps follow the known times, and begin as early as these can be.
+            place = (clock - self._clock[0]) / self.step.count
+            place += np.interp(place, self._elapsed, -self.delays)
+            place += np.clip(self.errors.max(initial=0), 0.1, 0.45)
+        found = self.known.get_indexer(times)
+        return np.where(found < 0, _floor(place), self.numbers[found])
+
+    def times(self, steps: Steps) -> pd.Index:
+        """Return the time of each step, from increasing steps."""
+        clock, unit = self._origin + self.step.count * steps, self.step.unit
+        if unit == "number":
+            return pd.Index(clock.round(12))
+        if unit in PERIODS:
+            return pd.PeriodIndex.from_ordinals(clock, freq=PERIODS[unit])
+        is_unbroken = (np.diff(steps) == 1).all()
+        if unit == "weekday":
+            return pd.DatetimeIndex(np.busday_offset(EPOCH, clock), "B" if is_unbroken else None)
+        spacing = self.step.value if is_unbroken else None
+        return pd.DatetimeIndex(clock.astype("datetime64[us]"), freq=spacing)
+
+    def most_punctual(self, last: int | None = None) -> int:
+        """Return the position of a known time whose delay is the median, among the ``last``."""
+        delays = self.delays.round(6)[-(last or 0) :]
+        median = np.sort(delays)[(len(delays) - 1) // 2]
+        return len(self.known) - 1 - int(np.argmax(delays[::-1] == median))
+
+    @cached_property
+    def _clock(self) -> NDArray[Any]:
+        return self.step.clock(self.known)
+
+    @cached_property
+    def _elapsed(self) -> NDArray[np.float64]:
+        return (self._clock - self._clock[0]) / self.step.count
+
+    @cached_property
+    def _start(self) -> Any:
+        """Where the step begins that the first time falls in."""
+        first = self._clock[0]
+        if self.step.is_calendar:
+            return _floor(first)
+        if self.step.unit == "microsecond" and self.is_given:
+            sizes = [MICROSECONDS[unit] for unit in ("hour", "minute", "second")]
+            return first - first % next((s for s in sizes if self.step.count % s == 0), 1)
+        return first
+
+    @cached_property
+    def _is_rounded(self) -> bool:
+        """Whether the times are fractions that miss their steps by a little."""
+        is_fraction = self.known.dtype.kind == "f"
+        return is_fraction and _is_near(self._elapsed, 0.25) and not _is_near(self._elapsed, 1e-9)
+
+    @cached_property
+    def _bins(self) -> Steps:
+        """The step that each time falls in, but for the rounding of fractions."""
+        return _floor((self._clock - self._start) / self.step.count + 0.5 * self._is_rounded)
+
+    @cached_property
+    def _origin(self) -> Any:
+        """Where step 0 begins."""
+        if np.array_equal(self.numbers, self._bins):
+            return self._start
+        row = self.most_punctual()
+        origin = self._clock[row] - self.step.count * self.numbers[row]
+        return _floor(origin) if self.step.is_calendar else origin
+
+    @cached_property
+    def _own_steps(self) -> Steps | None:
+        """A step for each time alone, or None if the times do not keep to the step."""
+        periods = [self._bins] if self.step.is_calendar else []
+        for readings in _readings(self._elapsed, periods):
+            if distinct := [steps - steps[0] for steps in readings if (np.diff(steps) > 0).all()]:
+                return min(distinct, key=lambda steps: (steps[-1], np.std(self._elapsed - steps)))
+        return None
+
+
+def _readings(elapsed: NDArray[np.float64], periods: list[Steps]) -> Iterator[list[Steps]]:
+    """Yield the ways to give times their steps that the times bear out, the most telling first."""
+
+    def scheduled(*readings: Steps) -> list[Steps]:
+        return [steps for steps in readings if _is_scheduled(elapsed, steps)]
+
+    def tight(*readings: Steps) -> list[Steps]:
+        return [steps for steps in readings if _errors(elapsed, steps).mean() <= TIGHT]
+
+    if _is_near(elapsed, 1e-9):
+        yield [_floor(elapsed + 0.5)]
+    place = on_schedule(elapsed)
+    nearest = _floor(place + 0.5)
+    if _is_near(place, _PUNCTUAL):  # All keep to one schedule.
+        yield scheduled(*periods, nearest)
+    counted = np.append(0, _floor(np.diff(elapsed) + 0.5).cumsum())
+    if _is_near(np.diff(elapsed), CLEAR):  # Each follows the last, however the schedule drifts.
+        yield [counted]
+    yield scheduled(*periods)
+    phases = np.sort(place % 1)
+    quietest = phases[np.diff(phases, prepend=phases[-1] - 1).argmax()]
+    yield scheduled(nearest, _floor(place - quietest)) + tight(counted)
+    yield tight(_floor(place + 0.1), _floor(place + 0.9))  # A few are very late, or very early.
+
+
+def on_schedule(elapsed: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Shift times, which are measured in steps, so that most lie near whole numbers."""
+    place = elapsed - np.angle(np.exp(2j * np.pi * elapsed).sum()) / (2 * np.pi)
+    return place - np.median(place - np.rint(place))
+
+
+def _is_scheduled(elapsed: NDArray[np.float64], steps: Steps) -> bool:
+    """Return whether the times fill these steps too well, or lie too near them, for chance."""
+    n, spread = len(steps), min(np.ptp(elapsed - steps), 1)
+    is_dense = np.mean(np.diff(steps) == 1) >= 0.5
+    is_tight = _errors(elapsed, steps).mean() <= TIGHT
+    return bool(is_dense or is_tight or n * spread ** (n - 1) < 0.01)
+
+
+def _errors(elapsed: NDArray[np.float64], steps: Steps) -> NDArray[np.float64]:
+    return np.abs(np.diff(elapsed - steps))
+
+
+def _is_near(values: NDArray[np.float64], distance: float) -> bool:
+    """Return whether all values lie within ``distance`` of whole numbers."""
+    return bool((np.abs(values - np.rint(values)) <= distance).all())
+
+
+def _floor(values: Any) -> Any:
+    return np.floor(values + 1e-9).astype(np.int64)
