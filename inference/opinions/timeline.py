@@ -105,9 +105,9 @@ def continue_index(index: pd.Index, count: int, step: Any = None) -> pd.Index:
     times, wanted = grid.known, grid.numbers[-1] + ahead
     if freq := getattr(index, "freq", None):  # It may know more, such as "the first Monday".
         later = pd.Index([index[-1] + freq * int(k) for k in ahead], index.dtype, name=index.name)
-        longer = Grid(grid.step, times.append(as_times(later)))
+        intervals = np.diff(grid.step.clock(as_times(index[-1:].append(later)))) / grid.step.count
         is_untold = step is None and len(index) < 2
-        if is_untold or np.array_equal(longer.numbers[len(times) :], wanted):
+        if is_untold or (np.abs(intervals - 1) < 0.25).all():
             return later
     if times.dtype.kind in "if":
         if index.infer_objects().dtype.kind not in "iuf":
@@ -144,5 +144,6 @@ def _after(times: pd.Index, row: int, step: Step, n_steps: NDArray[np.int64]) ->
 
 
 def _counts_periods(index: pd.Index, step: Any) -> bool:
-    is_count = isinstance(step, int | float | np.integer) and step >= 1 and step % 1 == 0
-    return bool(is_count) and isinstance(index, pd.PeriodIndex)
+    parsed = Step.parse(step)
+    is_count = parsed is not None and parsed.unit == "number" and parsed.count % 1 == 0
+    return is_count and isinstance(index, pd.PeriodIndex)

@@ -126,6 +126,7 @@ def test_times_that_tell_no_step_are_refused(times, both):
         dates("2020-01-01", "QE", tz="Europe/Paris"),
         pd.period_range("2020-01-01", periods=N, freq="W"),
         pd.period_range("2400Q1", periods=N, freq="Q-FEB"),
+        pd.period_range("2020-01", periods=2 * N, freq="M")[::2],
         pd.timedelta_range(0, periods=N, freq="5min"),
     ],
 )
