@@ -26,6 +26,8 @@ NAMES = {
     "friedkin_johnsen": "Friedkin-Johnsen",
     "degroot": "DeGroot",
     "persistence": "nothing changes",
+    "mean": "own mean",
+    "moving_average": "moving average",
 }
 # Matrix (57) of the paper, with its intercept as the last column.
 PUBLISHED = [

@@ -58,7 +58,7 @@ def plot_forecast(
     def from_now(table: pd.DataFrame) -> np.ndarray:
         return np.vstack([np.broadcast_to(past.iloc[-1], table.shape[1]), table]).astype(float)
 
-    colours = style.palette(ahead.shape[1])
+    colours = _colours(ahead.shape[1])
     seen = [style.INK] if isinstance(history, pd.Series) else colours
     ax.add_collection(style.lines(times[: len(known)], known.to_numpy(float), colors=seen))
     ax.add_collection(style.lines(future, from_now(ahead), colors=colours, linestyles="--"))
@@ -75,6 +75,11 @@ def plot_forecast(
     ax.autoscale_view()
     style.add_legend(ax, legend)
     return ax
+
+
+def _colours(n: int) -> list[str]:
+    """Return the palette, with grey for a seventh model, as a backtest has up to seven."""
+    return [*style.palette(n - 1), style.GREY] if n == style.MAX_COLOURS + 1 else style.palette(n)
 
 
 def _columns(opinions: Opinions, past: pd.DataFrame) -> pd.DataFrame:
@@ -102,7 +107,7 @@ def plot_backtest(errors: pd.Series | pd.DataFrame, *, ax: Axes | None = None) -
     title, measure = "Forecast error (lower is better)", "Mean absolute error"
     if isinstance(errors, pd.Series):
         ax = style.prepare(ax, title, measure, "Model")
-        bars = ax.barh(range(len(errors)), errors, color=style.palette(len(errors)))
+        bars = ax.barh(range(len(errors)), errors, color=_colours(len(errors)))
         ax.bar_label(bars, fmt="%.3g", padding=3, fontsize="small")
         ax.margins(x=0.15)
         ax.yaxis.set_inverted(True)
@@ -112,9 +117,9 @@ def plot_backtest(errors: pd.Series | pd.DataFrame, *, ax: Axes | None = None) -
     ax = style.prepare(ax, title, style.name_text(errors.index.name), measure)
     n_models, legend = errors.shape[1], {}
     joined = pd.api.types.is_numeric_dtype(errors.index)
-    for k, (colour, name) in enumerate(zip(style.palette(n_models), errors, strict=True)):
+    for k, (colour, name) in enumerate(zip(_colours(n_models), errors, strict=True)):
         if joined:
-            ax.plot(errors.iloc[:, k], color=colour, marker="osD^v"[k % 5], markersize=4)
+            ax.plot(errors.iloc[:, k], color=colour, marker="osD^vPX"[k % 7], markersize=4)
         else:
             places = np.arange(len(errors)) + 0.8 * ((k + 0.5) / n_models - 0.5)
             ax.bar(places, errors.iloc[:, k], 0.8 / n_models, color=colour)

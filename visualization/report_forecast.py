@@ -19,6 +19,13 @@ _MODELS = {
     "friedkin_johnsen": "Friedkin-Johnsen",
     "degroot": "DeGroot",
     "persistence": "Nothing changes",
+    "mean": "Own mean",
+    "moving_average": "Moving average",
+}
+_SIMPLE_RULES = {
+    "persistence": "assuming that nothing changes",
+    "mean": "taking each agent's own mean",
+    "moving_average": "taking each agent's moving average",
 }
 
 
@@ -28,24 +35,36 @@ def backtest_part(backtest: "Backtest", scale: Scale) -> Report:
     horizon = count(len(backtest.by_horizon), "step")
     finding, caveats = [], []
     if pd.notna(ratio := backtest.relative_error.get("default")):
-        verdict = f"{abs(1 - ratio):.0%} {'less' if ratio < 1 else 'more'} than"
-        verdict = "as much as" if verdict.startswith("0%") else verdict
         finding.append(
             f"On data that it had not seen, the model's forecasts up to {horizon} ahead erred by "
             f"{summary.at['default', 'mean_error']:.3g} on average, "
-            f"{verdict} assuming that nothing changes."
+            f"{_compared(ratio, 'persistence')}."
         )
-        if ratio > 1.05:
-            caveats.append("The model forecast worse than no change, so take its story with care.")
+        simple = backtest.relative_error.filter(_SIMPLE_RULES).to_dict()
+        best = min(rules := {"persistence": 1.0} | simple, key=rules.__getitem__)
+        if best != "persistence" and rules[best] > 0:
+            finding.append(f"That is {_compared(ratio / rules[best], best)}, the best simple rule.")
+        if ratio > 1.05 * rules[best]:
+            caveats.append(
+                f"The model forecast worse than {_SIMPLE_RULES[best]}, so take its story with care."
+            )
     text = (
         f"Each model was fitted to the data up to each of {count(len(backtest.errors), 'time')}, "
         f"and then forecast {horizon}. The relative error is against assuming that nothing changes."
     )
     if failed := [_MODELS[name] for name in backtest.failures]:
-        text += f" Some or all of the time, these could not be fitted: {', '.join(failed)}."
+        text += (
+            f" Some or all of the time, these could not be fitted: {', '.join(failed)}. Where one "
+            "was not, it is scored as if nothing changes."
+        )
     named = summary.rename(_MODELS).dropna(subset="mean_error")
     caption = "The mean absolute error of each model's forecasts."
-    plot = Plot("backtest", caption, partial(plot_backtest, named["mean_error"]), (8, 2.8))
+    plot = Plot(
+        "backtest",
+        caption,
+        partial(plot_backtest, named["mean_error"]),
+        (8, 1.3 + 0.3 * len(named)),
+    )
     return Report(
         "Backtest",
         [],
@@ -55,6 +74,11 @@ def backtest_part(backtest: "Backtest", scale: Scale) -> Report:
         {"backtest.csv": ("Each model's error, by origin.", scale.unit * backtest.errors)},
         lambda: {"backtest": dict(summary.reset_index().items())},
     )
+
+
+def _compared(ratio: float, rule: str) -> str:
+    verdict = f"{abs(1 - ratio):.0%} {'less' if ratio < 1 else 'more'} than"
+    return f"{'as much as' if verdict.startswith('0%') else verdict} {_SIMPLE_RULES[rule]}"
 
 
 def forecast_part(fit: "OpinionFit", panel: Panel, n_steps: int) -> Report:

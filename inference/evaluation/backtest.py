@@ -11,11 +11,13 @@ import pandas as pd
 
 from swaynet.inference.opinions.fitting import fit_opinions
 from swaynet.inference.opinions.linear import fit_degroot, fit_friedkin_johnsen
-from swaynet.inference.opinions.panel import as_table, build_panel, rows_in_use
+from swaynet.inference.opinions.panel import LONGEST_GAP, as_table, build_panel, rows_in_use
+from swaynet.inference.opinions.simple_rules import last_answer, moving_average, own_mean
 from swaynet.inference.opinions.timeline import count_steps
 from swaynet.inference.state_space.observations import Array
 
-MODELS = ("default", "switching", "friedkin_johnsen", "degroot", "persistence")
+SIMPLE_RULES = {"persistence": last_answer, "mean": own_mean, "moving_average": moving_average}
+MODELS = ("default", "switching", "friedkin_johnsen", "degroot", *SIMPLE_RULES)
 N_ORIGINS = 10
 
 
@@ -26,12 +28,15 @@ class Backtest:
     Attributes
     ----------
     errors, by_horizon, by_agent : DataFrame
-        By origin, by steps ahead, and by agent. NaN where a model gave no forecast.
+        By origin, by steps ahead, and by agent. All models are scored on the same cells, but one
+        that could be fitted at no origin is NaN.
     relative_error : Series
-        Each model's error over that of persistence, on the origins where it gave a forecast.
+        Each model's error over that of persistence.
     forecasts : DataFrame of (model, origin, steps ahead) by agent
     failures : dict
         Why a model could not be fitted, at the last origin where that happened.
+    n_fitted : Series
+        At how many origins each model was fitted. At the others it forecasts no change.
     """
 
     errors: pd.DataFrame
@@ -40,6 +45,7 @@ class Backtest:
     relative_error: pd.Series
     forecasts: pd.DataFrame
     failures: dict[str, str]
+    n_fitted: pd.Series
 
     @property
     def mean_error(self) -> pd.Series:
@@ -48,8 +54,8 @@ class Backtest:
 
     @property
     def summary(self) -> pd.DataFrame:
-        """One row per model: its mean error, its relative error and its number of origins."""
-        origins = self.errors.count().rename("origins")
+        """One row per model: its mean and relative errors, and at how many origins it fitted."""
+        origins = self.n_fitted.rename("origins")
         return pd.concat([self.mean_error, self.relative_error, origins], axis=1)
 
     def _notes(self) -> list[str]:
@@ -77,8 +83,9 @@ def backtest(
 ) -> Backtest:
     """Fit each model to the rows up to an origin, forecast the next ones, and repeat.
 
-    The sources' later opinions count as known. An agent is scored wherever she was seen both at
-    the origin and at the step forecast.
+    The sources' later opinions count as known. All models are scored on the same cells: the
+    opinions given in the steps forecast, by agents who were seen at or before the origin. Where a
+    model has no forecast for one of them, her last answer stands in.
 
     Parameters
     ----------
@@ -90,9 +97,10 @@ def backtest(
         Times of the last rows that the models may see. By default, up to ten in the last third.
     models : sequence of str, optional
         Any of ``"default"`` (`fit_opinions`), ``"switching"`` (the paper's model of two regimes),
-        ``"friedkin_johnsen"``, ``"degroot"`` and ``"persistence"`` (nothing changes). By default
+        ``"friedkin_johnsen"``, ``"degroot"``, ``"persistence"`` (each agent's last answer),
+        ``"mean"`` (her own) and ``"moving_average"`` (her own, exponentially weighted). By default
         all, without the switching model if there is no source. The paper's three models use the
-        agents seen at the origin, and are left out wherever least squares cannot fit them.
+        agents seen at the origin.
     **options
         Passed to `fit_opinions` for the default model.
 
@@ -113,7 +121,8 @@ def backtest(
     rows = _origin_rows(times, values, linked, origins, horizon)
 
     actual = values[rows.to_numpy()[:, None] + np.arange(1, horizon + 1)]
-    change = np.abs(actual - values[rows, None])  # NaN in the cells that are not scored.
+    latest = np.array([last_answer(values[: row + 1]) for row in rows])[:, None]
+    change = np.abs(actual - latest)  # NaN in the cells that are not scored.
     forecasts = np.full((len(names), *actual.shape), np.nan)
     failures = {}
     for k, row in enumerate(rows):
@@ -126,7 +135,10 @@ def backtest(
                 failures[name] = f"no forecast from {rows.index[k]}: {error}"
                 if name == "default":
                     raise ValueError(failures[name]) from error
-    errors = np.where(np.isnan(change), np.nan, np.abs(forecasts - actual))
+    n_fitted = (~np.isnan(forecasts)).any(axis=(2, 3)).sum(axis=1)
+    forecasts = np.where(np.isnan(forecasts), latest, forecasts)
+    forecasts[n_fitted == 0] = np.nan
+    errors = np.abs(forecasts - actual)
 
     def by(axis: int, labels: pd.Index) -> pd.DataFrame:
         cells = np.moveaxis(errors, axis, 0).reshape(len(labels), len(names), -1)
@@ -135,16 +147,17 @@ def backtest(
     by_origin = by(1, rows.index.rename("origin"))
     ahead = pd.RangeIndex(1, horizon + 1, name="steps ahead")
     cases = pd.MultiIndex.from_product([names, by_origin.index, ahead])
-    baseline = by_origin.notna().mul(_mean(change.reshape(len(rows), -1)), axis=0)
+    baseline = _mean(change.reshape(len(rows), -1)).mean()
     return Backtest(
         errors=by_origin,
         by_horizon=by(2, ahead),
         by_agent=by(3, table.columns),
-        relative_error=(by_origin.sum() / baseline.sum()).rename("relative_error"),
+        relative_error=(by_origin.mean() / baseline).rename("relative_error"),
         forecasts=pd.DataFrame(
             forecasts.reshape(len(cases), -1), cases, table.columns
         ).sort_index(),
         failures=failures,
+        n_fitted=pd.Series(n_fitted, names, name="n_fitted"),
     )
 
 
@@ -155,9 +168,12 @@ def _forecast(
     future: pd.DataFrame,
     options: dict[str, Any],
 ) -> Array:
-    if model == "persistence":
-        return history.to_numpy()[-1:]
+    if model in SIMPLE_RULES:  # A gap that was too long to lay out still ages what came before.
+        ages = np.diff(history.index, prepend=history.index[0]).clip(max=LONGEST_GAP).cumsum()
+        return SIMPLE_RULES[model](history.set_axis(ages).reindex(range(ages[-1] + 1)).to_numpy())
     seen = history.notna().any() if model == "default" else history.iloc[-1].notna()
+    if not seen.any():
+        raise ValueError("nobody was seen at that time")
     present = history.loc[:, seen.to_numpy()]
     if model in ("default", "switching"):
         settings = options if model == "default" else {"method": "paper"}
@@ -205,16 +221,20 @@ def _origin_rows(
     times: pd.Series, values: Array, linked: np.ndarray, origins: Any, horizon: int
 ) -> pd.Series:
     """Return the row of each origin, indexed by its time."""
+    is_seen = ~np.isnan(values)
+    # For each row, the first at which any of those seen in it was seen.
+    known_since = np.where(is_seen, is_seen.argmax(axis=0), len(values)).min(axis=1)
 
     def usable(row: int) -> bool:
-        scored = ~np.isnan(values[row + 1 : row + 1 + horizon] - values[row])
-        return bool(linked[row : row + horizon].all() and scored.any())
+        is_scored = (known_since[row + 1 : row + 1 + horizon] <= row).any()
+        return bool(is_scored and linked[row : row + horizon].all())
 
     if origins is None:
         early = times[times + horizon < len(values)]
         late = early.iloc[min(2 * len(times) // 3, len(early) - 1) :]
+        late = late[late.map(usable).astype(bool)]
         spread = np.unique(np.linspace(0, len(late) - 1, min(N_ORIGINS, len(late))).round())
-        chosen = late.iloc[spread.astype(int)].loc[lambda rows: rows.map(usable).astype(bool)]
+        chosen = late.iloc[spread.astype(int)]
         if chosen.empty:
             raise ValueError(
                 f"too few rows: none of the {len(times)} is followed by {horizon} steps to forecast"

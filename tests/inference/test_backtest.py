@@ -65,20 +65,39 @@ def test_the_default_model_sees_nothing_after_the_origin(panel):
     assert result.relative_error["default"] < 0.7
 
 
-def test_the_horizon_counts_steps_and_only_cells_seen_at_both_ends_are_scored():
+def test_the_horizon_counts_steps_and_a_last_answer_is_carried_forward():
     opinions = pd.DataFrame({"a": [0, 0.1, 0.2, 0.5], "b": [0, 0, np.nan, 0.9]}, index=[1, 2, 3, 5])
-    result = backtest(opinions, horizon=2, origins=[3], models="persistence")
-    np.testing.assert_allclose(result.by_horizon["persistence"], [np.nan, 0.3])
-    np.testing.assert_allclose(result.by_agent["persistence"], [0.3, np.nan])
+    result = backtest(opinions, horizon=2, origins=[3], models=["persistence", "mean"])
+    np.testing.assert_allclose(result.by_horizon["persistence"], [np.nan, 0.6])
+    np.testing.assert_allclose(result.by_agent, [[0.3, 0.4], [0.9, 0.9]])
 
 
-def test_a_model_that_cannot_be_fitted_is_left_out_with_the_reason(panel):
+def test_where_a_model_cannot_be_fitted_nothing_changes_and_the_reason_is_given(panel):
     result = backtest(*panel, origins=[1908, 2000], models=BASELINES)
     assert result.summary["origins"].tolist() == [1, 2, 2, 2]
-    ratio = result.errors.loc[2000, "switching"] / result.errors.loc[2000, "persistence"]
-    assert result.relative_error["switching"] == pytest.approx(ratio)
+    assert result.errors.loc[1908, "switching"] == result.errors.loc[1908, "persistence"]
     assert "no forecast from 1908: too few rows" in repr(result)
     assert "too few rows" in result._repr_html_()
+    never = backtest(*panel, origins=1908, models=BASELINES)
+    assert never.summary.loc["switching"].isna().tolist() == [True, True, False]
+
+
+def test_all_models_are_scored_on_the_same_cells_of_a_sparse_panel():
+    rng = np.random.default_rng(0)
+    opinions = pd.DataFrame(rng.normal([-0.3, 0, 0.3], 0.1, (300, 3)))
+    result = backtest(opinions.where(rng.random((300, 3)) < 0.2), horizon=2)
+    assert result.errors.shape == (10, 6)
+    assert result.errors.notna().all(axis=None)
+    has_forecast = result.forecasts.notna().groupby("model").sum()
+    assert (has_forecast == 20).all(axis=None)
+    assert result.relative_error[["mean", "moving_average"]].max() < 0.9
+
+
+def test_the_simple_rules_see_nothing_after_the_origin(panel):
+    rules = {"origins": 2000, "models": ["mean", "moving_average"]}
+    changed = panel[0].copy()
+    changed.loc[2002:] *= -1
+    pd.testing.assert_frame_equal(*(backtest(x, **rules).forecasts for x in (panel[0], changed)))
 
 
 def test_an_agent_who_joins_after_the_origin_is_left_out(panel):
