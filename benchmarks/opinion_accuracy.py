@@ -25,7 +25,7 @@ from benchmarks.opinion_systems import (
 from swaynet.datasets import read_voteview
 from swaynet.equations import regime_system
 from swaynet.inference import backtest, fit_opinions
-from swaynet.inference.opinions.intervals import regularize
+from swaynet.inference.opinions.estimation.intervals import regularize
 from swaynet.inference.opinions.panel import build_panel
 from swaynet.inference.state_space.curvature import scale_rows
 from swaynet.inference.state_space.joint_filter import expand_jointly

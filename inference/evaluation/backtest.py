@@ -14,7 +14,7 @@ from swaynet.inference.opinions.linear import fit_degroot, fit_friedkin_johnsen
 from swaynet.inference.opinions.panel import LONGEST_GAP, as_table, build_panel, rows_in_use
 from swaynet.inference.opinions.simple_rules import last_answer, moving_average, own_mean
 from swaynet.inference.opinions.timeline import count_steps
-from swaynet.inference.state_space.observations import Array
+from swaynet.inference.state_space.inputs import Array
 
 SIMPLE_RULES = {"persistence": last_answer, "mean": own_mean, "moving_average": moving_average}
 MODELS = ("default", "switching", "friedkin_johnsen", "degroot", *SIMPLE_RULES)

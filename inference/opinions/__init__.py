@@ -1,5 +1,6 @@
 """Estimators that work from recorded opinions."""
 
+from swaynet.inference.opinions.common_causes import CommonCauses
 from swaynet.inference.opinions.fitting import fit_opinions
 from swaynet.inference.opinions.forecasting import Forecast
 from swaynet.inference.opinions.likelihood import ConvergenceWarning
@@ -14,6 +15,7 @@ from swaynet.inference.opinions.results import Diagnostics, OpinionFit, OpinionP
 from swaynet.inference.opinions.storage import load_fit
 
 __all__ = [
+    "CommonCauses",
     "ConvergenceWarning",
     "Diagnostics",
     "Forecast",

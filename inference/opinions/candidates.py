@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from swaynet.inference.state_space.observations import Observations
+from swaynet.inference.state_space.inputs import Observations
 from swaynet.inference.state_space.unknowns import Indices
 from swaynet.networks import InfluenceNetwork, label_at
 

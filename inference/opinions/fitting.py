@@ -25,6 +25,7 @@ def fit_opinions(
     observation_mean: Any = 0.0,
     step: Any = None,
     false_discovery_rate: float = 0.05,
+    signed: bool = False,
     joint: bool | None = None,
     rng: Any = 0,
 ) -> OpinionFit:
@@ -41,11 +42,11 @@ def fit_opinions(
         is matched by time, and so is a DataFrame, which has one column per source. A move under a
         NaN is left out. For several runs, give one schedule, or a list with one for each.
     noise_bound : float, sequence, Series or dict, optional
-        The bound chi on each agent's process noise. The default method otherwise takes it from
-        the fitted noise, as if uniform and as far as the weights leave room; the paper's takes 0.
+        The bound chi on each agent's process noise. Otherwise it is 0, unless the default method
+        finds the noise uniform: then it is that noise's bound, as far as the weights leave room.
     method : {"default", "paper"}
-        Penalised maximum likelihood under the model's constraints, or least squares per regime
-        followed by Algorithm 1 of Mao, Hovakimyan and Abdelzaher.
+        Penalised maximum likelihood under the model's constraints, with unseen common causes, or
+        least squares per regime followed by Algorithm 1 of Mao, Hovakimyan and Abdelzaher.
     audiences : dict or list, optional
         The agents whom each source reaches, by its name or position; everyone by default.
     network, forbidden : InfluenceNetwork, NetworkX graph or matrix, optional
@@ -59,6 +60,8 @@ def fit_opinions(
         simulation's record, whose index is named ``"step"``.
     false_discovery_rate : float
         The expected share of false edges in the result's ``edges``.
+    signed : bool
+        Whether weights on others may be negative. Their sizes still sum to at most 1.
     joint : bool, optional
         Whether the filter tracks covariances between agents. By default it does where that is
         quick: up to twenty agents on a short panel, and six to twelve on a long one.
@@ -94,6 +97,8 @@ def fit_opinions(
         raise ValueError(f"method must be 'default' or 'paper'; got {method!r}")
     if method == "paper" and (network is not None or forbidden is not None):
         raise ValueError("the paper's method takes no known or forbidden edges")
+    if method == "paper" and signed:
+        raise ValueError("the paper's method holds no weight above zero anyway; leave out signed")
     if not 0 < false_discovery_rate < 1:
         raise ValueError(f"false_discovery_rate must lie in (0, 1); got {false_discovery_rate}")
     panel = build_panel(
@@ -114,4 +119,4 @@ def fit_opinions(
         return fit_paper(panel, chi, **settings)
     edges = candidate_edges(agents, network, forbidden)
     bound = None if noise_bound is None else chi
-    return fit_likelihood(panel, edges, bound, false_discovery_rate, joint, rng, **settings)
+    return fit_likelihood(panel, edges, bound, false_discovery_rate, signed, joint, rng, **settings)

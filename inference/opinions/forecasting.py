@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from swaynet.inference.opinions.estimation.inertia import Inertia
 from swaynet.inference.opinions.linear import forecast_linear, sorted_history
 from swaynet.inference.opinions.panel import as_sources, build_panel, check_scale
+from swaynet.inference.opinions.simple_rules import moving_average
 from swaynet.inference.opinions.timeline import continue_index, step_for_history
-from swaynet.inference.state_space.local_filter import MEAN, VARIANCE, run_filter
-from swaynet.inference.state_space.observations import Array
+from swaynet.inference.state_space.following import Following, follow
+from swaynet.inference.state_space.inputs import Array, Observations
+from swaynet.inference.state_space.local_filter import VARIANCE
 from swaynet.inference.state_space.transition import simulate
 from swaynet.inference.state_space.unknowns import LEAST_VARIANCE, System
 
@@ -54,11 +57,14 @@ def forecast_mean(fit: OpinionFit, history: Any, source: Any, past_source: Any) 
         path = forecast_linear(systems, table - fit.observation_mean, agents, fit.step)
         return path + fit.observation_mean
     system = as_system(fit)
-    start, _ = _present(fit, system, table, past_source)
-    path = np.vstack([start, np.zeros((len(sources), len(agents)))])
-    simulate(system, sources, path[None])
+    panel, following = _present(fit, system, table, past_source)
+    path = following.ahead(system, -1, sources)
+    if (found := fit.diagnostics) and found.smoothing is not None:
+        inertia = Inertia(found.near_inertia, found.inertia, found.smoothing)
+        averages = moving_average(panel.opinions, inertia.smoothing)
+        path += inertia.shares(len(path)) * np.nan_to_num(averages - path)
     index = continue_index(table.index, len(sources), step_for_history(table.index, fit.step))
-    return pd.DataFrame(path[1:], index, agents) + fit.observation_mean
+    return pd.DataFrame(path, index, agents) + fit.observation_mean
 
 
 def forecast_bands(
@@ -74,17 +80,26 @@ def forecast_bands(
     mean = forecast_mean(fit, history, source, past_source)
     system, sources = as_system(fit), _schedule(fit, source)
     table = sorted_history(history, fit.weights.index)
-    start, variance = _present(fit, system, table, past_source)
+    _, following = _present(fit, system, table, past_source)
     # The error of the fitted parameters acts like one offset that stays for the whole path.
     misfit = system.noise.sum(axis=1) * fit.diagnostics.n_effective / fit.diagnostics.n_observations
-    draw = np.random.default_rng(rng).standard_normal
-    paths = np.zeros((N_PATHS, 2, len(start)))
-    paths[:, 1] = start + np.sqrt(variance) * draw((N_PATHS, len(start)))
-    offsets = np.sqrt(misfit) * draw((N_PATHS, len(start)))
+    generator, (n, size) = np.random.default_rng(rng), following.pushes.shape
+    draw, dynamics = generator.standard_normal, following.dynamics
+    paths = np.zeros((N_PATHS, 2, n))
+    paths[:, 1] = following.opinions[-1] + np.sqrt(following.track[-1, VARIANCE]) * draw(
+        (N_PATHS, n)
+    )
+    offsets = np.sqrt(misfit) * draw((N_PATHS, n))
+    values, vectors = np.linalg.eigh(following.course.smoothed_covariance[-1])
+    states = (
+        following.course.filtered[-1] + draw((N_PATHS, size)) @ (vectors * np.abs(values) ** 0.5).T
+    )
     variances = np.empty(mean.shape)
     for k in range(len(sources)):
+        states = states @ dynamics.transition.T + np.sqrt(dynamics.noise) * draw(states.shape)
         paths[:, 0] = paths[:, 1]
         paths[:, 1] = offsets + np.sqrt(system.noise[:, 0]) * draw(offsets.shape)
+        paths[:, 1] += states @ following.pushes.T
         simulate(system, sources[k : k + 1], paths)
         variances[k] = paths[:, 1].var(axis=0)
     margin = ndtri((1 + level) / 2) * np.sqrt(variances + system.noise[:, 1])
@@ -104,8 +119,8 @@ def as_system(fit: OpinionFit) -> System:
 
 def _present(
     fit: OpinionFit, system: System, table: pd.DataFrame, past_source: Any
-) -> tuple[Array, Array]:
-    """Return the mean and variance of the true opinions at the last row of ``table``."""
+) -> tuple[Observations, Following]:
+    """Follow the true opinions and the common causes up to the last row of ``table``."""
     names = fit.audiences.index
     known = past_source is not None and len(names) > 0
     panel = build_panel(
@@ -123,8 +138,12 @@ def _present(
         sources = np.zeros((len(panel.opinions), len(names)))
         pull = 2 * (fit.confirmation + fit.novelty).to_numpy() * system.reach.sum(axis=1)
         system = system._replace(noise=system.noise + np.outer(pull**2, [1, 0]))
-    _, track = run_filter(system, replace(panel, sources=sources))
-    return np.clip(track[-1, MEAN], -1, 1), track[-1, VARIANCE]
+    causes = (
+        (np.zeros((len(panel.agents), 0)), np.zeros(0))
+        if not fit.causes
+        else fit.causes.as_arrays()
+    )
+    return panel, follow(system, replace(panel, sources=sources), *causes)
 
 
 def _schedule(fit: OpinionFit, source: Any) -> Array:

@@ -6,21 +6,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from swaynet.inference.opinions.candidates import check_fittable, varies
-from swaynet.inference.opinions.estimation import (
-    Estimate,
-    estimate,
+from swaynet.inference.opinions.common_causes import CommonCauses
+from swaynet.inference.opinions.estimation.edge_tests import wanderers
+from swaynet.inference.opinions.estimation.inertia import Inertia, choose_inertia
+from swaynet.inference.opinions.estimation.search import Search, Stage
+from swaynet.inference.opinions.estimation.stages import Estimate, estimate
+from swaynet.inference.opinions.estimation.starts import (
+    causes_of,
     rounding_variance,
-    supported,
+    typical_changes,
     typical_variance,
 )
 from swaynet.inference.opinions.results import Diagnostics, OpinionFit, OpinionParameters
-from swaynet.inference.state_space.joint_filter import is_affordable
-from swaynet.inference.state_space.observations import Array, Observations
-from swaynet.inference.state_space.scoring import tolerance
-from swaynet.inference.state_space.unknowns import Indices, Unknowns
+from swaynet.inference.state_space.causes import autocorrelations
+from swaynet.inference.state_space.inputs import Array, Mask, Observations
+from swaynet.inference.state_space.unknowns import FLAT, Indices, Unknowns
 
 MAX_JOINT_UNKNOWNS = 3000
 
@@ -34,6 +36,7 @@ def fit_likelihood(
     edges: tuple[Indices, Indices],
     noise_bound: Array | None,
     false_discovery_rate: float,
+    signed: bool,
     joint: bool | None,
     rng: Any,
     **settings: Any,
@@ -45,6 +48,8 @@ def fit_likelihood(
     order = np.array(sorted(range(n), key=lambda i: panel.opinions[:, i].tobytes()))
     rank = np.argsort(order)
     ordered = replace(panel, opinions=np.ascontiguousarray(panel.opinions[:, order]))
+    # A bound or a source pulls toward a point of the scale. Otherwise its ends must not matter.
+    is_anchored = bool(np.any(noise_bound)) or not panel.audiences.empty
     unknowns = Unknowns(
         *np.divmod(np.sort(rank[edges[0]] * n + rank[edges[1]]), n),
         reach=panel.audiences.to_numpy(bool).T[order],
@@ -52,15 +57,19 @@ def fit_likelihood(
         # A constant column would have an infinite likelihood, so it gets the others' noise.
         fixed_noise=typical_variance(ordered) * ~varies(ordered),
         rounding=rounding_variance(ordered),
+        resting=np.clip(ordered.means, -0.9, 0.9),
+        variety=FLAT if is_anchored else float(np.nanvar(ordered.opinions)),
+        spread=typical_changes(ordered),
     )
-    if joint is None:
-        joint = is_affordable(ordered, unknowns)
-    elif joint and unknowns.size > MAX_JOINT_UNKNOWNS:
+    if joint and unknowns.size > MAX_JOINT_UNKNOWNS:
         raise ValueError(
             f"joint=True takes at most {MAX_JOINT_UNKNOWNS} unknowns; got {unknowns.size}"
         )
-    found = estimate(ordered, unknowns, joint, noise_bound is None, false_discovery_rate, rng)
-    system, ranges = found.system, found.uncertainty.fields
+    search = Search(ordered, unknowns, joint, false_discovery_rate, signed, rng)
+    found = estimate(search, noise_bound is None)
+    fit, tests = found.fit, found.tests
+    system = fit.unknowns.system(fit.vector)
+    ranges = (tests.ranges(found.negative | (signed & unknowns.social)), *found.traits)
     listeners, speakers = order[unknowns.listeners], order[unknowns.speakers]
 
     def labelled(by_edge: Any, *traits: Any) -> OpinionParameters:
@@ -68,44 +77,67 @@ def fit_likelihood(
         weights[listeners, speakers] = by_edge
         return OpinionParameters.from_arrays(agents, weights, *(trait[rank] for trait in traits))
 
-    matrix = sparse.csr_array((system.weights, system.speakers, system.starts), (n, n))
+    matrix = fit.unknowns.weights(fit.vector)
     values = (matrix[unknowns.listeners, unknowns.speakers], *system.traits.T[2:])
     # Shrinkage can put an estimate outside its interval, which then stretches to reach it.
     lower = [np.minimum(field.lower, value) for field, value in zip(ranges, values, strict=True)]
     upper = [np.maximum(field.upper, value) for field, value in zip(ranges, values, strict=True)]
-    table = {
-        "speaker": agents[speakers],
-        "listener": agents[listeners],
-        "weight": values[0],
-        "lower": lower[0],
-        "upper": upper[0],
-        "p_value": found.uncertainty.p_values,
-    }
-    listed = supported(unknowns, table["p_value"], false_discovery_rate) & (values[0] > 0)
+
+    def listed(chosen: Mask, weights: Array, p_values: Array) -> pd.DataFrame:
+        ends = {"speaker": agents[speakers], "listener": agents[listeners]}
+        measures = {"weight": weights, "lower": lower[0], "upper": upper[0], "p_value": p_values}
+        table = pd.DataFrame(ends | measures)[chosen]
+        return table.sort_values("weight", key=abs, ascending=False, ignore_index=True)
+
+    supported = tests.supported(false_discovery_rate, signed) & ~ranges[0].undetermined
+    unfitted = np.clip(found.stage.uncertainty.weights, lower[0], upper[0])
     noise = np.sqrt(system.noise * unknowns.free_noise[:, None])[rank]
     return OpinionFit(
         **vars(labelled(*values)),
         lower=labelled(*lower),
         upper=labelled(*upper),
         undetermined=labelled(*(field.undetermined for field in ranges)),
-        edges=pd.DataFrame(table)[listed].sort_values("weight", ascending=False, ignore_index=True),
-        noise_bound=pd.Series(system.traits[rank, 1], agents, name="noise_bound"),
+        edges=listed(supported & (values[0] * tests.scores > 0), values[0], tests.p_values(signed)),
+        negative_edges=listed(found.negative, unfitted, tests.p_values(True)),
+        causes=_causes(search, found.stage, rank),
+        noise_bound=pd.Series(fit.unknowns.noise_bound[rank], agents, name="noise_bound"),
         process_noise=pd.Series(noise[:, 0], agents, name="process_noise"),
         observation_noise=pd.Series(noise[:, 1], agents, name="observation_noise"),
         audiences=panel.audiences,
         method="default",
-        diagnostics=_diagnostics(panel, unknowns, found, joint, false_discovery_rate),
+        diagnostics=_diagnostics(search, found),
         **settings,
     )
 
 
-def _diagnostics(
-    panel: Observations, unknowns: Unknowns, found: Estimate, joint: bool, rate: float
-) -> Diagnostics:
-    fit = found.optimum
+def _causes(search: Search, stage: Stage, rank: Indices) -> CommonCauses:
+    """Label the causes, the strongest first, each with the sign that lifts most opinions."""
+    panel, following = search.panel, search.follow(stage.fit, stage.joint)
+    course, correlations = (
+        following.course.smoothed[:, ::2],
+        autocorrelations(causes_of(stage.fit)[1]),
+    )
+    prompt, late = following.pushes[rank, ::2], following.pushes[rank, 1::2]
+    signs = np.where((prompt + late).sum(axis=0) < 0, -1, 1)
+    order = np.argsort(-np.sum(prompt**2 + late**2, axis=0) * course.var(axis=0))
+    clear = (np.abs(following.pushes) > stage.uncertainty.loading_margins)[rank]
+    moved = clear[:, ::2] | (clear[:, 1::2] & np.array(stage.fit.unknowns.late, bool))
+    fields: tuple[Any, ...] = (
+        signs * course[panel.rows],
+        signs * prompt,
+        signs * late,
+        moved,
+        correlations.T,
+    )
+    return CommonCauses.from_arrays(panel.rows.index, panel.agents, *(f[:, order] for f in fields))
+
+
+def _diagnostics(search: Search, found: Estimate) -> Diagnostics:
+    panel, fit, joint = search.panel, found.fit, found.stage.joint
     linear = (np.abs(panel.sources[panel.linked]) == 1).all()
-    converged = bool(fit.gap < 10 * tolerance(unknowns))
-    if not converged:
+    n_wandering = int(wanderers(panel, found.stage.news.own).sum())
+    inertia = choose_inertia(panel, fit) if found.misfits or n_wandering else Inertia()
+    if not found.converged:
         warnings.warn(
             f"the fit stopped after {fit.n_iter} rounds, about {fit.gap:.3g} below the maximum of "
             "the log-likelihood; the model may not suit these opinions",
@@ -114,14 +146,18 @@ def _diagnostics(
         )
     return Diagnostics(
         likelihood="local" if not joint else "exact" if linear else "assumed-density",
-        converged=converged,
+        converged=found.converged,
         n_iter=fit.n_iter,
         gap=float(fit.gap),
         log_likelihood=-float(fit.loss),
         n_observations=int(np.count_nonzero(~np.isnan(panel.opinions))),
         n_effective=float(fit.n_effective),
-        pruned=fit.unknowns.size < unknowns.size,
-        false_discovery_rate=float(rate),
+        pruned=len(fit.unknowns.speakers) < len(search.candidates.speakers),
+        false_discovery_rate=float(search.rate),
         shrinkage=dict(fit.shrinkage.strengths),
-        inertia=found.inertia,
+        inertia=inertia.far,
+        near_inertia=inertia.near,
+        smoothing=inertia.smoothing,
+        misfits=found.misfits,
+        n_wandering=n_wandering,
     )

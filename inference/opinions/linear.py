@@ -18,7 +18,7 @@ from swaynet.inference.opinions.timeline import (
     continue_index,
     step_for_history,
 )
-from swaynet.inference.state_space.observations import Array, Mask, Observations
+from swaynet.inference.state_space.inputs import Array, Mask, Observations
 
 
 @dataclass(frozen=True, repr=False, eq=False)

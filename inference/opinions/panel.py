@@ -1,6 +1,7 @@
 """Checking users' opinions and sources, and laying them on a regular grid of steps."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 
 from swaynet.files import Grid, observed_span
 from swaynet.inference.opinions.timeline import as_times, check_times, lay_grids
-from swaynet.inference.state_space.observations import Array, Mask, Observations
+from swaynet.inference.state_space.inputs import Array, Mask, Observations
 from swaynet.networks import label_index
 
 LONGEST_GAP = 50  # Rows that lie more steps apart than this count as independent.
@@ -35,31 +36,38 @@ def build_panel(
     (array([0.1, 0.2, nan, 0.4]), array([ 1., -1., -1.,  0.]))
     """
     given = _split_runs(_unmasked(opinions), _unmasked(source))
-    runs = [(as_table(table), schedule) for table, schedule in given]
-    labels = dict.fromkeys(label for table, _ in runs for label in table.columns)
-    agents = label_index(labels).rename(runs[0][0].columns.name)
-    runs = [run for run in runs if run[0].notna().any(axis=None)] or runs
+    named = {name: (as_table(table), schedule) for name, (table, schedule) in given.items()}
+    tables = [table for table, _ in named.values()]
+    labels = dict.fromkeys(label for table in tables for label in table.columns)
+    agents = label_index(labels).rename(tables[0].columns.name)
+    named = {name: run for name, run in named.items() if run[0].notna().any(axis=None)} or named
+    runs = list(named.values())
     used = [rows_in_use(table, keep_end) for table, _ in runs]
     grids = lay_grids([run[0].index[rows] for run, rows in zip(runs, used, strict=True)], step)
     laid = [
         _lay_out(table.reindex(columns=agents), schedule, grid, rows)
         for (table, schedule), grid, rows in zip(runs, grids, used, strict=True)
     ]
-    names = laid[0][1].columns
-    if any(set(sources.columns) != set(names) for _, sources in laid):
+    blocks, schedules, places = zip(*laid, strict=True)
+    names = schedules[0].columns
+    if any(set(sources.columns) != set(names) for sources in schedules):
         raise ValueError(f"every run must have the same sources as the first, {names.tolist()}")
-    values = np.concatenate([values for values, _ in laid])
-    sources = np.concatenate([sources[names].to_numpy() for _, sources in laid])
-    linked = np.concatenate([sources.index.to_numpy() for _, sources in laid])
+    values = np.concatenate(blocks)
+    sources = np.concatenate([sources[names].to_numpy() for sources in schedules])
+    linked = np.concatenate([sources.index.to_numpy() for sources in schedules])
     linked &= ~np.isnan(sources).any(axis=1)
     kept, linked = _trimmed(~np.isnan(values).all(axis=1), linked, keep_end)
     values, sources = values[kept], sources[kept]
+    firsts = np.cumsum([0, *map(len, blocks)])
+    rows = [place + first for place, first in zip(places, firsts, strict=False)]
+    row = pd.concat(rows, keys=named, names=["run"]) if len(given) > 1 else rows[0]
     return Observations(
         agents,
         np.ascontiguousarray(values - per_agent(observation_mean, agents, "observation_mean")),
         np.ascontiguousarray(np.where(linked[:, None], sources, 0.0)),
         linked,
         _audiences(audiences, names, agents),
+        row[kept[row]].map(pd.Series(np.cumsum(kept) - 1)),
         grids[0].step.value,
     )
 
@@ -138,8 +146,9 @@ def check_scale(panel: Observations) -> None:
             )
 
 
-def _split_runs(opinions: Any, source: Any) -> list[tuple[Any, Any]]:
-    """Pair each independent run with its schedule."""
+def _split_runs(opinions: Any, source: Any) -> dict[Any, tuple[Any, Any]]:
+    """Pair each independent run with its schedule, under its label or position."""
+    names: Iterable[Any] = itertools.count()
     if isinstance(opinions, pd.DataFrame) and opinions.index.nlevels == 2:
         groups = opinions.groupby(level=0, dropna=False).indices
         tables = [opinions.iloc[rows].droplevel(0) for rows in groups.values()]
@@ -148,14 +157,14 @@ def _split_runs(opinions: Any, source: Any) -> list[tuple[Any, Any]]:
                 source = [source.xs(run) for run in groups]
         elif np.ndim(source) and len(source) == len(opinions):
             source = [np.asarray(source)[rows] for rows in groups.values()]
-        opinions = tables
+        opinions, names = tables, groups
     if not (isinstance(opinions, list | tuple) and opinions and np.ndim(opinions[0]) == 2):
-        return [(opinions, source)]
-    if isinstance(source, list | tuple) and len(source) == len(opinions):
-        return list(zip(opinions, source, strict=True))
-    if isinstance(source, list | tuple) and source and np.ndim(source[0]):
-        raise ValueError(f"there are {len(opinions)} runs, but {len(source)} source schedules")
-    return [(table, source) for table in opinions]
+        return {0: (opinions, source)}
+    if not (isinstance(source, list | tuple) and len(source) == len(opinions)):
+        if isinstance(source, list | tuple) and source and np.ndim(source[0]):
+            raise ValueError(f"there are {len(opinions)} runs, but {len(source)} source schedules")
+        source = [source] * len(opinions)
+    return dict(zip(names, zip(opinions, source, strict=True), strict=False))
 
 
 def _unmasked(data: Any) -> Any:
@@ -180,18 +189,23 @@ def _trimmed(is_seen: Mask, linked: Mask, keep_end: bool) -> tuple[Mask, Mask]:
 
 def _lay_out(
     table: pd.DataFrame, source: Any, grid: Grid, used: Mask
-) -> tuple[Array, pd.DataFrame]:
-    """Return one run on its grid: the opinions, and sources indexed by `Observations.linked`."""
+) -> tuple[Array, pd.DataFrame, pd.Series]:
+    """Return one run's opinions, its sources indexed by `Observations.linked`, and its rows."""
     gaps = np.diff(grid.numbers)
     joined = np.append(gaps <= LONGEST_GAP, False)
     lengths = np.where(joined, np.append(gaps, 1), 1)
     rows = np.cumsum(lengths) - lengths
     values = np.full((lengths.sum(), table.shape[1]), np.nan)
-    values[rows] = table.to_numpy()[as_times(table.index).get_indexer(grid.known)]
+    given = as_times(table.index).get_indexer(grid.known)
+    values[rows] = table.to_numpy()[given]
     steps = np.repeat(grid.numbers - rows, lengths) + np.arange(len(values))
     known = _known_sources(source, table.index, grid, used)
     held = known.index.searchsorted(steps, side="right") - 1
-    return values, known.iloc[held].set_axis(np.repeat(joined, lengths))
+    return (
+        values,
+        known.iloc[held].set_axis(np.repeat(joined, lengths)),
+        pd.Series(rows, table.index[given]),
+    )
 
 
 def _known_sources(source: Any, index: pd.Index, grid: Grid, used: Mask) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 from swaynet.inference.opinions.linear import LinearSystem, least_squares
 from swaynet.inference.opinions.panel import per_agent
 from swaynet.inference.opinions.results import OpinionFit, OpinionParameters
-from swaynet.inference.state_space.observations import Array, Observations
+from swaynet.inference.state_space.inputs import Array, Observations
 
 NEAR_ZERO = 0.05  # Below this |s|, dividing by s magnifies every error more than twentyfold.
 ROUNDING = 1e-9

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from swaynet.inference.opinions.common_causes import CommonCauses
 from swaynet.inference.opinions.forecasting import Forecast, forecast_bands, forecast_mean
 from swaynet.inference.opinions.linear import LinearSystem
 from swaynet.inference.opinions.summary import summarize_html, summarize_text
@@ -75,8 +76,16 @@ class Diagnostics:
     shrinkage : dict
         For each group of parameters, the shape of the gamma distribution that they are taken to
         come from. Below 1 they are sparse; far above 1 they are held close together.
-    inertia : float
-        How far a short panel's fit was moved toward "nothing changes", from 0 to 1.
+    inertia, near_inertia : float
+        The share of each agent's moving average in forecasts far ahead, and one step ahead.
+    smoothing : float or None
+        That average's weight on the latest step. It is None in a fit saved by version 0.1.0, whose
+        inertia is part of its estimates instead.
+    misfits : tuple of str
+        What the checks of the residuals found wrong. If anything, every edge also had to show
+        without the model.
+    n_wandering : int
+        How many agents are too like random walks for the model's tests. Their edges had to as well.
     """
 
     likelihood: str
@@ -90,6 +99,10 @@ class Diagnostics:
     false_discovery_rate: float
     shrinkage: dict[str, float]
     inertia: float
+    near_inertia: float = 0.0
+    smoothing: float | None = None
+    misfits: tuple[str, ...] = ()
+    n_wandering: int = 0
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -113,6 +126,10 @@ class OpinionFit(OpinionParameters):
     edges : DataFrame
         The edges between agents that the data support, heaviest first: ``speaker``,
         ``listener``, ``weight``, ``lower``, ``upper`` and ``p_value``.
+    negative_edges : DataFrame
+        Likewise the pairs whose weight is clearly negative, which only ``signed=True`` can fit.
+    causes : CommonCauses
+        What moves several agents at once, unseen: its course, and whom it moves.
     process_noise, observation_noise : Series by agent
         Standard deviations.
     diagnostics : Diagnostics
@@ -129,6 +146,8 @@ class OpinionFit(OpinionParameters):
     lower: OpinionParameters | None = None
     upper: OpinionParameters | None = None
     edges: pd.DataFrame | None = None
+    negative_edges: pd.DataFrame | None = None
+    causes: CommonCauses | None = None
     process_noise: pd.Series | None = None
     observation_noise: pd.Series | None = None
     diagnostics: Diagnostics | None = None
@@ -167,6 +186,17 @@ class OpinionFit(OpinionParameters):
         They cover both noises, and the uncertainty of the present opinions and of the fit.
         """
         return forecast_bands(self, history, source, past_source, level, rng)
+
+    @property
+    def verdict(self) -> list[str]:
+        """The sentences to read before any number: none, unless the model does not fit."""
+        if self.diagnostics is None or not self.diagnostics.misfits:
+            return []
+        checked = ", and an edge is listed only if it also shows without the model"
+        return [
+            f"THE MODEL DOES NOT FIT: {'; '.join(self.diagnostics.misfits)}.",
+            f"So the estimates are rough{checked * (self.causes is not None)}.",
+        ]
 
     def summary(self) -> str:
         """Return the fit as text: how it went, each agent's traits, and the supported edges."""

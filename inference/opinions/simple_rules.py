@@ -8,7 +8,7 @@ for an agent who was never seen.
 import numpy as np
 import pandas as pd
 
-from swaynet.inference.state_space.observations import Array
+from swaynet.inference.state_space.inputs import Array
 
 # From 1, which is the last answer, to nearly 0, which is the mean.
 SMOOTHINGS = np.append(np.linspace(1, 0.15, 18), np.geomspace(0.1, 1e-4, 16))
@@ -46,10 +46,11 @@ def moving_average(opinions: Array, smoothing: float | None = None) -> Array:
     >>> moving_average(np.array([[0.0], [np.nan], [1.0]]), smoothing=0.5)
     array([0.8])
     """
-    return _averages(opinions, choose_smoothing(opinions) if smoothing is None else smoothing)[-1]
+    constant = choose_smoothing(opinions) if smoothing is None else smoothing
+    return moving_averages(opinions, constant)[-1]
 
 
-def choose_smoothing(opinions: Array) -> float:
+def choose_smoothing(*runs: Array) -> float:
     """Return the constant, one for all agents, that best foretells each opinion from earlier ones.
 
     The measure is the absolute error.
@@ -59,10 +60,13 @@ def choose_smoothing(opinions: Array) -> float:
     >>> choose_smoothing(np.linspace(0, 1, 20)[:, None])  # On a trend, the latest is the best.
     1.0
     """
-    errors = [np.nansum(np.abs(opinions[1:] - _averages(opinions, s)[:-1])) for s in SMOOTHINGS]
+    errors = [
+        sum(np.nansum(np.abs(run[1:] - moving_averages(run, s)[:-1])) for run in runs)
+        for s in SMOOTHINGS
+    ]
     return float(SMOOTHINGS[np.argmin(errors)])
 
 
-def _averages(opinions: Array, smoothing: float) -> Array:
+def moving_averages(opinions: Array, smoothing: float) -> Array:
     """Return the moving average after each row."""
     return pd.DataFrame(opinions).ewm(alpha=smoothing).mean().to_numpy()

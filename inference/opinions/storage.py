@@ -2,20 +2,25 @@
 
 import os
 from dataclasses import asdict
+from dataclasses import fields as fields_of
 from typing import Any
 
 import pandas as pd
 
 from swaynet.files import load_dataset, save_dataset
+from swaynet.inference.opinions.common_causes import CommonCauses
+from swaynet.inference.opinions.estimation.checks import UNFINISHED
 from swaynet.inference.opinions.linear import LinearSystem
 from swaynet.inference.opinions.results import TRAITS, Diagnostics, OpinionFit, OpinionParameters
 from swaynet.networks import label_index
 
-KIND, VERSION = "opinion fit", 1
+KIND, VERSION = "opinion fit", 2
 FIELDS = ("weights", *TRAITS)
 COMPANIONS = ("undetermined", "lower", "upper")
 BY_AGENT = ("noise_bound", "observation_mean", "process_noise", "observation_noise")
 ENDS, MEASURES = ("speaker", "listener"), ("weight", "lower", "upper", "p_value")
+EDGE_TABLES = {"edge": "edges", "negative_edge": "negative_edges"}
+BY_CAUSE = {"course": "time", "autocorrelations": "lag"}  # The others are by agent.
 
 
 def save_fit(fit: OpinionFit, path: str | os.PathLike[str], overwrite: bool) -> None:
@@ -33,19 +38,27 @@ def save_fit(fit: OpinionFit, path: str | os.PathLike[str], overwrite: bool) -> 
         for name, table in tables.items()
         if table is not None
     }
+    labels = {"agent": agents.rename(None), "source": fit.audiences.index.rename(None)}
     variables["audiences"] = (("source", "agent"), fit.audiences.to_numpy(bool))
-    if fit.edges is not None:
-        for end in ENDS:
-            variables[f"edge_{end}"] = ("edge", agents.get_indexer(label_index(fit.edges[end])))
-        variables |= {f"edge_{name}": ("edge", fit.edges[name].to_numpy()) for name in MEASURES}
+    for kind, name in EDGE_TABLES.items():
+        if (edges := getattr(fit, name)) is not None:
+            for end in ENDS:
+                variables[f"{kind}_{end}"] = (kind, agents.get_indexer(label_index(edges[end])))
+            variables |= {f"{kind}_{name}": (kind, edges[name].to_numpy()) for name in MEASURES}
+    if fit.causes is not None:
+        for name, table in vars(fit.causes).items():
+            variables[f"cause_{name}"] = ((BY_CAUSE.get(name, "agent"), "cause"), table.to_numpy())
+        times = fit.causes.course.index
+        for level in range(times.nlevels):
+            labels[f"time_{level}"] = times.get_level_values(level).rename(None)
     attributes = {
         "method": fit.method,
         "step": fit.step,
         "regimes": list(fit.regimes),
         "diagnostics": fit.diagnostics and asdict(fit.diagnostics),
         "agent_name": agents.name,
+        "time_names": None if fit.causes is None else list(fit.causes.course.index.names),
     }
-    labels = {"agent": agents.rename(None), "source": fit.audiences.index.rename(None)}
     dataset = xr.Dataset(variables, labels, attributes)
     save_dataset(dataset, path, kind=KIND, version=VERSION, overwrite=overwrite)
 
@@ -75,17 +88,22 @@ def load_fit(path: str | os.PathLike[str]) -> OpinionFit:
     fields |= {part: parameters(f"{part}_") for part in COMPANIONS if f"{part}_weights" in dataset}
     for name in set(BY_AGENT) & set(dataset):
         fields[name] = pd.Series(dataset[name].to_numpy(), agents, name=name)
-    if "edge_weight" in dataset:
-        ends = {end: agents[dataset[f"edge_{end}"].to_numpy()] for end in ENDS}
-        measures = {name: dataset[f"edge_{name}"].to_numpy() for name in MEASURES}
-        fields["edges"] = pd.DataFrame(ends | measures)
+    for kind, name in EDGE_TABLES.items():
+        if f"{kind}_weight" in dataset:
+            ends = {end: agents[dataset[f"{kind}_{end}"].to_numpy()] for end in ENDS}
+            measures = {name: dataset[f"{kind}_{name}"].to_numpy() for name in MEASURES}
+            fields[name] = pd.DataFrame(ends | measures)
+    if "cause_course" in dataset:
+        fields["causes"] = _load_causes(dataset, agents)
+    if found := attributes["diagnostics"]:
+        misfits = found.get("misfits", [] if found["converged"] else [UNFINISHED])
+        fields["diagnostics"] = Diagnostics(**found | {"misfits": tuple(misfits)})
     sources = label_index(dataset.indexes["source"].tolist())
     return OpinionFit(
         **fields,
         audiences=pd.DataFrame(dataset["audiences"].to_numpy(), sources, agents),
         method=attributes["method"],
         step=attributes["step"],
-        diagnostics=attributes["diagnostics"] and Diagnostics(**attributes["diagnostics"]),
         regimes={
             side: LinearSystem(
                 pd.DataFrame(dataset[f"matrix_{k}"].to_numpy(), agents, agents),
@@ -95,3 +113,11 @@ def load_fit(path: str | os.PathLike[str]) -> OpinionFit:
             for k, side in enumerate(attributes["regimes"])
         },
     )
+
+
+def _load_causes(dataset: Any, agents: pd.Index) -> CommonCauses:
+    names = dataset.attrs["time_names"]
+    levels = [dataset.indexes[f"time_{level}"] for level in range(len(names))]
+    times = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0]
+    tables = (dataset[f"cause_{field.name}"].to_numpy() for field in fields_of(CommonCauses))
+    return CommonCauses.from_arrays(times.set_names(names), agents, *tables)

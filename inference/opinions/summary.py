@@ -11,7 +11,7 @@ import pandas as pd
 from swaynet.files import Step, count
 
 if TYPE_CHECKING:
-    from swaynet.inference.opinions.results import OpinionFit, OpinionParameters
+    from swaynet.inference.opinions.results import Diagnostics, OpinionFit, OpinionParameters
 
 
 def summarize_text(fit: OpinionFit, max_rows: int | None = None) -> str:
@@ -47,17 +47,32 @@ def _headlines(fit: OpinionFit) -> list[str]:
         return [f"{heading}, by the paper's least squares, with {bound}", *step]
     ending = "converged" if found.converged else f"NOT CONVERGED ({found.gap:.3g} short)"
     return [
+        *fit.verdict,
         f"{heading}, from {found.n_observations:,} observations",
         *step,
         f"The {found.likelihood} likelihood {ending} after {found.n_iter} rounds: logarithm "
         f"{found.log_likelihood:.1f}, {found.n_effective:.1f} effective parameters",
         f"Process noise {_span(fit.process_noise)}, observation noise "
         f"{_span(fit.observation_noise)}, {bound}",
-        *(
-            [f'The panel is short: moved {found.inertia:.0%} toward "nothing changes"']
-            if found.inertia
-            else []
-        ),
+        *_wandering(found, n),
+        *_inertia(found),
+    ]
+
+
+def _wandering(found: Diagnostics, n: int) -> list[str]:
+    share = f"{found.n_wandering} of {count(n, 'opinion')}"
+    note = f"Slow for a panel this short: {share}, whose edges must also show without the model"
+    return [note] if found.n_wandering else []
+
+
+def _inertia(found: Diagnostics) -> list[str]:
+    if not (found.inertia or found.near_inertia):
+        return []
+    if found.smoothing is None:
+        return [f'The estimates were moved {found.inertia:.0%} toward "nothing changes"; fit again']
+    return [
+        f"Forecasts lean on each agent's moving average: {found.near_inertia:.0%} one step ahead, "
+        f"{found.inertia:.0%} far ahead"
     ]
 
 
@@ -70,10 +85,18 @@ def _tables(fit: OpinionFit) -> dict[str, pd.DataFrame]:
     cells += _by_agent(fit.lower).map(" [{:.3f}, ".format) + _by_agent(fit.upper).map(
         "{:.3f}]".format
     )
-    edges = fit.edges.round(3).assign(p_value=fit.edges["p_value"].map("{:.1g}".format))
+    tables = {"Agents, with 95% intervals": _marked(cells, unknown, fit)}
+    if fit.causes is not None:
+        tables["Unseen common causes"] = fit.causes.table.round(3).reset_index()
     rate = 100 * fit.diagnostics.false_discovery_rate
-    title = f"Supported edges, at a false discovery rate of {rate:g}%"
-    return {"Agents, with 95% intervals": _marked(cells, unknown, fit), title: edges}
+    tables[f"Supported edges, at a false discovery rate of {rate:g}%"] = _rounded(fit.edges)
+    if fit.negative_edges is not None and len(fit.negative_edges):
+        tables["Negative weights, held at 0; signed=True fits them"] = _rounded(fit.negative_edges)
+    return tables
+
+
+def _rounded(edges: pd.DataFrame) -> pd.DataFrame:
+    return edges.round(3).assign(p_value=edges["p_value"].map("{:.1g}".format))
 
 
 def _by_agent(parameters: OpinionParameters) -> pd.DataFrame:

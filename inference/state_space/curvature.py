@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from swaynet.inference.state_space.observations import Array
-from swaynet.inference.state_space.transition import kernel
+from swaynet.inference.state_space.compiling import kernel
+from swaynet.inference.state_space.inputs import Array
 from swaynet.inference.state_space.unknowns import Indices
 
 
@@ -84,6 +84,12 @@ class Curvature:
         response = np.vstack([response, np.eye(len(corner))[len(corner) - extra :]])
         within = _pair_rows(*_arrays(left), *_arrays(right), self._offsets, blocks)
         return within + ((left @ response @ corner) * (right @ response)).sum(axis=1)
+
+    def covariance(self, slots: Indices) -> Array:
+        """Return the part of the inverse among some unknowns, if there is only one block."""
+        blocks, response, corner = self._inverse
+        within = blocks.reshape(self.size, self.size)[np.ix_(slots, slots)]
+        return within + response[slots] @ corner @ response[slots].T
 
     @cached_property
     def _offsets(self) -> Indices:

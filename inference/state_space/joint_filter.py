@@ -2,20 +2,25 @@
 
 It is the exact Gaussian likelihood when the sources stand at +1 or -1, or there are none. For
 sources in between it is an assumed-density filter, which treats opinions as jointly normal.
+Common causes are further entries of the state, a step ahead of the opinions that they push.
 Observations enter one at a time, so that missing cells need no care and nothing is inverted.
 Once the covariance has settled it is not recomputed until the sources or the gaps change.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
+from swaynet.inference.state_space.causes import Dynamics
+from swaynet.inference.state_space.compiling import inlined, kernel
 from swaynet.inference.state_space.curvature import Curvature
-from swaynet.inference.state_space.observations import Array, Mask, Observations
+from swaynet.inference.state_space.inputs import Array, Mask, Observations
+from swaynet.inference.state_space.observation import compare, information_roots, loss_slopes
 from swaynet.inference.state_space.scoring import Expansion
-from swaynet.inference.state_space.transition import PRIOR_VARIANCE, inlined, kernel, respond
+from swaynet.inference.state_space.transition import PRIOR_VARIANCE, respond
 from swaynet.inference.state_space.unknowns import (
-    N_TRAITS,
     OBSERVATION,
     PROCESS,
     Indices,
@@ -27,29 +32,76 @@ BUFFER = 2**17  # The number of derivatives held at a time while the information
 CALM_STEPS = 3  # The covariance has settled once this many steps have not moved it.
 
 
+SETTLED = 1e-9  # A change in the covariance, relative to the variance, that is no movement.
+
+
+class Frame(NamedTuple):
+    """The parts of the state's dynamics that never change, with their derivatives.
+
+    The transition's block of agents by agents is left for each step to fill. Its other entries have
+    their derivatives listed: row, column and unknown in ``places``, and the value in ``slopes``.
+    """
+
+    transition: Array
+    places: Indices
+    slopes: Array
+    noise: Array
+    d_noise: Array  # Of the process noise, and of the observation noise.
+    start: Array
+    start_cov: Array
+    d_start_cov: Array  # Of the causes' block alone.
+
+
 def expand_jointly(
     panel: Observations, unknowns: Unknowns, vector: Array, informed: bool
 ) -> Expansion:
     """Return the joint likelihood's loss at ``vector``, its gradient and, if asked, information."""
-    n, size = unknowns.n_agents, unknowns.size
-    d_noise = np.zeros((2, n, size))
+    size, system = unknowns.size, unknowns.system(vector)
+    gradient, gram = np.zeros(size), np.zeros((size, size))
+    residuals = np.full(panel.opinions.shape, np.nan)
+    rows = np.zeros((max(BUFFER // size, 8 * unknowns.n_agents, 256), size))
+    data = (panel.opinions, panel.sources, panel.linked, repeated_steps(panel))
+    frame = _frame(panel, unknowns, vector, system)
+    model = (system, unknowns.weights(vector).toarray(), unknowns.blocks, frame)
+    loss = _filter(*model, *data, informed, rows, gradient, gram, residuals)
+    information = Curvature(np.array([size]), gram.ravel(), np.zeros((size, 0)))
+    return Expansion(loss, gradient, information if informed else None, residuals=residuals)
+
+
+def _frame(panel: Observations, unknowns: Unknowns, vector: Array, system: System) -> Frame:
+    n, size, slots = unknowns.n_agents, unknowns.size, unknowns.memory_slots
+    causes, d_causes = Dynamics.of(vector[slots]), Dynamics.slopes(vector[slots])
+    transition = block_diag(np.zeros((n, n)), causes.transition) if len(slots) else np.zeros((n, n))
+    transition[:n, n:] = vector[unknowns.loading_slots]
+    agents, states = np.indices((n, len(slots))).reshape(2, -1)
+    by_loading = np.column_stack([agents, n + states, unknowns.loading_slots.ravel()])
+    by_memory = np.argwhere(d_causes.transition) + np.array([n, n, size - len(slots)])
+    d_noise = np.zeros((2, len(transition), size))
     for k, trait in enumerate((PROCESS, OBSERVATION)):
         d_noise[k, np.arange(n), unknowns.trait_slots[trait]] = unknowns.free_noise
-    gradient, gram = np.zeros(size), np.zeros((size, size))
-    rows = np.zeros((max(BUFFER // size, 8 * n, 256), size))
-    data = (panel.opinions, panel.sources, panel.linked, repeated_steps(panel))
-    model = (unknowns.system(vector), unknowns.weights(vector).toarray(), unknowns.blocks, d_noise)
-    loss = _filter(*model, *data, informed, rows, gradient, gram)
-    information = Curvature(np.array([size]), gram.ravel(), np.zeros((size, 0)))
-    return Expansion(loss, gradient, information if informed else None)
+    d_noise[0, n:, size - len(slots) :] = d_causes.noise
+    start_cov = PRIOR_VARIANCE * np.eye(len(transition))
+    start_cov[n:, n:] = causes.stationary
+    return Frame(
+        transition,
+        np.vstack([by_loading, by_memory]).copy(order="C"),
+        np.append(np.ones(len(agents)), d_causes.transition[d_causes.transition != 0]),
+        np.append(system.noise[:, 0], causes.noise),
+        d_noise,
+        np.append(panel.means, np.zeros(len(slots))),
+        start_cov,
+        d_causes.stationary,
+    )
 
 
 def is_affordable(panel: Observations, unknowns: Unknowns) -> bool:
     """Return whether a pass is quick, either in all or beside one of the local likelihood."""
     n, size, n_steps = unknowns.n_agents, unknowns.size, len(panel.opinions)
-    unsettled = min(20 * int(np.sum(~repeated_steps(panel))), n_steps)
-    products = n * size * (n_steps * (3 * n + size / 4) + unsettled * (4 * n**2 + size / 4))
-    return size <= 600 and products <= max(5e9, 2e4 * n * n_steps)
+    m = n + 2 * unknowns.n_causes
+    unsettled = min(20 * int(np.sum(~repeated_steps(panel))) + 200 * unknowns.n_causes, n_steps)
+    products = m * size * (n_steps * (3 * m + size / 4) + unsettled * (4 * m**2 + size / 4))
+    patience = 4 if unknowns.n_causes else 1  # Covariances matter more then.
+    return size <= 600 and products <= patience * max(5e9, 2e4 * n * n_steps)
 
 
 def repeated_steps(panel: Observations) -> Mask:
@@ -64,7 +116,7 @@ def _filter(
     system: System,
     weights: Array,
     blocks: Indices,
-    d_noise: Array,
+    frame: Frame,
     opinions: Array,
     sources: Array,
     linked: Mask,
@@ -73,50 +125,51 @@ def _filter(
     rows: Array,
     gradient: Array,
     gram: Array,
+    residuals: Array,
 ) -> float:
-    n, size = d_noise.shape[1:]
-    mean, d_mean, d_state = np.zeros(n), np.zeros((n, size)), np.zeros((n, size))
-    predicted, d_cov = np.zeros((n, n)), np.zeros((n, n, size))
-    gains, d_gains = np.zeros((n, n)), np.zeros((n, n, size))
-    spread, d_spread = np.zeros(n), np.zeros((n, size))
-    cov, transition, state = np.zeros((n, n)), np.zeros((n, n)), np.zeros(n)
-    slopes, scratch = np.zeros((n, 9)), np.zeros((n, n, size))
+    n, (m, size) = len(weights), frame.d_noise.shape[1:]
+    mean, d_mean, d_state = np.zeros(m), np.zeros((m, size)), np.zeros((m, size))
+    predicted, d_cov = np.zeros((m, m)), np.zeros((m, m, size))
+    gains, d_gains = np.zeros((n, m)), np.zeros((n, m, size))
+    variance, d_spread = np.zeros(n), np.zeros((n, size))
+    cov, transition, state = np.zeros((m, m)), frame.transition.copy(), np.zeros(m)
+    slopes, scratch = np.zeros((n, 16)), np.zeros((m, m, size))
     loss, calm, filled, repeats = 0.0, 0, 0, 0
     for t in range(len(opinions)):
         if t == 0 or not linked[t - 1]:
-            mean[:], d_mean[:], predicted[:], d_cov[:] = 0.0, 0.0, 0.0, 0.0
-            for i in range(n):
-                predicted[i, i] = PRIOR_VARIANCE
+            _start(frame, mean, d_mean, predicted, d_cov)
         calm = calm if repeated[t] else 0
         if calm < CALM_STEPS:
-            for i in range(n):
-                for j in range(n):
+            for i in range(m):
+                for j in range(m):
                     cov[i, j] = predicted[i, j]
         # The rows of a settled variance are all alike, so the last of them stands for all.
         repeats += 1
         last = calm < CALM_STEPS or t + 1 == len(opinions) or not repeated[t + 1]
         for i in range(n):
-            if math.isnan(opinions[t, i]):
+            if calm < CALM_STEPS:
+                variance[i] = cov[i, i]
+            error, precision = compare(opinions[t, i], mean[i], variance[i], system.noise[i, 1])
+            if precision == 0:
                 continue
             if calm < CALM_STEPS:
-                spread[i] = cov[i, i] + system.noise[i, 1]
                 for a in range(size):
-                    d_spread[i, a] = d_cov[i, i, a] + d_noise[1, i, a]
-                _condition(i, spread[i], d_spread[i], cov, d_cov, gains[i], d_gains[i], d_state)
-            error, root = opinions[t, i] - mean[i], math.sqrt(spread[i])
-            surprise = error / spread[i]
-            loss += (math.log(2 * math.pi * spread[i]) + error * surprise) / 2
-            by_spread, per_root = (1 / spread[i] - surprise**2) / 2, 1 / root
+                    d_spread[i, a] = d_cov[i, i, a] + frame.d_noise[1, i, a]
+                _condition(i, precision, d_spread[i], cov, d_cov, gains[i], d_gains[i], d_state)
+            by_mean, by_spread = loss_slopes(error, error**2, precision)
+            mean_root, spread_root = information_roots(precision)
+            residuals[t, i], root = error * mean_root, 1 / mean_root
+            loss += (residuals[t, i] ** 2 - math.log(precision / (2 * math.pi))) / 2
             for a in range(size):
-                gradient[a] += by_spread * d_spread[i, a] - surprise * d_mean[i, a]
-                rows[filled, a] = d_mean[i, a] * per_root
-            for j in range(n):
+                gradient[a] += by_spread * d_spread[i, a] + by_mean * d_mean[i, a]
+                rows[filled, a] = d_mean[i, a] * mean_root
+            for j in range(m):
                 mean[j] += gains[i, j] * error
                 scale = gains[i, j] * root
                 for a in range(size):
                     d_mean[j, a] += d_gains[i, j, a] * error - scale * rows[filled, a]
             if informed and last:
-                scale = math.sqrt(repeats / 2) / spread[i]
+                scale = math.sqrt(repeats) * spread_root
                 for a in range(size):
                     rows[filled + 1, a] = scale * d_spread[i, a]
             filled += informed * (1 + last)
@@ -124,8 +177,8 @@ def _filter(
         if filled + 2 * n > len(rows) or t + 1 == len(opinions):
             _add_gram(rows[:filled], gram)
             filled = 0
-        for i in range(n):
-            state[i] = mean[i]
+        for i in range(m):
+            state[i], mean[i] = mean[i], 0.0
         for i in range(n):
             heard = heard_variance = 0.0
             for j in range(n):
@@ -145,26 +198,53 @@ def _filter(
             )
             for j in range(n):
                 transition[i, j] = gain * weights[i, j] + lean * (i == j)
-            for k in range(4):
-                slopes[i, k], slopes[i, 4 + k] = gain_by[k], lean_by[k]
-                d_state[i, k] = mean_by[k]
-            slopes[i, 8] = gain
+            for k in range(5):
+                slopes[i, k], slopes[i, 5 + k], slopes[i, 10 + k] = (
+                    gain_by[k],
+                    lean_by[k],
+                    mean_by[k],
+                )
+            slopes[i, 15] = gain
         np.dot(transition, d_mean, scratch[0])
-        for i in range(n):
+        for i in range(m):
+            for j in range(n, m):
+                mean[i] += transition[i, j] * state[j]
             for a in range(size):
                 d_mean[i, a] = scratch[0, i, a]
+        for k in range(len(frame.slopes)):
+            d_mean[frame.places[k, 0], frame.places[k, 2]] += (
+                frame.slopes[k] * state[frame.places[k, 1]]
+            )
+        for i in range(n):
+            slot = blocks[i]
             for edge in range(system.starts[i], system.starts[i + 1]):
-                direct = slopes[i, 8] * state[system.speakers[edge]] + d_state[i, 3]
-                d_mean[i, edge + N_TRAITS * i] += direct
+                heard = system.signs[edge] * state[system.speakers[edge]]
+                d_mean[i, slot] += slopes[i, 15] * heard + slopes[i, 13 + (system.signs[edge] < 0)]
+                slot += 1
             for k in range(PROCESS):
-                d_mean[i, blocks[i + 1] - N_TRAITS + k] += d_state[i, k]
+                d_mean[i, slot + k] += slopes[i, 10 + k]
         if calm < CALM_STEPS:
-            moved = _predict(system, weights, transition, slopes, cov, predicted, d_cov, scratch)
-            calm = 0 if moved else calm + 1
-            for i in range(n):
-                for a in range(size):
-                    d_cov[i, i, a] += d_noise[0, i, a]
+            model = (system, weights, blocks, frame, transition, slopes)
+            calm = 0 if _predict(*model, cov, predicted, d_cov, scratch) else calm + 1
     return loss
+
+
+@inlined
+def _start(frame: Frame, mean: Array, d_mean: Array, cov: Array, d_cov: Array) -> None:
+    m, size = d_mean.shape
+    n_states = len(frame.d_start_cov)
+    for i in range(m):
+        mean[i] = frame.start[i]
+        for a in range(size):
+            d_mean[i, a] = 0.0
+        for j in range(m):
+            cov[i, j] = frame.start_cov[i, j]
+            for a in range(size):
+                d_cov[i, j, a] = 0.0
+    for i in range(-n_states, 0):
+        for j in range(-n_states, 0):
+            for a in range(-n_states, 0):
+                d_cov[i, j, a] = frame.d_start_cov[i, j, a]
 
 
 @kernel
@@ -178,7 +258,7 @@ def _add_gram(rows: Array, gram: Array) -> None:
 @inlined
 def _condition(
     i: int,
-    spread: float,
+    precision: float,
     d_spread: Array,
     cov: Array,
     d_cov: Array,
@@ -188,7 +268,7 @@ def _condition(
 ) -> None:
     """Condition the covariance on agent i's observation, and record the gain that it takes."""
     n, size = d_gain.shape
-    precision = 1 / spread
+    spread = 1 / precision
     for j in range(n):
         share = gain[j] = cov[i, j] * precision
         for a in range(size):
@@ -206,6 +286,8 @@ def _condition(
 def _predict(
     system: System,
     weights: Array,
+    blocks: Indices,
+    frame: Frame,
     transition: Array,
     slopes: Array,
     cov: Array,
@@ -214,30 +296,38 @@ def _predict(
     scratch: Array,
 ) -> bool:
     """Carry the covariance and its derivatives one step on; return whether the former moved."""
-    n, _, size = d_cov.shape
-    np.dot(transition, d_cov.reshape(n, n * size), scratch.reshape(n, n * size))
-    for i in range(n):
+    n, (m, _, size) = len(weights), d_cov.shape
+    np.dot(transition, d_cov.reshape(m, m * size), scratch.reshape(m, m * size))
+    for i in range(m):
         np.dot(transition, scratch[i], d_cov[i])
-    cross = np.zeros((n, n))
-    for i in range(n):
-        for j in range(n):
-            for k in range(n):
-                cross[i, j] += cov[i, k] * transition[j, k]
+    cross = np.dot(cov, transition.T)
     moved = False
+    for i in range(m):
+        for a in range(size):
+            d_cov[i, i, a] += frame.d_noise[0, i, a]
+        for j in range(m):
+            entry = frame.noise[i] * (i == j)
+            for k in range(m):
+                entry += transition[i, k] * cross[k, j]
+            moved |= abs(entry - predicted[i, j]) > SETTLED * predicted[i, i]
+            predicted[i, j] = entry
+    for k in range(len(frame.slopes)):
+        i, column, a = frame.places[k, 0], frame.places[k, 1], frame.places[k, 2]
+        for j in range(m):
+            d_cov[i, j, a] += frame.slopes[k] * cross[column, j]
+            d_cov[j, i, a] += frame.slopes[k] * cross[column, j]
     for i in range(n):
-        traits = system.starts[i + 1] + N_TRAITS * i
-        for j in range(n):
-            heard, entry = 0.0, system.noise[i, 0] * (i == j)
+        first, n_heard = system.starts[i], system.starts[i + 1] - system.starts[i]
+        for j in range(m):
+            heard = 0.0
             for k in range(n):
                 heard += weights[i, k] * cross[k, j]
-                entry += transition[i, k] * cross[k, j]
-            moved |= abs(entry - predicted[i, j]) > 1e-10 * predicted[i, i]
-            predicted[i, j] = entry
-            for a in range(system.starts[i] + N_TRAITS * i, traits + PROCESS):
-                k = 3 if a < traits else a - traits
-                change = slopes[i, k] * heard + slopes[i, 4 + k] * cross[i, j]
-                if a < traits:
-                    change += slopes[i, 8] * cross[system.speakers[a - N_TRAITS * i], j]
-                d_cov[i, j, a] += change
-                d_cov[j, i, a] += change
+            for a in range(n_heard + PROCESS):
+                k = 3 + (system.signs[first + a] < 0) if a < n_heard else a - n_heard
+                change = slopes[i, k] * heard + slopes[i, 5 + k] * cross[i, j]
+                if a < n_heard:
+                    edge = first + a
+                    change += slopes[i, 15] * system.signs[edge] * cross[system.speakers[edge], j]
+                d_cov[i, j, blocks[i] + a] += change
+                d_cov[j, i, blocks[i] + a] += change
     return moved

@@ -8,50 +8,50 @@ opinions rather than their noisy observations, which removes most of the simulat
 """
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from swaynet.inference.state_space.local_filter import (
-    ERROR,
-    expand_locally,
-    loss_gradient,
-    run_filter,
-)
-from swaynet.inference.state_space.observations import Array, Observations
+from swaynet.inference.state_space.inputs import Array, Observations
+from swaynet.inference.state_space.local_filter import ERROR, loss_gradient, run_filter
 from swaynet.inference.state_space.scoring import Expansion, Likelihood
 from swaynet.inference.state_space.transition import simulate
-from swaynet.inference.state_space.unknowns import Unknowns
+from swaynet.inference.state_space.unknowns import System, Unknowns
 
 SHORTEST_PANEL = 500  # Over fewer rows, the bias is smaller than the error of sampling.
 
 
-def corrected_likelihood(panel: Observations, rng: Any) -> Likelihood:
-    """Return `expand_locally` with its gradient corrected, always by the same random draws."""
-    if len(panel.opinions) < SHORTEST_PANEL:
-        return partial(expand_locally, panel)
-    rng = np.random.default_rng(rng)
-    shocks = rng.uniform(-(3**0.5), 3**0.5, panel.opinions.shape)
-    blurs = rng.standard_normal(shocks.shape) + 0 * panel.opinions  # NaN where nothing was seen.
-    firsts = np.append(True, ~panel.linked[:-1])
-    shocks[firsts] = 0
-    starts = np.clip(np.nan_to_num(panel.opinions[firsts]), -1, 1)
+class Imitation:
+    """Panels with the sources and gaps of a real one, always from the same random draws."""
 
-    def bias(unknowns: Unknowns, vector: Array) -> Array:
+    def __init__(self, panel: Observations, rng: Any):
+        rng = np.random.default_rng(rng)
+        self.panel, self.firsts = panel, np.append(True, ~panel.linked[:-1])
+        self.shocks = rng.uniform(-(3**0.5), 3**0.5, panel.opinions.shape) * ~self.firsts[:, None]
+        self.blurs = rng.standard_normal(self.shocks.shape) + 0 * panel.opinions  # NaN if unseen.
+        first_rows = panel.opinions[self.firsts]
+        self.starts = np.clip(np.where(np.isnan(first_rows), panel.means, first_rows), -1, 1)
+
+    def of(self, system: System) -> Observations:
+        """Return the panel that ``system`` gives, without common causes."""
+        process, observation = np.sqrt(system.noise.T)
+        path = process * self.shocks
+        path[self.firsts] = self.starts
+        simulate(system, self.panel.sources, path[None], self.panel.linked)
+        return replace(self.panel, opinions=path + observation * self.blurs)
+
+    def corrected(self, likelihood: Likelihood) -> Likelihood:
+        """Return a local likelihood with the bias taken out of its gradient."""
+
+        def expand(unknowns: Unknowns, vector: Array, informed: bool) -> Expansion:
+            mean, found = self._bias(unknowns, vector), likelihood(unknowns, vector, informed)
+            return found._replace(gradient=found.gradient - mean, bias=mean)
+
+        return likelihood if len(self.shocks) < SHORTEST_PANEL else expand
+
+    def _bias(self, unknowns: Unknowns, vector: Array) -> Array:
         system = unknowns.system(vector)
         process, observation = np.sqrt(system.noise.T)
-        path = process * shocks
-        path[firsts] = starts
-        simulate(system, panel.sources, path[None], panel.linked)
-        path += observation * blurs
-        _, track = run_filter(system, replace(panel, opinions=path))
-        misses = track[:, ERROR] - process * shocks - observation * np.nan_to_num(blurs)
-        return loss_gradient(panel, unknowns, system, track, misses, system.noise.sum(axis=1))
-
-    def expand(unknowns: Unknowns, vector: Array, informed: bool) -> Expansion:
-        mean = bias(unknowns, vector)
-        found = expand_locally(panel, unknowns, vector, informed)
-        return found._replace(gradient=found.gradient - mean, bias=mean)
-
-    return expand
+        _, track = run_filter(system, self.of(system))
+        misses = track[:, ERROR] - process * self.shocks - observation * np.nan_to_num(self.blurs)
+        return loss_gradient(self.panel, unknowns, system, track, misses, system.noise.sum(axis=1))

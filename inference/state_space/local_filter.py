@@ -2,17 +2,29 @@
 
 Its cost is one pass over the edges per step. The gradient is that of the filter itself, by a
 backward pass. The information has one block per agent, coupled through the shared noise.
+
+Common causes are followed in a second stage, in the errors of the first, as Friedland does for a
+bias. Their loadings here are thus on errors, which also hold what earlier pushes left unexplained;
+`following` converts between the two.
 """
 
 import math
 
 import numpy as np
 
+from swaynet.inference.state_space.causes import Course, Evidence, memory_slopes, passed_on, whiten
+from swaynet.inference.state_space.compiling import inlined, kernel
 from swaynet.inference.state_space.curvature import Curvature
-from swaynet.inference.state_space.observations import Array, Mask, Observations
+from swaynet.inference.state_space.inputs import Array, Mask, Observations
+from swaynet.inference.state_space.observation import (
+    compare,
+    information_roots,
+    loss_slopes,
+    shares,
+)
 from swaynet.inference.state_space.scoring import Expansion
-from swaynet.inference.state_space.transition import PRIOR_VARIANCE, hear, inlined, kernel, respond
-from swaynet.inference.state_space.unknowns import N_TRAITS, PROCESS, System, Unknowns
+from swaynet.inference.state_space.transition import PRIOR_VARIANCE, hear, respond
+from swaynet.inference.state_space.unknowns import N_TRAITS, OBSERVATION, PROCESS, System, Unknowns
 
 BUFFER = 2**20  # The number of derivatives held at a time while the information is summed.
 
@@ -28,11 +40,65 @@ def expand_locally(
     """Return the local likelihood's loss at ``vector``, its gradient and, if asked, information."""
     system = unknowns.system(vector)
     loss, track = run_filter(system, panel)
-    gradient = loss_gradient(
-        panel, unknowns, system, track, track[:, ERROR], np.zeros(unknowns.n_agents)
-    )
-    information = _information(panel, unknowns, system, track) if informed else None
+    loadings, memory = vector[unknowns.loading_slots], vector[unknowns.memory_slots]
+    errors, precisions = track[:, ERROR], track[:, PRECISION]
+    misses, unseen, inputs = errors, np.zeros((1, 1)), np.zeros((len(track), 0))
+    by_cause, bends = np.zeros((2, 0))
+    if unknowns.n_causes:
+        evidence = Evidence.of(errors, precisions, loadings, panel.linked)
+        course = evidence.follow(memory)
+        loss, inputs, spreads = loss - course.gain, course.smoothed, course.smoothed_covariance
+        misses, unseen = errors - inputs @ loadings.T, passed_on(loadings, spreads)
+        summed = np.tensordot(precisions, spreads, (0, 0))
+        by_loading = np.einsum("iab,ib->ia", summed, loadings) - (misses * precisions).T @ inputs
+        slopes = memory_slopes(course, memory)
+        by_cause = np.append(by_loading, -slopes)
+        bends = evidence.bends(memory, course.gain, slopes) if informed else bends
+    gradient = loss_gradient(panel, unknowns, system, track, misses, unseen, by_cause)
+    if not informed:
+        return Expansion(loss, gradient, None)
+    information = _information(panel, unknowns, system, track, inputs, np.ones((1, 1)), bends)
     return Expansion(loss, gradient, information)
+
+
+def expand_by_listener(
+    panel: Observations, unknowns: Unknowns, vector: Array, informed: bool = True
+) -> Expansion:
+    """Return `expand_locally` as tests need it: each agent's errors foretold by the past alone.
+
+    The others' errors at the same step would tell more about the causes. But the blocks of the
+    information cannot express what that ties together, and a hub would pass for a cause.
+    """
+    if not unknowns.n_causes:
+        return expand_locally(panel, unknowns, vector, informed)
+    system, loadings = unknowns.system(vector), vector[unknowns.loading_slots]
+    loss, track = run_filter(system, panel)
+    course = follow_causes(panel, track, loadings, vector[unknowns.memory_slots])
+    inputs, precisions = course.predicted, track[:, PRECISION]
+    shared = passed_on(loadings, course.predicted_covariance)
+    own_share = 1 / (1 + shared * precisions)
+    misses = (track[:, ERROR] - inputs @ loadings.T) * own_share
+    by_cause = np.append(-(misses * precisions).T @ inputs, np.zeros(inputs.shape[1]))
+    gradient = loss_gradient(panel, unknowns, system, track, misses, shared * own_share, by_cause)
+    bends = np.zeros(inputs.shape[1])
+    information = _information(panel, unknowns, system, track, inputs, own_share, bends)
+    return Expansion(loss - course.gain, gradient, information)
+
+
+def local_residuals(panel: Observations, unknowns: Unknowns, vector: Array) -> Array:
+    """Return standard errors of prediction, by step and agent, with the causes' part taken out."""
+    _, track = run_filter(unknowns.system(vector), panel)
+    errors, precisions = track[:, ERROR], track[:, PRECISION]
+    if unknowns.n_causes:
+        loadings = vector[unknowns.loading_slots]
+        course = follow_causes(panel, track, loadings, vector[unknowns.memory_slots])
+        return whiten(errors, precisions, loadings, course)
+    return np.where(precisions > 0, errors * np.sqrt(precisions), np.nan)
+
+
+def follow_causes(panel: Observations, track: Array, loadings: Array, memory: Array) -> Course:
+    """Return the course of the causes, from the errors in ``track`` and the loadings on them."""
+    return Evidence.of(track[:, ERROR], track[:, PRECISION], loadings, panel.linked).follow(memory)
 
 
 def loss_gradient(
@@ -42,47 +108,59 @@ def loss_gradient(
     track: Array,
     misses: Array,
     unseen: Array,
+    by_cause: Array | float = 0.0,
 ) -> Array:
     """Return the gradient, averaged over noise of variance ``unseen`` on the forecasts' misses."""
-    by_edge, by_trait = np.zeros(len(unknowns.speakers)), np.zeros((unknowns.n_agents, 6))
-    data = (panel.sources, panel.linked, track, np.ascontiguousarray(misses), unseen)
+    by_edge, by_trait = np.zeros(len(unknowns.speakers)), np.zeros((unknowns.n_agents, 7))
+    data = (panel.sources, panel.linked, track, np.ascontiguousarray(misses), misses**2 + unseen)
     _backward(system, *data, by_edge, by_trait)
-    by_noise = by_trait[:, 4:] * unknowns.free_noise[:, None]
+    by_noise = by_trait[:, 5:] * unknowns.free_noise[:, None]
     traits = np.hstack([by_trait[:, :3], by_noise]).T
-    return unknowns.pack(by_edge + by_trait[unknowns.listeners, 3], traits)
+    by_size = by_trait[unknowns.listeners, 3 + (system.signs < 0)]
+    return unknowns.pack(system.signs * by_edge + by_size, traits, by_cause)
 
 
 def run_filter(system: System, panel: Observations) -> tuple[float, Array]:
     """Return minus the log-likelihood, and the filter's record: step by quantity by agent."""
     track = np.empty((len(panel.opinions), 6, len(panel.agents)))
-    return _forward(system, panel.opinions, panel.sources, panel.linked, track), track
+    return _forward(system, panel.opinions, panel.means, panel.sources, panel.linked, track), track
 
 
 def _information(
-    panel: Observations, unknowns: Unknowns, system: System, track: Array
+    panel: Observations,
+    unknowns: Unknowns,
+    system: System,
+    track: Array,
+    inputs: Array,
+    own_share: Array,
+    bends: Array,
 ) -> Curvature:
+    """Take the causes' state as the known ``inputs``, and scale precisions by ``own_share``."""
     # Each agent's block is followed by her derivatives in the shared variances.
     bounds = unknowns.blocks + N_SHARED * np.arange(unknowns.n_agents + 1)
     state = np.zeros((2, bounds[-1]))
     length = min(max(BUFFER // bounds[-1], 256), len(track))
     buffer = np.empty((2 * length, bounds[-1]))
     grams = [np.zeros((size, size)) for size in np.diff(bounds)]
-    model = (system, unknowns.free_noise, panel.sources, panel.linked)
+    model = (system, unknowns.free_noise, panel.sources, panel.linked, inputs)
+    precisions = track[:, PRECISION] * own_share
     for first in range(0, len(track), length):
         rows = buffer[: 2 * (len(track) - first)]
-        _derivatives(*model, track, bounds, first, state, rows)
+        _derivatives(*model, track, precisions, bounds, first, state, rows)
         for gram, low, high in zip(grams, bounds, bounds[1:], strict=False):
             gram += rows[:, low:high].T @ rows[:, low:high]
     # Her neighbours' noise is taken to change by the mean relative change of everyone's, and two
     # Lagrange multipliers tie the shared unknowns to those means.
     border = np.zeros((unknowns.size + 2 * N_SHARED, 2 * N_SHARED))
-    border[: unknowns.size, :N_SHARED] = np.vstack([gram[:-N_SHARED, -N_SHARED:] for gram in grams])
-    shares = unknowns.free_noise[:, None] / system.noise / max(unknowns.free_noise.sum(), 1)
-    border[unknowns.trait_slots[PROCESS:].T, [N_SHARED, N_SHARED + 1]] = shares
+    sides = np.vstack([gram[:-N_SHARED, -N_SHARED:] for gram in grams])
+    border[: len(sides), :N_SHARED] = sides
+    relative = unknowns.free_noise[:, None] / system.noise / max(unknowns.free_noise.sum(), 1)
+    border[unknowns.trait_slots[PROCESS:].T, [N_SHARED, N_SHARED + 1]] = relative
     corner, tie = sum(gram[-N_SHARED:, -N_SHARED:] for gram in grams), -np.eye(N_SHARED)
     border[unknowns.size :] = np.block([[corner, tie], [tie, 0 * tie]])
     entries = np.concatenate([gram[:-N_SHARED, :-N_SHARED].ravel() for gram in grams])
-    return Curvature(np.diff(unknowns.blocks), entries, border)
+    sizes = np.append(np.diff(unknowns.blocks), np.ones(len(bends), np.intp))
+    return Curvature(sizes, np.append(entries, np.abs(bends)), border)
 
 
 @inlined
@@ -92,20 +170,20 @@ def _variance(system: System, i: int, gain: float, lean: float, own: float, hear
 
 
 @kernel
-def _forward(system: System, opinions: Array, sources: Array, linked: Mask, track: Array) -> float:
+def _forward(
+    system: System, opinions: Array, start: Array, sources: Array, linked: Mask, track: Array
+) -> float:
     n_steps, n = opinions.shape
-    mean, variance = np.zeros(n), np.full(n, PRIOR_VARIANCE)
+    mean, variance = start.copy(), np.full(n, PRIOR_VARIANCE)
     state, spread = np.empty(n), np.empty(n)
     loss, product = 0.0, 1.0  # One logarithm serves many variances.
     for t in range(n_steps):
         squares = 0.0
         for i in range(n):
-            error = precision = 0.0
-            state[i], spread[i] = mean[i], variance[i]
-            if not math.isnan(opinions[t, i]):
-                error, precision = opinions[t, i] - mean[i], 1 / (variance[i] + system.noise[i, 1])
-                state[i] += variance[i] * precision * error
-                spread[i] *= system.noise[i, 1] * precision
+            error, precision = compare(opinions[t, i], mean[i], variance[i], system.noise[i, 1])
+            taken, kept = shares(precision, system.noise[i, 1])
+            state[i], spread[i] = mean[i] + taken * error, kept * variance[i]
+            if precision > 0:
                 squares += error**2 * precision
                 product *= precision / (2 * math.pi)
                 if not 1e-200 < product < 1e200:
@@ -120,7 +198,7 @@ def _forward(system: System, opinions: Array, sources: Array, linked: Mask, trac
             variance[i] = _variance(system, i, gain, lean, spread[i], heard_variance)
             variance[i] += system.noise[i, 0]
             if not linked[t]:
-                mean[i], variance[i] = 0.0, PRIOR_VARIANCE
+                mean[i], variance[i] = start[i], PRIOR_VARIANCE
     return (loss - math.log(product)) / 2
 
 
@@ -139,13 +217,6 @@ def _variance_slopes(
     own, diagonal = track[t, VARIANCE, i], gain * system.own[i] + lean
     by_gain = 2 * (gain * track[t, HEARD_VARIANCE, i] + lean * system.own[i] * own)
     return diagonal, by_gain, 2 * diagonal * own
-
-
-@inlined
-def _shares(system: System, track: Array, t: int, i: int) -> tuple[float, float]:
-    """Return the shares of the observation and of the prediction in her filtered opinion."""
-    kept = system.noise[i, 1] * track[t, PRECISION, i] if track[t, PRECISION, i] > 0 else 1.0
-    return 1 - kept, kept
 
 
 @inlined
@@ -173,7 +244,7 @@ def _backward(
     linked: Mask,
     track: Array,
     misses: Array,
-    unseen: Array,
+    squares: Array,
     by_edge: Array,
     by_trait: Array,
 ) -> None:
@@ -186,10 +257,10 @@ def _backward(
         for i in range(n if linked[t] else 0):
             _, gain, lean, d_mean, d_gain, d_lean = _respond(system, sources, track, t, i)
             diagonal, by_gain, by_lean = _variance_slopes(system, track, t, i, gain, lean)
-            for k in range(4):
+            for k in range(5):
                 through_variance = by_gain * d_gain[k] + by_lean * d_lean[k]
                 by_trait[i, k] += by_mean[i] * d_mean[k] + by_variance[i] * through_variance
-            by_trait[i, 4] += by_variance[i]
+            by_trait[i, 5] += by_variance[i]
             by_own[i] += by_variance[i] * 2 * gain * lean * track[t, VARIANCE, i]
             by_state[i] += by_mean[i] * lean
             by_spread[i] += by_variance[i] * (diagonal + gain * system.own[i]) * lean
@@ -203,13 +274,13 @@ def _backward(
                 for edge in range(first, last):
                     _unhear(system.weights[edge], edge, system.speakers[edge], *sums)
         for i in range(n):
-            taken, kept = _shares(system, track, t, i)
             precision = track[t, PRECISION, i]
+            taken, kept = shares(precision, system.noise[i, 1])
             surprise = track[t, ERROR, i] * precision
-            direct = (1 - (misses[t, i] ** 2 + unseen[i]) * precision) * precision / 2
-            by_mean[i] = by_state[i] * kept - misses[t, i] * precision
+            by_mean[i], direct = loss_slopes(misses[t, i], squares[t, i], precision)
+            by_mean[i] += by_state[i] * kept
             by_variance[i] = direct + (by_state[i] * surprise + by_spread[i] * kept) * kept
-            by_trait[i, 5] += direct + (by_spread[i] * taken - by_state[i] * surprise) * taken
+            by_trait[i, 6] += direct + (by_spread[i] * taken - by_state[i] * surprise) * taken
             by_state[i] = by_spread[i] = 0.0
     for i in range(n):
         for edge in range(system.starts[i], system.starts[i + 1]):
@@ -222,7 +293,9 @@ def _derivatives(
     free_noise: Array,
     sources: Array,
     linked: Mask,
+    inputs: Array,
     track: Array,
+    precisions: Array,
     bounds: Array,
     first: int,
     state: Array,
@@ -233,46 +306,51 @@ def _derivatives(
     ``state`` carries the derivatives between calls. Those in an agent's own unknowns pass through
     her own past alone; those in the shared variances pass along every edge.
     """
-    n = track.shape[2]
+    n, n_inputs = track.shape[2], inputs.shape[1]
     d_mean, d_variance = state[0], state[1]
     shared = np.empty((2, N_SHARED, n))
     for t in range(first, first + len(rows) // 2):
         means, variances = rows[2 * (t - first)], rows[2 * (t - first) + 1]
         for i in range(n):
-            taken, kept = _shares(system, track, t, i)
-            precision = track[t, PRECISION, i]
-            surprise, root = track[t, ERROR, i] * precision, math.sqrt(precision)
+            taken, kept = shares(track[t, PRECISION, i], system.noise[i, 1])
+            surprise = track[t, ERROR, i] * track[t, PRECISION, i]
+            by_mean, by_variance = information_roots(precisions[t, i])
+            common = bounds[i + 1] - N_SHARED
+            traits = common - n_inputs - N_TRAITS
+            for c in range(n_inputs):
+                d_mean[traits + N_TRAITS + c] = inputs[t, c]
             for a in range(np.uintp(bounds[i]), np.uintp(bounds[i + 1])):
-                means[a], variances[a] = d_mean[a] * root, d_variance[a] * precision * 0.5**0.5
+                means[a], variances[a] = d_mean[a] * by_mean, d_variance[a] * by_variance
                 d_mean[a] = kept * (d_mean[a] + d_variance[a] * surprise)
                 d_variance[a] *= kept**2
             for k in range(2):  # Her own part of the observation noise, and the shared part.
-                a, slope = (
-                    bounds[i + 1] - 3 + 2 * k,
-                    free_noise[i] * (system.noise[i, 1] if k else 1),
-                )
-                variances[a] += slope * precision * 0.5**0.5
+                a = common + 1 if k else traits + OBSERVATION
+                slope = free_noise[i] * (system.noise[i, 1] if k else 1)
+                variances[a] += slope * by_variance
                 d_mean[a] -= slope * taken * surprise
                 d_variance[a] += slope * taken**2
             for k in range(N_SHARED):
-                a = bounds[i + 1] - N_SHARED + k
+                a = common + k
                 shared[0, k, i], shared[1, k, i] = d_mean[a], d_variance[a]
                 # Her own noise has its own column, which leaves this one her neighbours'.
-                means[a] -= system.noise[i, k] * means[a - N_SHARED]
-                variances[a] -= system.noise[i, k] * variances[a - N_SHARED]
+                means[a] -= system.noise[i, k] * means[traits + PROCESS + k]
+                variances[a] -= system.noise[i, k] * variances[traits + PROCESS + k]
         for i in range(n):
             _, gain, lean, mean_by, gain_by, lean_by = _respond(system, sources, track, t, i)
             diagonal, by_gain, by_lean = _variance_slopes(system, track, t, i, gain, lean)
-            common = by_gain * gain_by[3] + by_lean * lean_by[3]
+            by_positive = mean_by[3], by_gain * gain_by[3] + by_lean * lean_by[3]
+            by_negative = mean_by[4], by_gain * gain_by[4] + by_lean * lean_by[4]
             slot = np.uintp(bounds[i])
             for edge in range(np.uintp(system.starts[i]), np.uintp(system.starts[i + 1])):
-                j = system.speakers[edge]
+                j, slope = system.speakers[edge], gain * system.signs[edge]
+                by_size = by_negative if system.signs[edge] < 0 else by_positive
                 entry = diagonal if j == i else gain * system.weights[edge]
-                d_mean[slot] = diagonal * d_mean[slot] + gain * track[t, MEAN, j] + mean_by[3]
+                d_mean[slot] = diagonal * d_mean[slot] + slope * track[t, MEAN, j] + by_size[0]
                 d_variance[slot] *= diagonal**2
-                d_variance[slot] += 2 * entry * gain * track[t, VARIANCE, j] + common
+                d_variance[slot] += 2 * entry * slope * track[t, VARIANCE, j] + by_size[1]
                 slot += np.uintp(1)
-            traits = bounds[i + 1] - N_SHARED - N_TRAITS
+            common = bounds[i + 1] - N_SHARED
+            traits = common - n_inputs - N_TRAITS
             for k in range(N_TRAITS):
                 d_mean[traits + k] *= diagonal
                 d_variance[traits + k] *= diagonal**2
@@ -283,8 +361,8 @@ def _derivatives(
             for k in range(N_SHARED):
                 heard, heard_variance = hear(system, i, shared[0, k], shared[1, k])
                 spread = _variance(system, i, gain, lean, shared[1, k, i], heard_variance)
-                d_mean[traits + N_TRAITS + k] = gain * heard + lean * shared[0, k, i]
-                d_variance[traits + N_TRAITS + k] = spread
-            d_variance[traits + N_TRAITS] += free_noise[i] * system.noise[i, 0]
+                d_mean[common + k] = gain * heard + lean * shared[0, k, i]
+                d_variance[common + k] = spread
+            d_variance[common] += free_noise[i] * system.noise[i, 0]
         if not linked[t]:
             state[:] = 0.0

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from swaynet.inference.state_space.curvature import Curvature
-from swaynet.inference.state_space.observations import Array
+from swaynet.inference.state_space.inputs import Array
 from swaynet.inference.state_space.shrinkage import Shrinkage
 from swaynet.inference.state_space.unknowns import Unknowns
 
@@ -30,6 +30,7 @@ class Expansion(NamedTuple):
     gradient: Array
     information: Curvature | None
     bias: Array | None = None  # What has been subtracted from the loss's own gradient.
+    residuals: Array | None = None  # By step and agent; independent and standard if the model fits.
 
 
 Likelihood: TypeAlias = Callable[[Unknowns, Array, bool], Expansion]
@@ -87,7 +88,10 @@ def maximize(expand: Likelihood, start: Optimum, rough: bool = False) -> Optimum
             break
         # The quadratic holds only so far: no variance falls below a tenth, and no noise trebles.
         scales = unknowns.scales(vector)
-        step /= max(1, np.max(-step[noise] / vector[noise]) / 0.9, np.max(step / scales) / 2)
+        reach = step / scales
+        reach[unknowns.cause_slots] = 0
+        reach[unknowns.memory_slots] = 4 * np.abs(step / scales)[unknowns.memory_slots]
+        step /= max(1, np.max(-step[noise] / vector[noise]) / 0.9, np.max(reach) / 2)
         # The information costs the most, so it is kept until the unknowns have moved a tenth.
         drift += np.quantile(np.abs(step) / scales, 0.98)
         stale = bool(drift > 0.1) or gap > 100 * unknowns.size
@@ -120,6 +124,7 @@ def _solve(
     """
     unknowns = shrinkage.unknowns
     owners = np.repeat(np.arange(unknowns.n_agents), np.diff(unknowns.blocks))
+    owners = np.append(owners, np.full(2 * unknowns.n_causes, unknowns.n_agents))
     owners[unknowns.noise_slots] = unknowns.n_agents
     ideal = shrinkage.pull + shrinkage.push
     force = ideal  # Each part times its Lagrange multiplier, which at the minimum is the ideal.

@@ -6,6 +6,10 @@ are taken as draws from a gamma distribution around the group's level. That give
 ``strength * (ratio - 1 - log(ratio))`` on each part's ratio to the level. It pulls agents toward
 each other and is a barrier at zero, but leaves the level to the likelihood. Each group's strength
 maximises the marginal likelihood, by the fixed point of Fellner and Schall.
+
+The two sides of a subconscious bias are weighted so that they pull it toward the agent's resting
+opinion, wherever the ends of the scale lie. The unknowns of common causes are free, under a wide
+normal prior.
 """
 
 from dataclasses import dataclass, replace
@@ -17,7 +21,7 @@ from scipy import sparse
 from scipy.special import digamma
 
 from swaynet.inference.state_space.curvature import scale_rows
-from swaynet.inference.state_space.observations import Array
+from swaynet.inference.state_space.inputs import Array
 from swaynet.inference.state_space.unknowns import Indices, Unknowns
 
 # The pools have their own mean as level. The two sides of a subconscious bias have the room as
@@ -26,14 +30,13 @@ WEIGHTS, WEAK, BIASES, UNUSED, PROCESSES, OBSERVATIONS, SIDES, IDLE, OWN = range
 N_POOLS = SIDES
 
 # What each strength stays near when the data say nothing: an exponential or flat distribution,
-# and one noise level for everyone.
+# and one noise level for everyone. That of the subconscious biases follows the data's spread.
 DEFAULT_STRENGTHS = {
     "weights": 1.0,
     "weak_weights": 1.0,
     "biases": 1.0,
     "resistance": 1.0,
     "noise": 1000.0,
-    "subconscious_bias": 1.0,
 }
 # The data can hardly tell which noise differs between agents, so the two share one strength.
 # Confirmation and novelty are as hard to tell apart, and form one pool.
@@ -75,7 +78,7 @@ class Shrinkage:
         agents, capacity = np.arange(unknowns.n_agents), 1 - unknowns.noise_bound
         eps, eta, anchor, process, observation = map(unknowns.pick, unknowns.trait_slots)
         reached = unknowns.n_sources > 0
-        unused = -unknowns.totals - scale_rows(eps + eta, 2.0 * unknowns.n_sources)
+        unused = -unknowns.sizes - scale_rows(eps + eta, 2.0 * unknowns.n_sources)
         kinds = np.where(unknowns.social, np.where(unknowns.weak, WEAK, WEIGHTS), OWN)
         pieces: list[tuple[Any, ...]] = [
             (anchor - unknowns.totals, capacity, SIDES, agents),
@@ -97,12 +100,21 @@ class Shrinkage:
         pools = sparse.csr_array(1.0 * (group[:, None] == np.arange(N_POOLS)))
         levels = sparse.hstack([rooms, pools], format="csr")
         tilt = np.zeros(unknowns.size)
-        return Shrinkage(unknowns, matrix, offset, group, owner, levels, DEFAULT_STRENGTHS, tilt)
+        return Shrinkage(unknowns, matrix, offset, group, owner, levels, _defaults(unknowns), tilt)
 
     @cached_property
     def pull(self) -> Array:
         """The factor on each part's ``ratio - 1 - log(ratio)``."""
-        return np.array([*self.strengths.values(), 1, 0])[STRENGTH_OF_GROUP[self.group]]
+        return self.lean * np.array([*self.strengths.values(), 1, 0])[STRENGTH_OF_GROUP[self.group]]
+
+    @cached_property
+    def lean(self) -> Array:
+        """Each part's weight in its group: 1, but for the sides, whose level it also scales."""
+        lean, resting = np.ones(len(self.group)), self.unknowns.resting
+        lean[self.group == SIDES] += np.outer(
+            [1, -1], np.ones(self.unknowns.n_agents) * resting
+        ).ravel()
+        return lean
 
     @cached_property
     def push(self) -> Array:
@@ -121,27 +133,35 @@ class Shrinkage:
             return np.inf
         ratio = parts / self._level(vector, parts)
         barriers = self.pull @ (ratio - 1 - np.log(ratio)) - self.push @ np.log(parts)
-        return float(barriers + self.tilt @ vector)
+        causes = vector[self.unknowns.cause_slots] / self.unknowns.cause_spreads
+        return float(barriers + self.tilt @ vector + causes @ causes / 2)
 
     def linearize(self, vector: Array, force: Array) -> tuple[sparse.csr_array, Array, Array]:
         """Return rows, and the penalty's first and second derivative along each, but for the tilt.
 
-        The rows are the slopes of the log ratios, of the log parts, and of the pools' log levels,
-        which have columns of their own after those of ``vector``. ``force`` is each part times its
-        Lagrange multiplier. The second derivatives are raised where needed to make them convex.
+        The rows are the slopes of the log ratios, of the log parts, of the causes' unknowns, and
+        of the pools' log levels, which have columns of their own after those of ``vector``.
+        ``force`` is each part times its Lagrange multiplier. The second derivatives are raised
+        where needed to make them convex.
         """
         parts = self.parts(vector)
         level = self._level(vector, parts)
         absolute = scale_rows(self.matrix, 1 / parts)
         absolute.resize(self.levels.shape)
-        relative = absolute - scale_rows(self.levels, np.where(self.group < N_POOLS, 1, 1 / level))
+        relative = absolute - scale_rows(
+            self.levels, np.where(self.group < N_POOLS, 1, self.lean / level)
+        )
         pools = sparse.eye_array(N_POOLS, absolute.shape[1], k=self.unknowns.size, format="csr")
         by_ratio = self.pull * parts / level
         by_part = np.maximum(force - by_ratio, self.push)
+        slots, precisions = self.unknowns.cause_slots, self.unknowns.cause_spreads**-2.0
+        causes = self.unknowns.pick(slots)
+        causes.resize((len(slots), absolute.shape[1]))
+        slopes = [by_ratio - self.pull, -self.push, precisions * vector[slots], np.zeros(N_POOLS)]
         return (
-            sparse.vstack([relative, absolute, pools], format="csr"),
-            np.concatenate([by_ratio - self.pull, -self.push, np.zeros(N_POOLS)]),
-            np.concatenate([by_ratio, by_part, np.full(N_POOLS, 1e-9)]),
+            sparse.vstack([relative, absolute, causes, pools], format="csr"),
+            np.concatenate(slopes),
+            np.concatenate([by_ratio, by_part, precisions, np.full(N_POOLS, 1e-9)]),
         )
 
     def adapted(self, vector: Array, variances: Array, pace: float) -> "Shrinkage":
@@ -151,19 +171,19 @@ class Shrinkage:
         """
         parts, sides = self.parts(vector), self.group == SIDES
         ratio = parts / self._level(vector, parts)
-        shape = np.where(self.group == OWN, BARRIER, self.pull)
+        shape = np.where(self.group == OWN, BARRIER, self.pull / self.lean)
         # The share of each part's precision that the penalty supplies; two sides make one bias.
-        share = shape * variances[: len(parts)]
+        share = shape * self.lean * variances[: len(parts)]
         share[sides] = np.tile(share[sides].reshape(2, -1).sum(axis=0), 2)
         share = np.clip(share, 1e-12, 1)
         learned = shape * (_log_gap(shape) - _log_gap(shape / share)) / (1 + sides)
         learned, scatter = (
             np.bincount(STRENGTH_OF_GROUP[self.group], values)
-            for values in (learned, ratio - 1 - np.log(ratio))
+            for values in (learned, self.lean * (ratio - 1 - np.log(ratio)))
         )
         strengths = {}
         for k, (name, old) in enumerate(self.strengths.items()):
-            new = (learned[k] + 1) / (scatter[k] + 1 / DEFAULT_STRENGTHS[name])
+            new = (learned[k] + 1) / (scatter[k] + 1 / _defaults(self.unknowns)[name])
             strengths[name] = float(old * np.clip(new / old, 0.1, 10) ** pace)
         tilt = self._tilt(
             vector, np.minimum(shape, 1) * (1 - share), variances[PROCESSES - N_POOLS]
@@ -184,14 +204,20 @@ class Shrinkage:
         system = unknowns.system(vector)
         blur = system.noise[:, 1] * (1 - system.own) ** 2
         by_room = relief[: unknowns.n_agents] * (1 + blur / (blur + system.noise[:, 0]))
-        return (relief / parts) @ self.matrix + (by_room / unknowns.room(vector)) @ unknowns.totals
+        return (self.lean * relief / parts) @ self.matrix + (
+            by_room / unknowns.room(vector)
+        ) @ unknowns.totals
 
     def _level(self, vector: Array, parts: Array) -> Array:
         means = np.bincount(self.group, parts) / np.maximum(np.bincount(self.group), 1)
         means[N_POOLS:] = 1
         level = means[self.group]
         level[self.group == SIDES] = np.tile(self.unknowns.room(vector), 2)
-        return level
+        return level * self.lean
+
+
+def _defaults(unknowns: Unknowns) -> dict[str, float]:
+    return DEFAULT_STRENGTHS | {"subconscious_bias": max(1 / (2 * unknowns.variety), 1)}
 
 
 def _log_gap(shape: Array) -> Array:

@@ -1,35 +1,21 @@
-"""One agent's expected next opinion and its derivatives, which both filters build on."""
+"""The transition: one agent's expected next opinion, and its derivatives."""
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from swaynet.equations import (
-    compilation,
     confirmation_weight,
     next_opinion,
     novelty_weight,
     sensed_expectation,
 )
-from swaynet.inference.state_space.observations import Array, Mask
+from swaynet.inference.state_space.compiling import inlined, kernel
+from swaynet.inference.state_space.inputs import Array, Mask
 from swaynet.inference.state_space.unknowns import System
 
 PRIOR_VARIANCE = 1 / 3  # Of an opinion at the start of a run: that of a uniform one on [-1, 1].
-
-OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "error_model": "numpy",
-    "fastmath": {"contract"},  # Reordering sums would let results vary with memory addresses.
-}
-inlined = njit(
-    forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **OPTIONS
-)
-
-
-kernel: Any = partial(compilation.kernel, _nrt=True, **OPTIONS)  # The filters allocate.
 
 
 @inlined
@@ -64,8 +50,9 @@ def respond(
     mean, gain, lean : float
         The expected opinion, and its slopes in ``heard`` and in her own ``opinion``. Her row of
         the transition matrix is ``gain * weights``, plus ``lean`` on the diagonal.
-    d_mean, d_gain, d_lean : tuple of four floats
-        Their derivatives in confirmation, novelty, the anchor and the sum of her weights.
+    d_mean, d_gain, d_lean : tuple of five floats
+        Their derivatives in confirmation, novelty, the anchor, and the summed sizes of her positive
+        and of her negative weights.
     """
     total, chi, s, eps, eta = traits[i, 0], traits[i, 1], traits[i, 2], traits[i, 3], traits[i, 4]
     per_total = 1 / total if total > 0 else 0.0
@@ -91,13 +78,15 @@ def respond(
     mean_by_anchor = -attention * per_room
     gain_by_anchor = -eta * side * per_room
     lean_by_anchor = eps * own_side * per_room
+    mean_by_size, gain_by_size = -eta * turn * expectation, -eta * turn * per_total
+    by_room = s * mean_by_anchor, s * gain_by_anchor, s * lean_by_anchor
     return (
         next_opinion(heard, total, s, chi, attention, pull),
         1 + eta * turn,
         -eps * own_turn,
-        (by_eps, by_eta, 1 + mean_by_anchor, s * mean_by_anchor - eta * turn * expectation),
-        (0.0, turn, gain_by_anchor, s * gain_by_anchor - eta * turn * per_total),
-        (-own_turn, 0.0, lean_by_anchor, s * lean_by_anchor),
+        (by_eps, by_eta, 1 + mean_by_anchor, mean_by_size + by_room[0], mean_by_size - by_room[0]),
+        (0.0, turn, gain_by_anchor, gain_by_size + by_room[1], gain_by_size - by_room[1]),
+        (-own_turn, 0.0, lean_by_anchor, by_room[2], -by_room[2]),
     )
 
 

@@ -1,20 +1,20 @@
 """The vector of unknowns that the default fit works on.
 
-Each agent has a block: her weights, then the five entries named below. Her subconscious bias ``s``
-enters as the ``anchor = room * s``, where
-``room = 1 - r - chi``: the dynamics are almost linear in the anchor, and every constraint of the
-model becomes a linear one.
+Each agent has a block: the sizes of her weights, the five entries named below, and two loadings for
+each common cause. The causes' memory comes last. Her subconscious bias ``s`` enters as the
+``anchor = room * s``, where ``room = 1 - r - chi``: the dynamics are almost linear in the anchor,
+and every constraint of the model becomes a linear one.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from swaynet.inference.state_space.observations import Array, Mask
+from swaynet.inference.state_space.inputs import Array, Mask
 
 Indices: TypeAlias = NDArray[np.intp]
 
@@ -22,6 +22,8 @@ Indices: TypeAlias = NDArray[np.intp]
 CONFIRMATION, NOVELTY, ANCHOR, PROCESS, OBSERVATION = range(5)
 N_TRAITS = 5
 LEAST_VARIANCE = 1e-11  # Of the process noise. Keeps the likelihood of noiseless data finite.
+FLAT = 0.5  # A variance that leaves a subconscious bias anywhere on the scale.
+MEMORY_SPREAD = 2.0  # Beforehand, a cause may be anything from a shock to a trend.
 
 
 class System(NamedTuple):
@@ -30,20 +32,26 @@ class System(NamedTuple):
     starts: Indices  # Agent i's edges are starts[i] to starts[i + 1].
     speakers: NDArray[np.uint32]
     weights: Array
+    signs: Array  # Of the weights, also where these are zero.
     own: Array  # Her weight on herself.
-    traits: Array  # By agent: r, chi, s, eps, eta.
+    traits: Array  # By agent: the summed sizes of her weights, chi, s, eps, eta.
     reach: Mask  # Agent by source.
     noise: Array  # By agent: the variances of process and observation noise.
 
     @staticmethod
     def build(weights: sparse.csr_array, *traits: Array, reach: Mask, noise: Array) -> "System":
-        """Gather a weight matrix and the four arrays chi, s, eps and eta."""
+        """Gather a weight matrix and the four arrays chi, s, eps and eta.
+
+        A negative weight adds to the resistance, so twice its size comes off the stored chi.
+        """
+        sizes, (chi, *others) = abs(weights).sum(axis=1), traits
         return System(
             weights.indptr.astype(np.intp),
             weights.indices.astype(np.uint32),
             np.array(weights.data, dtype=float),
+            np.copysign(1.0, weights.data),
             weights.diagonal(),
-            np.column_stack([weights.sum(axis=1), *traits]),
+            np.column_stack([sizes, chi - (sizes - weights.sum(axis=1)), *others]),
             np.array(reach, order="C"),
             np.array(noise, order="C"),
         )
@@ -63,8 +71,17 @@ class Unknowns:
         Where positive, the variance that both noises are held at.
     rounding : float
         The part of the observation variance that comes from rounding, and so is known.
-    weak : ndarray of shape (n_edges,)
-        The edges that the data do not support one by one, which shrink toward their own level.
+    resting : ndarray of shape (n_agents,)
+        The opinion toward which each subconscious bias shrinks.
+    variety : float
+        The variance of a subconscious bias around that opinion, if the data say nothing.
+    spread : ndarray of shape (n_agents,)
+        How far a common cause might move each agent in one step.
+    signs, weak : ndarray of shape (n_edges,)
+        The sign of each weight, and the edges that the data do not support one by one, which
+        shrink toward their own level.
+    late : tuple of bool
+        For each common cause, whether it has late loadings. If not, they are held at zero.
     """
 
     listeners: Indices
@@ -73,7 +90,17 @@ class Unknowns:
     noise_bound: Array
     fixed_noise: Array
     rounding: float
+    resting: Array | float = 0.0
+    variety: float = FLAT
+    spread: Array | float = 1.0
+    signs: Array | float = 1.0
     weak: Mask | bool = False
+    late: tuple[bool, ...] = ()
+
+    @property
+    def n_causes(self) -> int:
+        """The number of common causes."""
+        return len(self.late)
 
     @property
     def n_agents(self) -> int:
@@ -83,7 +110,12 @@ class Unknowns:
     @property
     def size(self) -> int:
         """The number of unknowns."""
-        return len(self.speakers) + N_TRAITS * self.n_agents
+        return int(self.blocks[-1]) + 2 * self.n_causes
+
+    @property
+    def n_own(self) -> int:
+        """The number of entries in a block after its weights."""
+        return N_TRAITS + 2 * self.n_causes
 
     @cached_property
     def starts(self) -> Indices:
@@ -92,18 +124,40 @@ class Unknowns:
 
     @cached_property
     def blocks(self) -> Indices:
-        """The first position of each agent's block, and then the size."""
-        return self.starts + N_TRAITS * np.arange(self.n_agents + 1)
+        """The first position of each agent's block, and then that of the causes' memory."""
+        return self.starts + self.n_own * np.arange(self.n_agents + 1)
 
     @cached_property
     def weight_slots(self) -> Indices:
         """The position of each edge's weight."""
-        return np.arange(len(self.speakers)) + N_TRAITS * self.listeners
+        return np.arange(len(self.speakers)) + self.n_own * self.listeners
 
     @cached_property
     def trait_slots(self) -> Indices:
         """The positions of the entries after the weights: trait by agent."""
-        return self.blocks[1:] - N_TRAITS + np.arange(N_TRAITS)[:, None]
+        return self.blocks[1:] - self.n_own + np.arange(N_TRAITS)[:, None]
+
+    @cached_property
+    def loading_slots(self) -> Indices:
+        """The positions of the loadings: agent by the causes' state."""
+        return self.blocks[1:, None] + np.arange(-2 * self.n_causes, 0)
+
+    @cached_property
+    def memory_slots(self) -> Indices:
+        """The positions of the causes' memory."""
+        return np.arange(self.blocks[-1], self.size)
+
+    @cached_property
+    def cause_slots(self) -> Indices:
+        """The positions of all loadings, and then of the memory."""
+        return np.append(self.loading_slots, self.memory_slots)
+
+    @cached_property
+    def cause_spreads(self) -> Array:
+        """The deviations of the normal prior on the `cause_slots`."""
+        by_state = [(1, 0.5 if late else 1e-4) for late in self.late]
+        by_agent = np.outer(self.spread * np.ones(self.n_agents), by_state)
+        return np.append(by_agent, np.full(2 * self.n_causes, MEMORY_SPREAD))
 
     @cached_property
     def noise_slots(self) -> Indices:
@@ -127,7 +181,11 @@ class Unknowns:
 
     def keep(self, edges: Mask) -> "Unknowns":
         """Return the unknowns with only the chosen edges."""
-        return replace(self, listeners=self.listeners[edges], speakers=self.speakers[edges])
+        by_edge = ("listeners", "speakers", "signs", "weak")
+        kept: dict[str, Any] = {
+            name: np.broadcast_to(getattr(self, name), edges.shape)[edges] for name in by_edge
+        }
+        return replace(self, **kept)
 
     def pick(self, slots: Indices) -> sparse.csr_array:
         """Return the matrix whose rows read the given positions."""
@@ -135,9 +193,14 @@ class Unknowns:
         return sparse.csr_array((np.ones(len(slots)), slots, np.arange(len(slots) + 1)), shape)
 
     @cached_property
+    def sizes(self) -> sparse.csr_array:
+        """The matrix whose rows sum the sizes of each agent's weights."""
+        return abs(self.totals)
+
+    @cached_property
     def totals(self) -> sparse.csr_array:
         """The matrix whose rows sum each agent's weights."""
-        entries = (np.ones(len(self.speakers)), self.weight_slots, self.starts)
+        entries = (self.signs * np.ones(len(self.speakers)), self.weight_slots, self.starts)
         return sparse.csr_array(entries, (self.n_agents, self.size))
 
     def room(self, vector: Array) -> Array:
@@ -150,11 +213,12 @@ class Unknowns:
         scales[self.trait_slots[PROCESS:]] = (
             vector[self.trait_slots[PROCESS:]].sum(axis=0) + LEAST_VARIANCE + self.rounding
         )
+        scales[self.cause_slots] = self.cause_spreads
         return scales
 
     def weights(self, vector: Array) -> sparse.csr_array:
         """Return the weight matrix, with an entry for every edge of the unknowns."""
-        entries = (vector[self.weight_slots], self.speakers, self.starts)
+        entries = (self.signs * vector[self.weight_slots], self.speakers, self.starts)
         return sparse.csr_array(entries, (self.n_agents, self.n_agents))
 
     def system(self, vector: Array) -> System:
@@ -170,8 +234,9 @@ class Unknowns:
             noise=np.where(self.fixed_noise[:, None] > 0, self.fixed_noise[:, None], variances),
         )
 
-    def pack(self, weights: Array, traits: Array) -> Array:
-        """Return the vector that holds the given weights and traits."""
+    def pack(self, weights: Array, traits: Array, causes: Array | float = 0.0) -> Array:
+        """Return the vector that holds the given weights, traits and `cause_slots`."""
         vector = np.empty(self.size)
         vector[self.weight_slots], vector[self.trait_slots] = weights, traits
+        vector[self.cause_slots] = causes
         return vector

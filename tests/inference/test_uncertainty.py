@@ -9,7 +9,8 @@ from scipy.stats import norm
 from swaynet.inference import fit_opinions
 from swaynet.inference.evaluation import planning
 from swaynet.inference.evaluation.dwell_time import DwellTimeBound
-from swaynet.inference.opinions import forecasting, intervals
+from swaynet.inference.opinions import forecasting
+from swaynet.inference.opinions.estimation import intervals
 from swaynet.inference.state_space.curvature import Curvature
 from swaynet.inference.state_space.scoring import Expansion
 from swaynet.inference.state_space.unknowns import ANCHOR, Unknowns
@@ -94,10 +95,8 @@ def test_intervals_widen_by_as_much_as_absent_edges_stray_below_zero():
     information = Curvature(sizes, entries, np.zeros((unknowns.size, 0)))
     for deviations, widening in [(0.5, 1), (3, 3)]:
         gradient = unknowns.pack(deviations / error * unknowns.social, 0)
-        found = intervals.quantify(unknowns, vector, Expansion(0, gradient, information), 1).fields[
-            0
-        ]
-        margins = (found.upper - found.lower)[~unknowns.social] / 2
+        found = intervals.quantify(unknowns, vector, Expansion(0, gradient, information), 1)
+        margins = found.margins[~unknowns.social]
         assert_allclose(margins, widening * norm.ppf(0.975) * error, rtol=0.001)
 
 

@@ -50,3 +50,24 @@ class Group:
 @pytest.fixture(scope="session")
 def draw_group():
     return Group.draw
+
+
+@pytest.fixture(scope="session")
+def linear_panel():
+    def simulate(weights, pushes, seed=0, noise=0.025):
+        """Return noisy opinions around fixed anchors; ``pushes`` is step by agent, or by 1."""
+        rng = np.random.default_rng(seed)
+        x = pushes + rng.normal(0, 0.05, (len(pushes), len(weights)))
+        for t in range(1, len(x)):
+            x[t] += weights @ x[t - 1]
+        return pd.DataFrame(
+            np.linspace(-0.3, 0.3, len(weights)) + x + rng.normal(0, noise, x.shape)
+        )
+
+    return simulate
+
+
+@pytest.fixture(scope="session")
+def ring():
+    """Return weights by which each of n agents hears herself and the one before her."""
+    return lambda n, weight=0.25: 0.3 * np.eye(n) + weight * np.roll(np.eye(n), 1, axis=0)

@@ -3,9 +3,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_less
+from scipy.signal import lfilter
 
 from swaynet.agents import InformationSource
-from swaynet.datasets import read_voteview
+from swaynet.datasets import Scale, read_voteview
 from swaynet.inference import ConvergenceWarning, fit_opinions
 from swaynet.inference.state_space import scoring
 from swaynet.models import OpinionModel
@@ -188,12 +189,36 @@ def test_long_ties_on_a_coarse_scale_converge(draw_group):
     assert_valid(fit_opinions(opinions))
 
 
-def test_random_walks_are_shrunk_toward_nothing_changes():
-    walks = np.random.default_rng(0).normal(0, 0.03, (50, 12)).cumsum(axis=0)
-    fit = fit_opinions(pd.DataFrame(walks))
-    assert fit.diagnostics.inertia > 0
-    assert np.diag(fit.weights).min() > 0.95
+def test_random_walks_are_forecast_near_their_last_opinions():
+    walks = pd.DataFrame(np.random.default_rng(0).normal(0, 0.03, (50, 12)).cumsum(axis=0))
+    fit = fit_opinions(walks)
+    assert fit.diagnostics.n_wandering == 12
+    assert_allclose(fit.forecast(walks, 9).iloc[-1], walks.iloc[-1], atol=0.03)
     assert_valid(fit)
+
+
+def test_inertia_leaves_the_weight_of_a_slow_leader_alone():
+    star, found = np.eye(10) + np.eye(10)[0], []
+    for rng in np.random.default_rng(0).spawn(6):
+        x = [rng.uniform(-0.1, 0.1, 10)]
+        for shock in rng.normal(0, 0.03, (29, 10)):
+            x.append(x[-1] + 0.15 * (x[-1][0] - x[-1]) + shock)
+        fit = fit_opinions(x + rng.normal(0, 0.02, (30, 10)), network=star)
+        found.append((fit.weights.iloc[1:, 0].mean(), fit.diagnostics.inertia))
+    weights, inertias = np.transpose(found)
+    assert inertias.max() > 0.5
+    assert_allclose(weights, 0.15, atol=0.1)
+
+
+@pytest.mark.parametrize(("rows", "own"), [(40, 0.9), (600, 0.5)])
+def test_subconscious_biases_stay_put_when_the_ends_of_the_scale_move(rows, own):
+    rng = np.random.default_rng(1)
+    wander = lfilter([1], [1, -own], rng.normal(0, 0.15, (rows, 8)), axis=0)
+    answers, biases = pd.DataFrame(np.linspace(3, 5, 8) + wander), []
+    for scale in (Scale(1, 7), Scale(0, 20)):
+        biases.append(scale.from_model(fit_opinions(scale.to_model(answers)).subconscious_bias))
+    assert_allclose(*biases, atol=0.1)
+    assert_allclose(biases[0], np.linspace(3, 5, 8), atol=0.9 if rows < 100 else 0.05)
 
 
 def test_short_runs_of_quick_opinions_get_no_inertia(draw_group):
@@ -219,4 +244,4 @@ def test_stopping_early_warns(draw_group, monkeypatch):
     monkeypatch.setattr(scoring, "MAX_ROUNDS", 1)
     with pytest.warns(ConvergenceWarning, match="below the maximum"):
         fit = fit_opinions(draw_group(3, seed=12).simulate(SOURCE), SOURCE)
-    assert "NOT CONVERGED" in fit.summary()
+    assert fit.summary().startswith("THE MODEL DOES NOT FIT: the fit did not converge")

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.linalg import toeplitz
 from scipy.stats import multivariate_normal
 
-from swaynet.equations import regime_system
 from swaynet.inference.opinions.panel import build_panel
+from swaynet.inference.state_space.causes import Evidence, autocorrelations, passed_on
 from swaynet.inference.state_space.curvature import Curvature
 from swaynet.inference.state_space.joint_filter import expand_jointly
 from swaynet.inference.state_space.local_filter import expand_locally
@@ -16,47 +17,86 @@ from swaynet.inference.state_space.unknowns import Unknowns
 SOURCE = np.repeat([-1.0, 1.0], [30, 8])
 
 
-def point(group):
-    n = len(group.weights)
-    unknowns = Unknowns(
-        *np.nonzero(group.weights), np.ones((n, 1), bool), np.full(n, 0.1), np.zeros(n), 0
-    )
+def point(group, n_causes=0):
+    n, heard = len(group.weights), group.weights != 0
+    known = (np.ones((n, 1), bool), np.full(n, 0.1), np.zeros(n), 0)
+    signs = np.sign(group.weights[heard])
+    unknowns = Unknowns(*np.nonzero(heard), *known, signs=signs, late=(True,) * n_causes)
     anchor = group.subconscious_bias * (0.9 - group.weights.sum(axis=1))
     noise = np.linspace(0.002, 0.005, 2 * n).reshape(2, n)
     traits = np.vstack([group.confirmation, group.novelty, anchor, noise])
-    return unknowns, unknowns.pack(group.weights[group.weights > 0], traits)
+    loadings = np.random.default_rng(0).normal(0.02, 0.04, (n, 2 * n_causes))
+    causes = np.append(loadings, [0.9, -0.6, -0.3, 0.2][: 2 * n_causes])
+    return unknowns, unknowns.pack(abs(group.weights[heard]), traits, causes)
 
 
-def distribution(unknowns, vector, seen):
+def cause_covariance(first, second, length):
+    """Return the covariance of a cause over time, by the equations of Yule and Walker."""
+    lags = [1, first]
+    while len(lags) < length:
+        lags.append(first * (1 - second) * lags[-1] + second * lags[-2])
+    return toeplitz(lags)
+
+
+def pushes(unknowns, vector, n_steps):
+    """Return how independent normal draws push each agent at each step, through the causes."""
+    blocks = [np.zeros((n_steps, unknowns.n_agents, 0))]
+    for k, memory in enumerate(autocorrelations(vector[unknowns.memory_slots])):
+        path = np.linalg.cholesky(cause_covariance(*memory, n_steps + 1))[:, None]
+        prompt, late = vector[unknowns.loading_slots].T[2 * k : 2 * k + 2, :, None]
+        blocks.append(prompt * path[1:] + late * path[:-1])
+    return np.concatenate(blocks, axis=2)
+
+
+def distribution(panel, unknowns, vector):
     """Return the mean and covariance of all observations at once."""
-    system, n = unknowns.system(vector), unknowns.n_agents
-    means, loadings = [np.zeros(n)], [np.eye(n, n * len(seen)) / 3**0.5]
+    system, n, seen = unknowns.system(vector), unknowns.n_agents, ~np.isnan(panel.opinions)
+    weights, (s, eps, eta) = unknowns.weights(vector).toarray(), system.traits.T[2:]
+    sizes, resistance = abs(weights).sum(axis=1), 0.9 - weights.sum(axis=1)
+    common = pushes(unknowns, vector, len(seen))
+    means = [panel.means]
+    loadings = [np.hstack([np.eye(n, n * len(seen)) / 3**0.5, 0 * common[0]])]
     for t, h in enumerate(SOURCE, 1):
-        weights = unknowns.weights(vector).toarray()
-        matrix, intercept = regime_system(weights, *system.traits.T[2:], h, 0.1)
-        means.append(matrix @ means[-1] + intercept)
+        matrix = (1 - (1 - h * s) * eta / sizes)[:, None] * weights + np.diag((1 - h * s) * eps)
+        means.append(matrix @ means[-1] + resistance * s + (eps + eta) * (h - s))
         shocks = np.eye(n, n * len(seen), n * t) * system.noise[:, :1] ** 0.5
-        loadings.append(matrix @ loadings[-1] + shocks)
+        loadings.append(matrix @ loadings[-1] + np.hstack([shocks, common[t]]))
     loading, kept = np.vstack(loadings), seen.ravel()
     covariance = loading @ loading.T + np.diag(np.tile(system.noise[:, 1], len(seen)))
     return np.concatenate(means)[kept], covariance[np.ix_(kept, kept)]
 
 
-@pytest.fixture
-def case(draw_group):
+@pytest.fixture(params=["plain", "signed, with causes"])
+def case(draw_group, request):
     group = draw_group(3, seed=1, heard=1)
     opinions = group.simulate(SOURCE)
     opinions.iloc[[24, 25, 33], 1] = opinions.iloc[35] = np.nan
-    return build_panel(opinions, SOURCE), *point(group)
+    if request.param == "plain":
+        return build_panel(opinions, SOURCE), *point(group)
+    group.weights[1] *= [-1, 1, -1]
+    return build_panel(opinions, SOURCE), *point(group, 2)
 
 
 def test_joint_loss_is_the_normal_density_of_all_observations(case):
-    panel, unknowns, vector = case
-    seen = ~np.isnan(panel.opinions)
-    density = multivariate_normal(*distribution(unknowns, vector, seen)).logpdf(
-        panel.opinions[seen]
-    )
+    seen = case[0].opinions[~np.isnan(case[0].opinions)]
+    density = multivariate_normal(*distribution(*case)).logpdf(seen)
     assert_allclose(expand_jointly(*case, False).loss, -density, rtol=1e-8)
+
+
+def test_causes_are_followed_as_plain_regression_would(draw_group):
+    unknowns, vector = point(draw_group(3, seed=1), 2)
+    rng, loadings = np.random.default_rng(0), vector[unknowns.loading_slots]
+    errors, precisions = rng.normal(0, 0.1, (12, 3)), rng.uniform(100, 400, (12, 3))
+    evidence = Evidence.of(errors, precisions, loadings, np.ones(12, bool))
+    course = evidence.follow(vector[unknowns.memory_slots])
+    common, noise = pushes(unknowns, vector, 12).reshape(36, -1), np.diag(1 / precisions.ravel())
+    shared = common @ common.T
+    densities = [multivariate_normal(cov=c).logpdf(errors.ravel()) for c in (shared + noise, noise)]
+    assert_allclose(course.gain, densities[0] - densities[1])
+    weights = shared @ np.linalg.inv(shared + noise)
+    assert_allclose((course.smoothed @ loadings.T).ravel(), weights @ errors.ravel())
+    left = passed_on(loadings, course.smoothed_covariance)
+    assert_allclose(left.ravel(), np.diag(weights @ noise))
 
 
 def test_local_and_joint_agree_when_nobody_listens_to_others(draw_group):
@@ -84,7 +124,7 @@ def test_information_is_the_variance_of_the_gradient(case):
     panel, unknowns, vector = case
     seen, rng = ~np.isnan(panel.opinions), np.random.default_rng(0)
     gradients, information = [], 0
-    for draw in rng.multivariate_normal(*distribution(unknowns, vector, seen), 1000):
+    for draw in rng.multivariate_normal(*distribution(*case), 1000):
         panel.opinions[seen] = draw
         found = expand_jointly(panel, unknowns, vector, True)
         gradients.append(found.gradient)

@@ -9,13 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import chdtrc, ndtr, ndtri
+from scipy.special import chdtrc, ndtri
 
+from swaynet.inference.opinions.estimation.sparse_scores import sparse_scores
 from swaynet.inference.state_space.curvature import Curvature, scale_rows
-from swaynet.inference.state_space.observations import Array, Mask
+from swaynet.inference.state_space.inputs import Array, Mask
 from swaynet.inference.state_space.scoring import Expansion
 from swaynet.inference.state_space.unknowns import ANCHOR, PROCESS, Unknowns
 
+FEWEST_EDGES = 20  # Among fewer candidates, little can be learned from those that are absent.
 Z = float(ndtri(0.975))
 
 
@@ -30,8 +32,11 @@ class Range(NamedTuple):
 class Uncertainty(NamedTuple):
     """What the likelihood says around one estimate."""
 
-    fields: tuple[Range, ...]  # The weights by edge, then the three traits.
-    p_values: Array  # Of each edge's weight being zero rather than positive.
+    weights: Array  # The centre of each edge's interval, with its sign.
+    margins: Array
+    scores: Array  # How many deviations each weight lies above zero.
+    traits: tuple[Range, ...]
+    loading_margins: Array
     left_out: float  # How many deviations above zero a weight shared by all absent edges lies.
 
 
@@ -39,13 +44,13 @@ def quantify(
     unknowns: Unknowns, vector: Array, expansion: Expansion, pooling: float
 ) -> Uncertainty:
     """Return the uncertainty about ``vector``; ``pooling`` is the shrinkage of the noise."""
-    capacity = 1 - unknowns.noise_bound
-    widest = capacity / (2 * np.maximum(unknowns.n_sources, 1))
+    widest = (1 - unknowns.noise_bound) / (2 * np.maximum(unknowns.n_sources, 1))
     weights = unknowns.pick(unknowns.weight_slots)
     eps, eta, anchor = map(unknowns.pick, unknowns.trait_slots[: ANCHOR + 1])
     free, gradient = regularize(unknowns, vector, expansion, pooling)
     loose = vector - free.solve(gradient)
-    inflation = _overdispersion((Z * (weights @ loose) / _margins(free, weights))[unknowns.social])
+    strays = (Z * (weights @ loose) / _margins(free, weights))[unknowns.social]
+    inflation = 1.0 if unknowns.n_causes else overdispersion(strays)  # Causes tie them together.
     free, gradient = free.scaled(1 / inflation), gradient / inflation
 
     # The data pin eps + eta far better than either. Both are positive, so the sum bounds their
@@ -59,13 +64,36 @@ def quantify(
     neutral = np.abs(anchor @ centre) < 1.5 * _margins(bounded, anchor)
     hidden = (unknowns.n_sources == 0) | (neutral & (2 * _margins(free, eps) > most))
     margins = _margins(bounded, weights)
-    fields = (
-        _range(weights @ centre, margins, capacity[unknowns.listeners]),
+    traits = (
         _subconscious_bias(unknowns, centre, bounded, anchor),
         *(_range(rows @ loose, _margins(free, rows), widest, hidden, most) for rows in (eps, eta)),
     )
-    p_values = ndtr(-Z * (weights @ centre) / margins)
-    return Uncertainty(fields, p_values, _shared_weight(unknowns, vector, bounded, gradient))
+    estimates, scores = (
+        unknowns.signs * (weights @ centre),
+        _scores(unknowns, vector, bounded, gradient),
+    )
+    loadings = unknowns.pick(unknowns.loading_slots.ravel())
+    by_loading = _margins(bounded, loadings).reshape(unknowns.loading_slots.shape)
+    left_out = _shared_weight(unknowns, vector, bounded, gradient)
+    return Uncertainty(estimates, margins, scores, traits, by_loading, left_out)
+
+
+def _scores(unknowns: Unknowns, vector: Array, curvature: Curvature, gradient: Array) -> Array:
+    """Return each weight over its deviation, with the noises held as they are.
+
+    How much of the noise is in the observations decides how large all weights are, but not whether
+    one is zero.
+    """
+    slots, social = unknowns.noise_slots, unknowns.social
+    held = curvature.plus(unknowns.pick(slots), 1e8 / unknowns.scales(vector)[slots] ** 2)
+    signs, weights = unknowns.signs * np.ones(len(social)), unknowns.pick(unknowns.weight_slots)
+    estimates = signs * (weights @ (vector - held.solve(gradient)))
+    scores = Z * estimates / _margins(held, weights)
+    if unknowns.n_causes and len(held.sizes) == 1 and social.sum() >= FEWEST_EDGES:
+        covariance = held.covariance(unknowns.weight_slots[social])
+        covariance *= np.outer(signs[social], signs[social])
+        scores[social] = sparse_scores(estimates[social], covariance, unknowns.speakers[social])
+    return scores
 
 
 def regularize(
@@ -80,17 +108,22 @@ def regularize(
     curvature = expansion.information.plus(
         unknowns.pick(np.arange(unknowns.size)), unknowns.scales(vector) ** -2
     ).plus(sparse.hstack([logs, -levels], format="csr"), pooling * ratio)
-    return curvature, expansion.gradient + (pooling * (ratio - 1)) @ logs
+    gradient = expansion.gradient + (pooling * (ratio - 1)) @ logs
+    gradient[unknowns.cause_slots] += vector[unknowns.cause_slots] / unknowns.cause_spreads**2
+    return curvature, gradient
 
 
-def _overdispersion(z_scores: Array) -> float:
+def overdispersion(z_scores: Array) -> float:
     """Return how many times too small the variances evidently are, or 1.
 
-    No weight is negative, so scores below zero are pure noise. They scatter too widely when
-    opinions wander like random walks, or the model does not hold.
+    Scores below zero are noise, but for the odd negative weight, which the median keeps from
+    counting much. They scatter too widely when opinions wander, or the model does not hold.
     """
     squares = z_scores[z_scores < 0] ** 2
-    doubted = len(squares) >= 5 and chdtrc(len(squares), squares.sum()) < 0.01
+    if len(squares) < 5:
+        return 1.0
+    squares = np.minimum(squares, 15 * np.median(squares))
+    doubted = chdtrc(len(squares), squares.sum()) < 0.01
     return float(squares.mean()) if doubted else 1.0
 
 
@@ -101,9 +134,9 @@ def _margins(curvature: Curvature, rows: sparse.csr_array) -> Array:
 def _range(
     centre: Array,
     margin: Array,
-    greatest: Array | float,
-    hidden: Mask | bool = False,
-    most: Array | float = np.inf,
+    greatest: Array,
+    hidden: Mask,
+    most: Array,
 ) -> Range:
     """Cut intervals to the feasible range. Those as wide as it that allow 0 are undetermined."""
     undetermined = hidden | ((2 * margin >= greatest) & (centre <= margin))

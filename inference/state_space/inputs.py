@@ -27,6 +27,8 @@ class Observations:
         Whether row k + 1 is the step after row k, under known sources.
     audiences : DataFrame of source by agent
         Whether the source reaches the agent.
+    rows : Series
+        The row of each of the user's times, which are indexed by run too if there are several.
     step : number, Timedelta or str
         The time that one step takes.
     """
@@ -36,9 +38,16 @@ class Observations:
     sources: Array
     linked: Mask
     audiences: pd.DataFrame
+    rows: pd.Series
     step: float | pd.Timedelta | str = 1
 
     @cached_property
     def runs(self) -> NDArray[np.intp]:
         """The number of the unbroken run that each row lies in."""
         return np.cumsum(np.append(0, ~self.linked[:-1]))
+
+    @cached_property
+    def means(self) -> Array:
+        """Each agent's mean opinion, or 0 if she has none. A filter starts each run from there."""
+        counts = np.count_nonzero(~np.isnan(self.opinions), axis=0)
+        return np.nansum(self.opinions, axis=0) / np.maximum(counts, 1)

@@ -1,0 +1,94 @@
+"""The unseen common causes of a fit, as a result."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from swaynet.inference.state_space.causes import memory_of
+from swaynet.inference.state_space.inputs import Array
+
+FLEETING = 0.3  # An autocorrelation.
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class CommonCauses:
+    """What moves several agents at once without being one of them, the strongest first.
+
+    At each time, a cause adds its ``loadings`` times its present value, and its ``late_loadings``
+    times its previous one, to the agents' opinions. ``len`` gives the number of causes.
+
+    Attributes
+    ----------
+    course : DataFrame of time by cause
+        The expected value of each cause, given the whole panel, in its long-run deviations.
+    loadings, late_loadings : DataFrame of agent by cause
+    moved : DataFrame of agent by cause
+        Whether the cause clearly moves her.
+    autocorrelations : DataFrame of lag by cause
+        The partial autocorrelations at one and two steps, which say how a cause goes on.
+    """
+
+    course: pd.DataFrame
+    loadings: pd.DataFrame
+    late_loadings: pd.DataFrame
+    moved: pd.DataFrame
+    autocorrelations: pd.DataFrame
+
+    @staticmethod
+    def from_arrays(times: pd.Index, agents: pd.Index, *arrays: Array) -> "CommonCauses":
+        """Label the five fields, in their order."""
+        rows = (times, agents, agents, agents, pd.Index([1, 2], name="lag"))
+        causes = pd.RangeIndex(1, arrays[0].shape[1] + 1, name="cause")
+        return CommonCauses(
+            *(pd.DataFrame(*field, causes) for field in zip(arrays, rows, strict=True))
+        )
+
+    def __len__(self) -> int:
+        return self.course.shape[1]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """One row per cause: what it looks like, how many it moves, and its typical push."""
+        sizes = np.hypot(self.loadings, self.late_loadings)
+        return pd.DataFrame(
+            {
+                "looks_like": {name: self._describe(name) for name in self.course},
+                "agents_moved": self.moved.sum(),
+                "typical_push": np.sqrt((sizes**2).mean()) * self.course.std(),
+            },
+            self.course.columns,
+        )
+
+    def as_arrays(self) -> tuple[Array, Array]:
+        """Return the loadings and the memory that the filters take."""
+        loadings = np.stack([self.loadings, self.late_loadings], axis=2)
+        return loadings.reshape(len(loadings), -1), memory_of(self.autocorrelations.to_numpy().T)
+
+    def _describe(self, name: int) -> str:
+        values, (first, second) = self.course[name].to_numpy(), self.autocorrelations[name]
+        if max(abs(first), abs(second)) < FLEETING:
+            return "shocks"
+        centred = values - values.mean()
+        power = np.abs(np.fft.rfft(centred, 16 * len(values))) ** 2
+        cycles = np.argmax(power) / 16
+        if cycles >= 3 and power.max() > 0.25 * len(values) * (centred @ centred):
+            return f"a season of {len(values) / cycles:.3g} steps"
+        by_break, row = _best_break(centred)
+        by_trend = np.corrcoef(centred, np.arange(len(values)))[0, 1] ** 2
+        if max(by_break, by_trend) < 0.8:
+            return "a mood" if first > 0 or second > 0 else "shocks"
+        return "a trend" if by_trend > by_break else f"a break at {self._time(row)}"
+
+    def _time(self, row: int) -> str:
+        return str(self.course.index[[row]].to_flat_index().astype(str)[0])
+
+    def __repr__(self) -> str:
+        return self.table.round(3).to_string() if len(self) else "No common cause"
+
+
+def _best_break(centred: Array) -> tuple[float, int]:
+    """Return the share of the variance that one change of level explains, and its first new row."""
+    before = np.arange(1, len(centred))
+    explained = np.cumsum(centred)[:-1] ** 2 * len(centred) / (before * before[::-1])
+    return float(explained.max() / (centred @ centred)), int(np.argmax(explained)) + 1

@@ -1,0 +1,1 @@
+"""The default fit on arrays: its search, its tests and its checks."""

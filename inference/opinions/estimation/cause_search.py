@@ -1,0 +1,138 @@
+"""Adding as many common causes to a fit as the data call for, by the local likelihood."""
+
+from functools import partial
+
+import numpy as np
+from scipy.special import ndtri
+
+from swaynet.inference.opinions.estimation.hints import Hint, find_hint
+from swaynet.inference.opinions.estimation.search import Search, Stage
+from swaynet.inference.opinions.estimation.starts import (
+    causes_of,
+    restart,
+    with_causes,
+    without_causes,
+)
+from swaynet.inference.state_space.inputs import Array, Mask
+from swaynet.inference.state_space.local_filter import expand_locally, local_residuals
+from swaynet.inference.state_space.scoring import Optimum, maximize
+
+MAX_CAUSES = 6
+TIE = 2.0
+NOTICEABLE = 2.0  # A score.
+# What a richer model must gain in log-likelihood: for an edge, for a loading, and once for all.
+EDGE_PRICE, LOADING_PRICE, BASE_PRICE = 2.0, 1.25, 8.0
+
+
+def next_hint(search: Search, fit: Optimum, exact: Array | None = None) -> Hint | None:
+    """Return the sign of a further cause, if one is clear; ``exact`` are the joint residuals."""
+    if exact is not None:
+        return find_hint(exact)
+    residuals = local_residuals(search.panel, fit.unknowns, fit.vector)
+    return find_hint(residuals, partial(search.imitated_residuals, fit))
+
+
+def may_hide_a_cause(search: Search, stage: Stage) -> bool:
+    """Return whether the residuals hint at a cause, or those of joined agents go together.
+
+    Edges that stand in for a cause leave little of it in the residuals, but cannot act at once.
+    """
+    if next_hint(search, stage.fit, stage.residuals if stage.joint else None):
+        return True
+    joined = search.supported(stage) & search.candidates.social
+    together = search.together(stage, joined)
+    return bool(
+        joined.any()
+        and (
+            together.sum() > 2 * joined.sum() ** 0.5 or together.max() > -ndtri(0.03 / joined.sum())
+        )
+    )
+
+
+def tangled_edges(search: Search, stage: Stage) -> Mask:
+    """Return the edges that a cause shared by their two agents alone would explain as well.
+
+    Such a cause makes each seem to follow the other, and moves both at the same step.
+    """
+    edges, scores = search.candidates, stage.tests.scores
+    tangled = edges.social & (np.abs(scores) > NOTICEABLE)
+    if tangled.any():
+        reverse, scores = (edges.speakers[tangled], edges.listeners[tangled]), scores[tangled]
+        weights = stage.fit.unknowns.weights(stage.fit.vector)[*reverse]
+        back = np.sign(scores) * stage.news.response(*reverse, weights).score
+        mutual = back > np.maximum(NOTICEABLE, np.abs(scores) / 3)
+        tangled[tangled] = mutual & (search.together(stage, tangled) > NOTICEABLE)
+    return tangled
+
+
+def with_needed_causes(search: Search, fit: Optimum) -> Optimum:
+    """Add causes while one gains its price, then drop those that the later edges made needless."""
+    fit = maximize(search.local, fit, rough=True)
+    while fit.unknowns.n_causes < min(MAX_CAUSES, fit.unknowns.n_agents // 2):
+        trial = _one_more(search, fit)
+        if not _is_worth(trial, fit):
+            break
+        # Late loadings can mimic a hub, so they come in only after the edges have had their say.
+        late = (*trial.unknowns.late[:-1], True)
+        fit = maximize(search.local, with_causes(trial, *causes_of(trial), late))
+        fit = search.reselect(search.examine(fit, rough=True)) if _is_worth(fit, trial) else trial
+    for k in reversed(range(fit.unknowns.n_causes)):
+        simpler = maximize(search.local, without_causes(fit, [k]))
+        if not _is_worth(fit, simpler, _unearned(search, fit, simpler, k)):
+            fit = simpler
+    return fit
+
+
+def is_as_good(richer: Optimum, simpler: Optimum) -> bool:
+    """Return whether a finished fit with causes is no worse than one without, by Akaike's measure.
+
+    A tie goes to the causes, since the tests beside them hold either way.
+    """
+    return richer.loss + richer.n_effective < simpler.loss + simpler.n_effective + TIE
+
+
+def _one_more(search: Search, fit: Optimum) -> Optimum:
+    """Fit one more cause from two starts, each with its own edges, or return ``fit`` unhinted.
+
+    Shocks beside false edges can do nearly as well as a lasting cause. So the start without edges
+    wins unless it is clearly worse.
+    """
+    # False edges, or slowness in everyone, may already stand in for the cause and hide it.
+    alone = restart(search.panel, fit.unknowns.keep(~fit.unknowns.social), fit, share=0)
+    afresh = find_hint(local_residuals(search.panel, alone.unknowns, alone.vector))
+    hint, trials = next_hint(search, fit), []
+    for start, sign, handicap in ((fit, hint, 3 * TIE), (alone, afresh or hint, 0)):
+        if sign is not None:
+            (loadings, memory), unknowns = causes_of(start), start.unknowns
+            deviations = np.sqrt(unknowns.system(start.vector).noise.sum(axis=1))
+            loadings = np.column_stack([loadings, sign.loadings * deviations, 0 * deviations])
+            causes = loadings, np.append(memory, sign.memory), (*unknowns.late, False)
+            trial = maximize(search.local, with_causes(start, *causes))
+            trial = search.reselect(search.examine(trial, rough=True))
+            trials.append((_cost(trial) + handicap, trial))
+    return min(trials, key=lambda pair: pair[0], default=(0, fit))[1]
+
+
+def _unearned(search: Search, fit: Optimum, simpler: Optimum, k: int) -> float:
+    """Return the most that cause k may gain where it does not exist.
+
+    Those who hear one speaker share the error in what the filter knows of her. The local likelihood
+    leaves that out, and so rewards a cause that takes it up.
+    """
+    imitated = search.imitation.of(simpler.unknowns.system(simpler.vector))
+    alone = without_causes(fit, [other for other in range(fit.unknowns.n_causes) if other != k])
+    with_it, without = (
+        expand_locally(imitated, model.unknowns, model.vector, False).loss
+        for model in (alone, without_causes(simpler))
+    )
+    gain = max(without - with_it + fit.unknowns.n_agents / 2, 0)
+    return gain + 5 * gain**0.5
+
+
+def _cost(fit: Optimum) -> float:
+    return fit.loss + EDGE_PRICE * len(fit.unknowns.speakers)
+
+
+def _is_worth(richer: Optimum, simpler: Optimum, unearned: float = 0.0) -> bool:
+    price = LOADING_PRICE * richer.unknowns.n_agents + BASE_PRICE
+    return _cost(simpler) - _cost(richer) > price + unearned

@@ -1,0 +1,90 @@
+"""Tests of a fit's residuals, which are independent and standard normal if the model holds.
+
+Each test errs in about one fit of a thousand, and overlooks flaws that are too slight to matter.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import chdtri, ndtri
+
+from swaynet.inference.opinions.estimation.own_null import pair_sums
+from swaynet.inference.state_space.inputs import Array
+from swaynet.inference.state_space.unknowns import Indices, Unknowns
+
+RISK = 1e-3
+SLIGHT = 0.02  # A correlation.
+LONGEST_LAG = 15
+
+JUMPS = "a few large jumps make up most of the movement"
+HABITS = (
+    "agents' errors follow from their own earlier errors, as under drifts or cycles of their own"
+)
+DELAYS = "agents' errors follow from what others said two or three steps before"
+SHARED = "agents' errors move together in ways that the common causes do not explain"
+NEGATIVE = "some weights are negative"
+UNFINISHED = "the fit did not converge"
+
+
+def find_misfits(residuals: Array, candidates: Unknowns) -> Iterator[str]:
+    """Yield what is wrong with residuals of step by agent, which are NaN where unseen."""
+    series = standardized(residuals)
+    if has_jumps(residuals):
+        yield JUMPS
+    agents = np.arange(len(series))
+    lags = range(1, min(LONGEST_LAG, len(residuals) // 4) + 1)
+    if lags and _stand_out(
+        np.array([correlation_scores(series, lag, agents, agents) for lag in lags])
+    ):
+        yield HABITS
+    pairs = candidates.listeners[candidates.social], candidates.speakers[candidates.social]
+    delayed = [correlation_scores(series, lag, *pairs) for lag in (2, 3) if lag in lags]
+    if np.size(delayed) and _one_stands_out(np.array(delayed)):
+        yield DELAYS
+
+
+def has_jumps(residuals: Array) -> bool:
+    """Return whether tails are so heavy that sums of products are far from normal."""
+    kurtosis, counts = excess_kurtosis(residuals)
+    typical = np.median(kurtosis[counts > 0])
+    return bool(typical > 2 and typical**2 > 0.25 * np.median(counts[counts > 0]))
+
+
+def excess_kurtosis(residuals: Array) -> tuple[Array, Array]:
+    """Return each agent's excess kurtosis, which is 0 on average if normal, and her count."""
+    series, counts = standardized(residuals), np.count_nonzero(~np.isnan(residuals), axis=0)
+    counts *= series.any(axis=1)
+    return np.sum(series**4, axis=1) / np.maximum(counts, 1) - 3 * (counts - 1) / (
+        counts + 1
+    ), counts
+
+
+def standardized(residuals: Array) -> Array:
+    """Return series of agent by step with unit variance, zero where unseen or never moving."""
+    counts = np.maximum(np.count_nonzero(~np.isnan(residuals), axis=0), 1)
+    centred = np.nan_to_num(residuals - np.nansum(residuals, axis=0) / counts)
+    deviations = np.sqrt(np.sum(centred**2, axis=0) / counts)
+    return (centred / np.where(deviations > 0.1, deviations, np.inf)).T.copy()
+
+
+def correlation_scores(series: Array, lag: int, listeners: Indices, speakers: Indices) -> Array:
+    """Return lagged correlations over their errors, which widen by what would be slight."""
+    after, before = series[:, lag:], series[:, : series.shape[1] - lag]
+    squares = pair_sums(after**2, before**2, listeners, speakers)
+    errors = np.sqrt(squares + (SLIGHT / 2 * squares) ** 2 + 1e-9)
+    return pair_sums(after, before, listeners, speakers) / errors
+
+
+def _one_stands_out(scores: Array) -> bool:
+    return bool(np.abs(scores).max() > -ndtri(RISK / 2 / scores.size))
+
+
+def _stand_out(scores: Array) -> bool:
+    """Judge scores of lag by agent one by one, by agent, all together, and summed by lag."""
+    n_lags, n = scores.shape
+    return bool(
+        _one_stands_out(scores)
+        or np.sum(scores**2, axis=0).max() > chdtri(n_lags, RISK / n)
+        or np.sum(scores**2) > chdtri(scores.size, RISK)
+        or np.sum(scores.sum(axis=1) ** 2) / n > chdtri(n_lags, RISK) + SLIGHT * scores.size
+    )

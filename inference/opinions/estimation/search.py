@@ -1,0 +1,192 @@
+"""The moves of the default fit's search, on arrays: fit some edges, and test them all."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from swaynet.inference.opinions.estimation.checks import correlation_scores, has_jumps, standardized
+from swaynet.inference.opinions.estimation.edge_tests import EdgeTests, calibrate
+from swaynet.inference.opinions.estimation.intervals import Uncertainty, overdispersion, quantify
+from swaynet.inference.opinions.estimation.own_null import News
+from swaynet.inference.opinions.estimation.starts import (
+    carry_over,
+    causes_of,
+    restart,
+    without_causes,
+)
+from swaynet.inference.state_space.following import Following, follow
+from swaynet.inference.state_space.inputs import Array, Mask, Observations
+from swaynet.inference.state_space.joint_filter import expand_jointly, is_affordable
+from swaynet.inference.state_space.local_bias import Imitation
+from swaynet.inference.state_space.local_filter import (
+    expand_by_listener,
+    expand_locally,
+    local_residuals,
+)
+from swaynet.inference.state_space.scoring import Likelihood, Optimum, maximize
+from swaynet.inference.state_space.unknowns import ANCHOR, NOVELTY, Unknowns
+
+# A cause takes over whatever edges are left out, so beside causes the doubtful ones are fitted too.
+GENEROUS_RATE = 0.2
+NOISELESS = 0.01  # Noise below this share of an agent's moves leaves no residuals to judge.
+
+
+class Stage(NamedTuple):
+    """A fit, and what its tests say. ``joint`` names the likelihood that they came from."""
+
+    fit: Optimum
+    joint: bool
+    residuals: Array
+    uncertainty: Uncertainty
+    news: News
+    tests: EdgeTests
+
+
+@dataclass(frozen=True)
+class Search:
+    """What stays the same while the edges and the causes change.
+
+    Attributes
+    ----------
+    candidates : Unknowns
+        With every edge that may exist.
+    joint : bool or None
+        Whether to use the joint likelihood; by default, where it is quick.
+    """
+
+    panel: Observations
+    candidates: Unknowns
+    joint: bool | None
+    rate: float
+    signed: bool
+    rng: Any
+
+    @cached_property
+    def local(self) -> Likelihood:
+        """The quickest likelihood."""
+        return partial(expand_locally, self.panel)
+
+    @cached_property
+    def imitation(self) -> Imitation:
+        """The simulation that shows what the local likelihood gets wrong."""
+        return Imitation(self.panel, self.rng)
+
+    def is_joint(self, fit: Optimum) -> bool:
+        """Return whether the best likelihood for this many causes is the joint one."""
+        affordable = is_affordable(self.panel, replace(self.candidates, late=fit.unknowns.late))
+        return affordable if self.joint is None else self.joint
+
+    def best(self, fit: Optimum) -> Likelihood:
+        """Return the most accurate likelihood that is quick enough."""
+        if self.is_joint(fit):
+            return partial(expand_jointly, self.panel)
+        return self.imitation.corrected(self.local)
+
+    def with_edges(self, unknowns: Unknowns, fit: Optimum) -> Optimum:
+        """Fit other edges by the local likelihood, roughly unless there are causes to settle."""
+        start = restart(self.panel, unknowns, fit)
+        return maximize(self.local, start, rough=not fit.unknowns.n_causes)
+
+    def supported(self, stage: Stage) -> Mask:
+        """Return the supported edges, and everyone's edge to herself.
+
+        Clearly negative edges count even where none are wanted, or else causes would stand in.
+        """
+        passed = stage.tests.supported(self.rate, self.signed)
+        return ~self.candidates.social | passed | stage.tests.negative()
+
+    def chosen(self, stage: Stage) -> Mask:
+        """Return the edges to fit."""
+        if not stage.fit.unknowns.n_causes or not self.is_joint(stage.fit):
+            return self.supported(stage)
+        return self.supported(stage) | stage.tests.supported(GENEROUS_RATE, self.signed)
+
+    def signed_as(self, stage: Stage) -> Unknowns:
+        """Return the candidates, each with the sign that the tests point to."""
+        negative = self.candidates.social & (stage.tests.scores < 0)
+        return replace(self.candidates, signs=np.where(negative, -1.0, 1.0))
+
+    def reselect(self, stage: Stage) -> Optimum:
+        """Fit the edges that a stage supports."""
+        return self.with_edges(self.signed_as(stage).keep(self.chosen(stage)), stage.fit)
+
+    def examine(self, fit: Optimum, rough: bool = False) -> Stage:
+        """Test every candidate edge around ``fit``."""
+        panel, joint = self.panel, not rough and self.is_joint(fit)
+        (unknowns, vector), pooling = self._with_all_edges(fit), fit.shrinkage.strengths["noise"]
+
+        def around(likelihood: Likelihood) -> tuple[Uncertainty, Array | None]:
+            corrected = likelihood if joint or rough else self.imitation.corrected(likelihood)
+            found = corrected(unknowns, vector, True)
+            return quantify(unknowns, vector, found, pooling), found.residuals
+
+        first = partial(expand_jointly if joint else expand_by_listener, panel)
+        uncertainty, residuals = around(first)
+        if unknowns.n_causes and not joint:
+            # The others' errors sharpen a test, unless the causes may have taken a hub's place.
+            heard = np.bincount(unknowns.speakers, uncertainty.scores * unknowns.social)
+            hubs = (heard > unknowns.n_agents / 2)[unknowns.speakers]
+            sharp, _ = around(self.local)
+            scores = np.where(hubs, uncertainty.scores, sharp.scores)
+            uncertainty = uncertainty._replace(scores=scores, loading_margins=sharp.loading_margins)
+        if unknowns.n_causes and not rough:
+            widening = overdispersion(uncertainty.scores[unknowns.social]) ** 0.5
+            uncertainty = uncertainty._replace(
+                scores=uncertainty.scores / widening, margins=uncertainty.margins * widening
+            )
+        if residuals is None:
+            residuals = local_residuals(panel, fit.unknowns, fit.vector)
+        following = self.follow(fit, joint)
+        news = News.of(fit.unknowns.system(fit.vector), following, panel.linked)
+        tests = self.calibrated(
+            fit, uncertainty, news, has_jumps(residuals) and not is_noiseless(fit)
+        )
+        return Stage(fit, joint, residuals, uncertainty, news, tests)
+
+    def calibrated(self, fit: Optimum, model: Uncertainty, news: News, doubted: bool) -> EdgeTests:
+        """Return the tests of all candidates, on the model's word only if it is not doubted."""
+        edges = replace(self.candidates, noise_bound=fit.unknowns.noise_bound)
+        weights = fit.unknowns.weights(fit.vector)[edges.listeners, edges.speakers]
+        return calibrate(self.panel, edges, weights, model, news, doubted)
+
+    def imitated_residuals(self, fit: Optimum) -> Array:
+        """Return the local residuals that ``fit`` would leave if it were true, causes aside."""
+        imitated, alone = self.imitation.of(fit.unknowns.system(fit.vector)), without_causes(fit)
+        return local_residuals(imitated, alone.unknowns, alone.vector)
+
+    def together(self, stage: Stage, edges: Mask) -> Array:
+        """Return scores of how the two ends of each edge err in its direction at the same step."""
+        pairs = self.candidates.listeners[edges], self.candidates.speakers[edges]
+        signs = np.sign(stage.tests.scores[edges])
+        scores = signs * correlation_scores(standardized(stage.residuals), 0, *pairs)
+        if stage.joint:
+            return scores
+        imitated = standardized(self.imitated_residuals(stage.fit))
+        return (scores - signs * correlation_scores(imitated, 0, *pairs)) / 2**0.5
+
+    def _with_all_edges(self, fit: Optimum) -> tuple[Unknowns, Array]:
+        fitted, edges = fit.unknowns, self.candidates
+        signs = np.where(fitted.weights(fit.vector)[edges.listeners, edges.speakers] < 0, -1.0, 1.0)
+        unknowns = replace(edges, noise_bound=fitted.noise_bound, signs=signs, late=fitted.late)
+        vector = carry_over(fit, unknowns)
+        # For someone who hears only herself, and barely, novelty can reverse the slope in every
+        # other weight and so hide her edges. Her two biases act alike, so both are taken as one.
+        novelty = unknowns.n_sources * vector[unknowns.trait_slots[NOVELTY]]
+        barely = (unknowns.sizes @ vector < 4 * novelty) & (np.diff(fitted.starts) == 1)
+        eps, eta = unknowns.trait_slots[:ANCHOR, barely]
+        vector[eps] += vector[eta]
+        vector[eta] = 0
+        return unknowns, vector
+
+    def follow(self, fit: Optimum, joint: bool) -> Following:
+        """Return what the local filter makes of the panel and the causes under ``fit``."""
+        system, (loadings, memory) = fit.unknowns.system(fit.vector), causes_of(fit)
+        return follow(system, self.panel, loadings, memory, on_errors=not joint)
+
+
+def is_noiseless(fit: Optimum) -> bool:
+    """Return whether the model foretells nearly every move."""
+    deviations = np.sqrt(fit.unknowns.system(fit.vector).noise.sum(axis=1))
+    return bool(np.median(deviations / fit.unknowns.spread) < NOISELESS)

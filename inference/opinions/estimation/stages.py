@@ -1,0 +1,147 @@
+"""The stages of the default fit, on arrays: select edges and causes, refine, check."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from swaynet.inference.opinions.estimation import checks
+from swaynet.inference.opinions.estimation.cause_search import (
+    is_as_good,
+    may_hide_a_cause,
+    next_hint,
+    tangled_edges,
+    with_needed_causes,
+)
+from swaynet.inference.opinions.estimation.edge_tests import EdgeTests
+from swaynet.inference.opinions.estimation.intervals import Range
+from swaynet.inference.opinions.estimation.noise_bound import (
+    DECISIVE,
+    evidence_of_bound,
+    uniform_bound,
+    with_uniform_bound,
+)
+from swaynet.inference.opinions.estimation.search import Search, Stage, is_noiseless
+from swaynet.inference.opinions.estimation.starts import first_guess
+from swaynet.inference.state_space.inputs import Mask
+from swaynet.inference.state_space.scoring import Optimum, maximize, tolerance
+
+SELECTION_ROUNDS = 3
+AKAIKE = 2**0.5  # One more parameter improves forecasts if it is this many deviations from zero.
+BEYOND_DOUBT = 6.0  # The strength of a hint that no cause accounts for.
+SLOW = 0.8  # An own weight.
+BRIEF = 200  # Rows in a run.
+OBVIOUS = 0.1  # A cause with this share of the residuals' variance is fitted without delay.
+
+
+class Estimate(NamedTuple):
+    """The last stage of a fit, and the verdict on it."""
+
+    stage: Stage
+    fit: Optimum  # That of the stage, less any negative weights that were not asked for.
+    tests: EdgeTests
+    traits: tuple[Range, ...]
+    negative: Mask
+    converged: bool
+    misfits: tuple[str, ...]
+
+
+def estimate(search: Search, find_bound: bool) -> Estimate:
+    """Return the fit, and the uncertainty about every candidate edge.
+
+    The fit grows from a group in which nobody listens to anyone else. Starting from all edges
+    would cost more, and the many weights that cannot go below zero would bias the noise. Edges come
+    before causes, because a cause that is fitted first takes the place of a real hub.
+    """
+    candidates = search.candidates
+    alone = first_guess(search.panel, candidates.keep(~candidates.social))
+    first = search.examine(maximize(search.local, alone, rough=True), rough=True)
+    fit = search.reselect(first)
+    # It takes long to fit all the edges that an obvious cause would fake. But where runs settle
+    # from afar, or by jumps, edges that are still missing look like one.
+    is_brief = search.is_joint(fit) and len(search.panel.runs) < BRIEF * (search.panel.runs[-1] + 1)
+    hint = None if is_brief or checks.has_jumps(first.residuals) else next_hint(search, fit)
+    if hint and np.mean(hint.loadings**2) > OBVIOUS and not is_noiseless(fit):
+        stage = _complete(search, with_needed_causes(search, fit))
+    else:
+        stage = _complete(search, fit)
+        # A slow cause hides best, but without edges it makes everyone look slow.
+        slow = np.median(first.news.own) > SLOW
+        if not is_noiseless(stage.fit) and (slow or may_hide_a_cause(search, stage)):
+            stage = _challenge(search, stage)
+
+    evidence = evidence_of_bound(stage.fit, stage.residuals) if find_bound else -np.inf
+    if evidence > DECISIVE:
+        stage = search.examine(maximize(search.best(stage.fit), with_uniform_bound(stage.fit)))
+    bias, *others = stage.uncertainty.traits
+    if abs(evidence) <= DECISIVE:  # The noise may be bounded after all.
+        ends = np.clip(uniform_bound(stage.fit)[1] * np.array(bias[:2]), -1, 1)
+        bias = Range(np.minimum(bias.lower, ends[0]), np.maximum(bias.upper, ends[1]), bias[2])
+    return _judge(search, stage, (bias, *others))
+
+
+def _challenge(search: Search, stage: Stage) -> Stage:
+    """Return a fit with causes in place of one without, if there is a better one."""
+    fit = with_needed_causes(search, search.reselect(stage))
+    if not fit.unknowns.n_causes:
+        return stage
+    rival = _complete(search, fit)
+    return rival if rival.joint != stage.joint or is_as_good(rival.fit, stage.fit) else stage
+
+
+def _complete(search: Search, fit: Optimum) -> Stage:
+    """Settle the edges, and bring back the others if they carry weight together."""
+    stage = _settle(search, fit)
+    kept, supported = _kept(search, stage.fit), search.supported(stage)
+    unsettled = np.count_nonzero(supported & ~kept) > 0.05 * kept.sum()
+    if stage.uncertainty.left_out <= AKAIKE and not unsettled:
+        return stage
+    edges = search.signed_as(stage)
+    signs = np.where(supported, edges.signs, 1.0)
+    weak = ~supported if fit.unknowns.n_causes else ~kept
+    fit = search.with_edges(replace(edges, signs=signs, weak=weak), stage.fit)
+    return search.examine(maximize(search.best(fit), fit))
+
+
+def _settle(search: Search, fit: Optimum) -> Stage:
+    """Fit the supported edges by the best likelihood, until they are the ones that it supports."""
+    slack = 0.1 if fit.unknowns.n_causes else 0.01
+    for k in range(SELECTION_ROUNDS):
+        stage = search.examine(maximize(search.best(fit), fit))
+        kept = _kept(search, fit)
+        if np.count_nonzero(search.chosen(stage) != kept) <= slack * kept.sum():
+            break
+        if k + 1 < SELECTION_ROUNDS:
+            fit = search.reselect(stage)
+    return stage
+
+
+def _kept(search: Search, fit: Optimum) -> Mask:
+    edges = search.candidates
+    return fit.unknowns.weights(fit.vector)[edges.listeners, edges.speakers] != 0
+
+
+def _judge(search: Search, stage: Stage, traits: tuple[Range, ...]) -> Estimate:
+    """Test the residuals and, if anything is amiss, take no edge on the model's word."""
+    fit, candidates = stage.fit, search.candidates
+    converged = bool(fit.gap < 10 * tolerance(candidates))
+    misfits = [] if converged else [checks.UNFINISHED]
+    if not is_noiseless(fit):
+        misfits += checks.find_misfits(stage.residuals, candidates)
+        hint = next_hint(search, fit, stage.residuals if stage.joint else None)
+        if hint and hint.strength > BEYOND_DOUBT:
+            misfits.append(checks.SHARED)
+    tests, negative = stage.tests, np.zeros(len(candidates.speakers), bool)
+    suspect = not search.signed and tests.negative().any()
+    if misfits or suspect:
+        strict = search.calibrated(fit, stage.uncertainty, stage.news, True)
+        if suspect and (negative := strict.negative()).any():
+            misfits.append(checks.NEGATIVE)
+        tests = strict if misfits else tests
+    tangled = tangled_edges(search, stage) & (not is_noiseless(fit))
+    if not search.signed and np.any(fit.unknowns.signs < 0):
+        fit = search.with_edges(fit.unknowns.keep(np.greater(fit.unknowns.signs, 0)), fit)
+        fit = maximize(search.best(fit), fit)
+    return Estimate(
+        stage, fit, tests.withdrawn(tangled), traits, negative & ~tangled, converged, tuple(misfits)
+    )

@@ -1,0 +1,111 @@
+"""Fits of panels in which something unseen moves several agents."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.signal import lfilter
+
+from swaynet.inference import fit_opinions, load_fit
+
+T = np.arange(1200)
+NOISE = np.random.default_rng(1).normal(size=len(T))
+CAUSES = {
+    "shocks": 0.04 * NOISE,
+    "a mood": 0.015 * lfilter([1], [1, -0.9], NOISE),
+    "a trend": 0.15 * (T / len(T) - 0.5),
+    "a break at 400": 0.08 * (T >= 400) - 0.05,
+    "a season of 30 steps": 0.04 * np.sin(2 * np.pi * T / 30),
+}
+
+
+def score(fit, weights):
+    """Return how many listed edges are real, and how many are not."""
+    real = weights[fit.edges["listener"], fit.edges["speaker"]] != 0
+    return real.sum(), (~real).sum()
+
+
+@pytest.mark.parametrize("joint", [True, False])
+@pytest.mark.parametrize("kind", CAUSES)
+def test_a_cause_is_returned_and_fakes_no_edges(linear_panel, ring, kind, joint):
+    loadings, course = np.array([1, 1.3, 0.8, 1, -1, 1.2, 0, 0]), CAUSES[kind]
+    fit = fit_opinions(linear_panel(ring(8), np.outer(course, loadings)), joint=joint)
+    found, false = score(fit, ring(8))
+    assert (found, fit.diagnostics.misfits) == (8, ())
+    assert false <= 1
+    assert fit.causes.table["looks_like"].tolist() == [kind]
+    assert np.corrcoef(fit.causes.course[1], course)[0, 1] > 0.8
+    assert np.corrcoef(fit.causes.loadings[1] + fit.causes.late_loadings[1], loadings)[0, 1] > 0.97
+    assert fit.causes.moved[1].sum() in (6, 7)
+    assert np.mean((fit.lower.weights <= ring(8)) & (ring(8) <= fit.upper.weights)) > 0.9
+
+
+def test_without_a_cause_none_is_found(linear_panel, ring):
+    for seed in range(4):
+        fit = fit_opinions(linear_panel(ring(6), np.zeros((600, 1)), seed))
+        assert (len(fit.causes), fit.diagnostics.misfits) == (0, ())
+
+
+@pytest.mark.parametrize("n", [8, 30])
+@pytest.mark.parametrize("kind", [None, "shocks", "a mood"])
+def test_a_hub_stays_a_hub(linear_panel, n, kind):
+    weights = 0.35 * np.eye(n)
+    weights[1:, 0] = 0.3
+    fit = fit_opinions(linear_panel(weights, CAUSES.get(kind, 0 * T)[:, None]))
+    found, false = score(fit, weights)
+    assert (found, len(fit.causes)) == (n - 1, int(kind is not None))
+    assert false <= n // 8
+
+
+def test_those_who_hear_the_news_first_are_no_leaders(linear_panel):
+    news = CAUSES["shocks"]
+    pushes = np.column_stack([news] * 3 + [np.roll(news, 1)] * 3)
+    fit = fit_opinions(linear_panel(0.3 * np.eye(6), pushes))
+    assert len(fit.edges) <= 1  # Of the nine from early to late.
+    assert_allclose(fit.causes.loadings[1], [0.04] * 3 + [0] * 3, atol=0.008)
+    assert_allclose(fit.causes.late_loadings[1], [0] * 3 + [0.04] * 3, atol=0.01)
+
+
+def test_two_causes_are_both_found(linear_panel, ring):
+    pushes = np.outer(CAUSES["shocks"], np.ones(8))
+    pushes += np.outer(CAUSES["a season of 30 steps"], np.resize([1, -1], 8))
+    fit = fit_opinions(linear_panel(ring(8), pushes))
+    assert set(fit.causes.table["looks_like"]) == {"shocks", "a season of 30 steps"}
+    assert score(fit, ring(8))[0] == 8
+
+
+def test_a_mood_of_two_is_no_friendship_but_a_friendship_is(linear_panel):
+    weights = 0.3 * np.eye(6)
+    weights[4, 5] = weights[5, 4] = 0.25
+    mood = 0.03 * lfilter([1], [1, -0.7], NOISE)
+    fit = fit_opinions(linear_panel(weights, np.outer(mood, [1, 1, 0, 0, 0, 0])))
+    pairs = set(zip(fit.edges["speaker"], fit.edges["listener"], strict=True))
+    assert pairs & {(0, 1), (1, 0), (4, 5), (5, 4)} == {(4, 5), (5, 4)}
+
+
+def test_forecasts_carry_a_season_on_and_their_bands_hold_shocks(linear_panel, ring):
+    opinions = linear_panel(ring(6), 2 * CAUSES["a season of 30 steps"][:, None])
+    past, future = opinions.iloc[:-15], opinions.iloc[-15:]
+    miss = fit_opinions(past).forecast(past, 15) - future
+    assert miss.abs().mean(axis=None) < 0.65 * (future - past.mean()).abs().mean(axis=None)
+
+    opinions = linear_panel(ring(6), 2 * CAUSES["shocks"][:, None])
+    bands = fit_opinions(opinions).forecast_bands(opinions, 8)
+    assert_allclose((bands.upper - bands.mean).iloc[-1], 1.96 * opinions.std(), rtol=0.1)
+
+
+@pytest.mark.parametrize("runs", [False, True])
+def test_the_course_keeps_the_users_times_and_is_saved_whole(linear_panel, ring, tmp_path, runs):
+    opinions = linear_panel(ring(5), CAUSES["shocks"][:400, None]).add_prefix("agent ")
+    opinions.index = pd.date_range("2020-03-01", periods=400, tz="Europe/Oslo", name="day")
+    opinions = opinions.drop(opinions.index[[7, 8, 200]])
+    if runs:
+        opinions = pd.concat({"a": opinions[:150], "b": opinions[150:]}, names=["run"])
+    fit = fit_opinions(opinions[::-1])
+    pd.testing.assert_index_equal(fit.causes.course.index, opinions.index)
+    assert fit.causes.course[1].corr(opinions.mean(axis=1)) > 0.7
+    fit.save(tmp_path / "fit.nc")
+    loaded = load_fit(tmp_path / "fit.nc")
+    for name, table in vars(fit.causes).items():
+        pd.testing.assert_frame_equal(getattr(loaded.causes, name), table)
+    assert (loaded.diagnostics, loaded.summary()) == (fit.diagnostics, fit.summary())

@@ -1,0 +1,116 @@
+"""Fits of panels that break the model, or hold nothing to find."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.signal import lfilter
+
+from swaynet.inference import fit_opinions, load_fit
+from swaynet.inference.opinions.estimation import checks
+from swaynet.inference.opinions.estimation.own_null import News
+from swaynet.models import OpinionModel
+
+
+def walks(rng):
+    return rng.normal(0, 0.03, (50, 12)).cumsum(axis=0)
+
+
+def adoptions(rng):
+    return np.where(np.arange(18)[:, None] >= rng.integers(1, 20, 40), 1.0, -1.0)
+
+
+def sparse_posts(rng):
+    drifts = rng.normal(0, 0.02, (700, 8)).cumsum(axis=0)
+    posts = np.tanh(drifts + rng.normal(0, 0.7, drifts.shape))
+    return np.where(rng.random(posts.shape) < 0.3, posts, np.nan)
+
+
+def own_cycles(rng):
+    return lfilter([1], [1, -1.2, 0.6], rng.normal(0, 0.04, (400, 6)), axis=0)
+
+
+def restless_times(rng):
+    return 0.05 * rng.normal(size=(500, 8)) * np.where(np.arange(500) // 25 % 10, 0.3, 3)[:, None]
+
+
+@pytest.mark.parametrize("world", [walks, adoptions, sparse_posts, own_cycles, restless_times])
+def test_independent_series_seldom_get_an_edge(world):
+    fits = [fit_opinions(world(rng)) for rng in np.random.default_rng(0).spawn(6)]
+    assert sum(not fit.edges.empty for fit in fits) <= 1
+
+
+@pytest.mark.parametrize(
+    ("world", "fault"), [(adoptions, checks.JUMPS), (own_cycles, checks.HABITS)]
+)
+def test_a_misfit_is_the_first_thing_said(world, fault):
+    fit = fit_opinions(world(np.random.default_rng(1)))
+    assert fault in fit.diagnostics.misfits
+    assert fit.summary().startswith("THE MODEL DOES NOT FIT")
+
+
+def test_influence_that_takes_two_steps_is_a_misfit():
+    x = np.random.default_rng(0).normal(0, 0.1, (1000, 3))
+    x[2:, 1] += 0.4 * x[:-2, 0]
+    assert checks.DELAYS in fit_opinions(x).diagnostics.misfits
+
+
+def test_real_edges_survive_a_misfit(linear_panel, ring):
+    drifts = lfilter([1], [1, -0.99], np.random.default_rng(2).normal(0, 0.004, (2000, 6)), axis=0)
+    fit = fit_opinions(linear_panel(ring(6), drifts))
+    assert checks.HABITS in fit.diagnostics.misfits
+    assert ring(6)[fit.edges["listener"], fit.edges["speaker"]].tolist()[:6] == [0.25] * 6
+    assert (fit.edges["weight"][6:] < 0.1).all()
+
+
+def test_tweets_give_no_edges_by_rotation_and_the_same_fit_when_rounded(shared):
+    tweets = pd.read_csv(shared("data/tweet_sentiment.csv"), index_col=0)
+    for lags in np.random.default_rng(0).integers(200, 1800, (3, 20)):
+        shifted = [np.roll(tweets[name], lag) for name, lag in zip(tweets, lags, strict=True)]
+        assert fit_opinions(np.transpose(shifted)).edges.empty
+    fit, rounded = fit_opinions(tweets), fit_opinions(tweets.round(3).loc[90:])
+    assert fit.edges.empty and rounded.edges.empty
+    assert_allclose(fit.weights, rounded.weights, atol=0.01)
+
+
+def test_variance_over_all_shifts_is_that_of_literal_shifts():
+    rng = np.random.default_rng(0)
+    told, errors = lfilter([1], [1, -0.7], rng.normal(size=(2, 2, 400)))
+    told, errors = (x - x.mean(axis=1, keepdims=True) for x in (told, errors))
+    news = News(told, errors, np.ones((2, 400)), np.zeros(2), np.ones(2))
+    sums = [np.roll(told[1], lag) @ errors[0] for lag in range(400)]
+    literal = np.mean(np.square(sums)) / (told[1] @ told[1] * np.mean(errors[0] ** 2))
+    assert literal > 2
+    assert_allclose(news.inflation(np.array([0]), np.array([1])), literal, rtol=0.01)
+
+
+@pytest.fixture(scope="module")
+def rivals(linear_panel, ring):
+    weights = ring(5)
+    weights[0, 2] = -0.4
+    return weights, linear_panel(weights, np.zeros((2000, 1)))
+
+
+def test_a_negative_weight_is_named_and_not_called_zero(rivals, tmp_path):
+    weights, opinions = rivals
+    fit = fit_opinions(opinions)
+    assert fit.negative_edges[["speaker", "listener"]].values.tolist() == [[2, 0]]
+    assert fit.lower.weights.loc[0, 2] < -0.4 < fit.upper.weights.loc[0, 2] == 0
+    assert checks.NEGATIVE in fit.diagnostics.misfits
+    assert "signed=True" in fit.summary()
+    assert weights[fit.edges["listener"], fit.edges["speaker"]].tolist() == [0.25] * 5
+    fit.save(tmp_path / "fit.nc")
+    pd.testing.assert_frame_equal(load_fit(tmp_path / "fit.nc").negative_edges, fit.negative_edges)
+
+
+@pytest.mark.parametrize("joint", [True, False])
+def test_a_signed_fit_finds_it(rivals, joint):
+    weights, opinions = rivals
+    fit = fit_opinions(opinions, signed=True, joint=joint)
+    assert_allclose(fit.weights, weights, atol=0.08)
+    assert fit.lower.weights.loc[0, 2] < -0.4 < fit.upper.weights.loc[0, 2] < -0.25
+    assert fit.edges.loc[0, ["speaker", "listener"]].tolist() == [2, 0]
+    assert (len(fit.edges), fit.diagnostics.misfits) == (6, ())
+    assert_allclose(fit.forecast(opinions, 30).iloc[-1], opinions.mean(), atol=0.01)
+    with pytest.raises(ValueError, match="negative"):
+        OpinionModel.from_fit(fit)
