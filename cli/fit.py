@@ -63,6 +63,7 @@ _READING = (
 )
 @click.option("--observation-mean", default=0.0, help="The known bias of every observation.")
 @click.option("--false-discovery-rate", default=0.05, show_default=True, help="For the edges.")
+@click.option("--signed", is_flag=True, help="Let weights on others be negative.")
 @click.option(
     "--forecast", type=click.IntRange(0, 10**5), default=0, metavar="N", help="Forecast N steps."
 )
@@ -118,7 +119,9 @@ def fit(panel_file: Path, as_json: bool, out: Path | None, **options: Any) -> No
 
 def _settings(panel: Any, options: dict[str, Any]) -> dict[str, Any]:
     """Return the arguments of `fit_opinions`."""
-    settings = {name: options[name] for name in ("method", "noise_bound", "false_discovery_rate")}
+    settings = {
+        name: options[name] for name in ("method", "noise_bound", "false_discovery_rate", "signed")
+    }
     settings["observation_mean"] = options["observation_mean"] / panel.scale.unit
     settings["audiences"] = options["audiences"] or None
     for name in ("network", "forbidden"):

@@ -5,6 +5,7 @@ the extra ``viz``, and is imported on its own as `swaynet.visualization.dashboar
 """
 
 from swaynet.visualization.beliefs import plot_aggregate_weights, plot_beliefs, plot_log_beliefs
+from swaynet.visualization.causes import plot_causes
 from swaynet.visualization.estimates import plot_convergence, plot_estimates, plot_recovery
 from swaynet.visualization.figures import show_or_save
 from swaynet.visualization.forecasts import plot_backtest, plot_forecast
@@ -25,6 +26,7 @@ __all__ = [
     "plot_aggregate_weights",
     "plot_backtest",
     "plot_beliefs",
+    "plot_causes",
     "plot_convergence",
     "plot_estimates",
     "plot_forecast",

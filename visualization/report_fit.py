@@ -23,6 +23,7 @@ from swaynet.visualization.report import (
     graph_file,
     with_interval,
 )
+from swaynet.visualization.report_causes import causes_part
 from swaynet.visualization.report_forecast import backtest_part, forecast_part
 
 if TYPE_CHECKING:
@@ -78,6 +79,10 @@ def report_fit(
     shown = _on_scale(fit, scale)
     agents = _agent_table(shown)
     sections = [_network_section(shown, panel), _trait_section(shown)]
+    if fit.negative_edges is not None and len(fit.negative_edges):
+        text = "These listeners move away from their speakers. A signed fit would estimate that."
+        table, formats = fit.negative_edges, {"p_value": "{:.1g}"}
+        sections.insert(1, Section("Negative weights, held at 0", text, (), table, formats))
     weights = _known_weights(fit).rename_axis(index="listener")
     files: dict[str, tuple[str, Any]] = {
         "agents.csv": ("Each agent's biases and noise; empty where undetermined.", agents),
@@ -91,7 +96,8 @@ def report_fit(
     files |= graph_file(_supported_network(fit), agents)
     files["fit.nc"] = ("The whole fit, on the model's scale of -1 to 1, for load_fit.", fit.save)
     finding, caveats, values = _finding(shown, scale), _caveats(fit, panel), _values(shown, scale)
-    parts = [backtest_part(backtest, scale)] if backtest is not None else []
+    parts = [causes_part(fit.causes, scale)] if fit.causes else []
+    parts += [backtest_part(backtest, scale)] if backtest is not None else []
     for part in parts + ([forecast_part(fit, panel, forecast)] if forecast else []):
         finding, caveats = [*finding, *part.finding], [*caveats, *part.caveats]
         sections, files = [*sections, *part.sections], {**files, **part.files}
@@ -149,21 +155,25 @@ def _known_weights(fit: "OpinionFit") -> pd.DataFrame:
 
 
 def _supported_network(fit: "OpinionFit") -> InfluenceNetwork:
-    """Return the self-loops and the supported edges or, without a test, all positive weights."""
-    weights = fit.weights.clip(lower=0)
+    """Return the self-loops and the supported edges, or all without a test, if positive."""
+    return InfluenceNetwork.from_matrix(fit.weights.clip(lower=0) * _supported(fit))
+
+
+def _supported(fit: "OpinionFit") -> np.ndarray:
     if fit.edges is None:
-        return InfluenceNetwork.from_matrix(weights)
-    kept = np.eye(len(weights), dtype=bool)
-    kept[*(weights.index.get_indexer(fit.edges[end]) for end in ("listener", "speaker"))] = True
-    return InfluenceNetwork.from_matrix(weights * kept)
+        return fit.weights.to_numpy() > 0
+    kept = np.eye(len(fit.weights), dtype=bool)
+    kept[*(fit.weights.index.get_indexer(fit.edges[end]) for end in ("listener", "speaker"))] = True
+    return kept
 
 
 def _network_section(fit: "OpinionFit", panel: Panel) -> Section:
+    omitted = " Negative weights are left out." * bool((fit.weights < 0).any(axis=None))
     latest = panel.scale.from_model(panel.opinions.ffill().iloc[-1])
     plots = [
         Plot(
             "network",
-            "Arrows run from speaker to listener; colours are the latest opinions.",
+            "Arrows run from speaker to listener; colours are the latest opinions." + omitted,
             partial(plot_network, _supported_network(fit), latest),
             (8, 5),
         ),
@@ -205,21 +215,27 @@ def _trait_section(fit: "OpinionFit") -> Section:
 
 
 def _finding(fit: "OpinionFit", scale: Scale) -> list[str]:
-    weights = _supported_network(fit).weights.toarray()
-    np.fill_diagonal(weights, 0)
-    names, n_edges = fit.weights.index, int(np.count_nonzero(weights))
-    finding = []
+    names = fit.weights.index
+    weights = fit.weights.to_numpy() * _supported(fit) * (1 - np.eye(len(names)))
+    finding, n_edges = [*fit.verdict], int(np.count_nonzero(weights))
     if fit.edges is not None:
         finding.append(
             f"The data support {count(n_edges, 'edge') if n_edges else 'no edge'} between agents."
         )
     if n_edges:
-        listener, speaker = np.unravel_index(weights.argmax(), weights.shape)
+        listener, speaker = np.unravel_index(np.abs(weights).argmax(), weights.shape)
         finding.append(
             f"The heaviest edge is that {names[listener]} listens to {names[speaker]}, with a "
-            f"weight of {weights.max():.2f}."
+            f"weight of {weights[listener, speaker]:.2f}."
         )
-    if n_edges > 1:
+    if fit.negative_edges is not None and len(negative := fit.negative_edges):
+        pairs = negative["listener"].astype(str) + " from " + negative["speaker"].astype(str)
+        finding.append(
+            f"Some move away from what they hear: {list_names(pairs)}. Only a signed fit "
+            "(--signed, or signed=True) gives them a weight."
+        )
+    if np.count_nonzero(weights > 0) > 1:
+        weights = weights.clip(min=0)
         loudest = weights.sum(axis=0).argmax()
         finding.append(
             f"The most heard is {names[loudest]}, with a total weight of "
@@ -250,8 +266,11 @@ def _caveats(fit: "OpinionFit", panel: Panel) -> list[str]:
             "The paper's method gives no intervals, may give negative weights, and stays wrong "
             "under observation noise however long the panel is."
         )
-    elif not fit.diagnostics.converged:
-        caveats.append("The fit did not converge, so its estimates and intervals may be off.")
+    elif slow := fit.diagnostics.n_wandering:
+        caveats.append(
+            f"For {count(slow, 'agent')}, opinions change too slowly for a panel of this length to "
+            "tell much influence from chance."
+        )
     unknown = fit.undetermined.traits
     if not len(fit.audiences):
         caveats.append(
@@ -267,10 +286,12 @@ def _caveats(fit: "OpinionFit", panel: Panel) -> list[str]:
     if fit.edges is not None:
         n_times = panel.opinions.notna().any(axis=1).sum()
         caveats.append(f"Weak edges may be missing: {n_times:,} times can be too few to show them.")
+    if fit.causes is None:
+        caveats.append("An unseen common cause can look the same as an edge.")
     return [
         *caveats,
-        "An edge means that one agent's opinion foretells another's. A common cause that is not "
-        "among the agents or sources can look the same.",
+        "An edge means that a change in one agent's opinion foretells a change in another's. Only "
+        "an experiment can show that it causes it.",
     ]
 
 
@@ -291,6 +312,10 @@ def _values(fit: "OpinionFit", scale: Scale) -> dict[str, Any]:
             name: getattr(fit, name)
             for name in ("noise_bound", "process_noise", "observation_noise")
         },
-        "edges": None if fit.edges is None else fit.edges.to_dict("records"),
+        **{
+            name: None if (edges := getattr(fit, name)) is None else edges.to_dict("records")
+            for name in ("edges", "negative_edges")
+        },
+        "causes": None,
         "diagnostics": fit.diagnostics and asdict(fit.diagnostics),
     }
