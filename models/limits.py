@@ -14,6 +14,7 @@ from swaynet.agents.parameters import Slots
 from swaynet.agents.pooling import log_linear
 from swaynet.equations import log_mixture
 from swaynet.models.hooks import Hooks
+from swaynet.models.mixture import TIED, predict_mixture
 
 Floats = NDArray[np.float64]
 
@@ -27,7 +28,7 @@ class Limit:
     Attributes
     ----------
     belief : DataFrame
-        Agent by hypothesis. NaN where theory does not say, as among tied hypotheses.
+        Agent by hypothesis. NaN where theory does not say, and `reason` then tells why.
     hypothesis : Series
         The hypothesis on which each agent settles, or None if there is no single one.
     tied : Series of bool
@@ -36,7 +37,11 @@ class Limit:
         The limit of ``log belief / step``: 0 for the best hypotheses, negative for the others.
         Known only under log-linear pooling, and NaN otherwise.
     exact : bool
-        False if `belief` is only near the long-run mean of beliefs that keep fluctuating.
+        False if some beliefs may keep fluctuating, as they can under linear pooling.
+    error : Series
+        About how far the long-run mean of each agent's beliefs lies from `belief`: at most 0.1.
+    reason : Series
+        Why there is no prediction for an agent, or None if there is one.
     """
 
     belief: pd.DataFrame
@@ -44,15 +49,26 @@ class Limit:
     tied: pd.Series
     rates: pd.DataFrame
     exact: bool
+    error: pd.Series
+    reason: pd.Series
+
+    def explain(self) -> list[str]:
+        """Return a sentence for each reason why some agents' beliefs are not predicted."""
+        counts, n_agents = self.reason.value_counts(), len(self.reason)
+        return [
+            f"No prediction for {n:,} of {n_agents:,} agents: for each, {reason}."
+            for reason, n in counts.items()
+        ]
 
     def __repr__(self) -> str:
-        return f"{self._title()}\n{self._table()!r}"
+        return "\n".join([*self._heading(), repr(self._table())])
 
     def _repr_html_(self) -> str:
-        return f"<p>{self._title()}</p>{self._table()._repr_html_()}"
+        return f"<p>{'<br>'.join(self._heading())}</p>{self._table()._repr_html_()}"
 
-    def _title(self) -> str:
-        return f"Limiting beliefs{'' if self.exact else ' (approximate)'}, {self.tied.sum()} tied"
+    def _heading(self) -> list[str]:
+        rough = f" (approximate, to about {self.error.max():.2g})" * bool(self.error.max() > 0)
+        return [f"Limiting beliefs{rough}, {self.tied.sum()} tied", *self.explain()]
 
     def _table(self) -> pd.DataFrame:
         return pd.concat([self.belief, self.hypothesis.rename("settles on")], axis=1)
@@ -95,9 +111,12 @@ def predict_limit(arrays: LearnerArrays, hooks: Hooks, pooling: Pooling, labels:
         rates = _rates(structure.spread(by_component), margin)
         belief, exact = _collapse(rates == 0), True
         tied = np.isnan(belief).any(axis=1)
+        errors, reason = np.where(tied, np.nan, 0), np.where(tied, TIED, np.array(None))
     else:
-        belief, tied, exact = _mixture(arrays, _rates(by_component, margin) == 0, margin)
-        rates = np.full_like(belief, np.nan)
+        own = _agent_divergences(arrays, np.flatnonzero(arrays.wiring.present))[0]
+        belief, errors, reason = predict_mixture(arrays, _rates(by_component, margin) == 0, own)
+        rates, tied = np.full_like(belief, np.nan), reason == TIED
+        exact = bool((tied | (errors == 0)).all())
     settled = np.abs(belief - 1) < _TIE
     chosen = np.where(settled.any(axis=1), labels.to_numpy(object)[settled.argmax(axis=1)], None)
     return Limit(
@@ -106,6 +125,8 @@ def predict_limit(arrays: LearnerArrays, hooks: Hooks, pooling: Pooling, labels:
         tied=pd.Series(tied, agents, name="tied"),
         rates=pd.DataFrame(rates, agents, labels),
         exact=exact,
+        error=pd.Series(errors, agents, name="error"),
+        reason=pd.Series(reason, agents, dtype=object, name="reason"),
     )
 
 
@@ -148,38 +169,3 @@ def _agent_divergences(arrays: LearnerArrays, slots: Slots) -> tuple[Floats, flo
                 )
                 error = max(error, bound)
     return values[slots], error
-
-
-def _mixture(
-    arrays: LearnerArrays, best: NDArray[np.bool_], margin: float
-) -> tuple[Floats, NDArray[np.bool_], bool]:
-    """Return the beliefs under linear pooling, who is tied, and whether the beliefs are a limit.
-
-    A component holds its ``best`` hypothesis only if that is each member's own best. A receiver
-    follows the senders only if her own evidence cannot outgrow the weight that she gives away.
-    """
-    network, slots = arrays.wiring.network, np.flatnonzero(arrays.wiring.present)
-    structure, own = network.structure, _agent_divergences(arrays, slots)[0]
-    reaching = structure.spread(best.astype(float)) > _TIE
-    # How much faster than by those that reach her, her signals back another hypothesis.
-    lead = np.where(reaching, own, np.inf).min(axis=1) - own.min(axis=1)
-    divided = np.bincount(structure.component + 1, lead > margin)[1:] > 0
-    tied = structure.spread((best.sum(axis=1) > 1).astype(float)) > _TIE
-    with np.errstate(divide="ignore"):
-        headstrong = lead + np.log(network.normalized().weights.diagonal()) > margin
-    belief = structure.spread(best.astype(float))
-    belief[tied | headstrong | (structure.spread(divided.astype(float)) > _TIE)] = np.nan
-    return belief, tied, _is_limit(arrays, slots, reaching, own <= margin)
-
-
-def _is_limit(
-    arrays: LearnerArrays, slots: Slots, reaching: NDArray[np.bool_], true: NDArray[np.bool_]
-) -> bool:
-    """Return whether nobody can tell apart the hypotheses that reach her, or backs another."""
-    first, alike = reaching.argmax(axis=1), np.zeros_like(reaching)
-    for assignment, members in arrays.likelihoods.groups(slots):
-        at = np.searchsorted(slots, members)
-        table = assignment.strategy.table[arrays.likelihoods.row[members]]
-        alike[at] = (table == table[np.arange(len(at)), first[at], None]).all(axis=2)
-    content = true[np.arange(len(slots)), first] | alike.all(axis=1)
-    return bool((alike | ~reaching).all() and content.all())

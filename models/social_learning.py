@@ -15,7 +15,12 @@ from swaynet.models.base import NetworkModel
 from swaynet.models.belief_engine import BeliefEngine, checked_ratios
 from swaynet.models.evidence import Evidence
 from swaynet.models.limits import Limit, component_divergences, predict_limit
+from swaynet.models.sender_noise import component_noise
 from swaynet.networks import InfluenceNetwork, label_index
+
+_MOST_COMPONENTS = (
+    1000  # Whose noise is attached: pandas copies it in every operation on the table.
+)
 
 
 class SocialLearningModel(NetworkModel):
@@ -91,7 +96,9 @@ class SocialLearningModel(NetworkModel):
     def divergences(self) -> pd.DataFrame:
         """Return the KL divergences, hypothesis by sending component.
 
-        Each is the mean over the component's members under its Perron vector.
+        Each is the mean over the component's members under its Perron vector. For up to 1,000
+        components, ``attrs["noise"][component][hypothesis][hypothesis]`` holds, under the labels as
+        text, the covariance of the component's evidence in one step. `estimate_influence` uses it.
 
         Raises
         ------
@@ -99,7 +106,17 @@ class SocialLearningModel(NetworkModel):
             If they would depend on a sender's recorded signals, or on a hook that she overrides.
         """
         values = component_divergences(self.arrays, self.hooks)[0]
-        return pd.DataFrame(values.T, self.hypotheses, pd.RangeIndex(len(values), name="component"))
+        table = pd.DataFrame(values.T, self.hypotheses).rename_axis(columns="component")
+        if len(values) <= _MOST_COMPONENTS:
+            names = [str(label) for label in self.hypotheses]
+            table.attrs["noise"] = {
+                str(k): {
+                    h: dict(zip(names, row, strict=True))
+                    for h, row in zip(names, rows, strict=True)
+                }
+                for k, rows in enumerate(component_noise(self.arrays).tolist())
+            }
+        return table
 
     def limit(self) -> Limit:
         """Return where theory says that beliefs end, without simulating.

@@ -2,7 +2,8 @@
 
 Under linear pooling, theory has a receiver mix the camps' beliefs by their aggregate weights. That
 is exact only if her own signals cannot tell the camps' hypotheses apart. Here they can, so her
-beliefs keep moving around the mixture.
+beliefs keep moving around the mixture. At a larger distance her own signals take over, and theory
+makes no prediction.
 """
 
 from functools import partial
@@ -35,8 +36,9 @@ def main(seed: int = 1, out: Path | None = None) -> None:
         )
         gap = (table["theory"] - table["simulation"]).abs().max(axis=None)
         print(f"Mean beliefs over steps 2,500 to 5,000 under {pooling} pooling")
-        print(table.round(3).to_string())
-        print(f"Theory is {'exact' if limit.exact else 'approximate'}; largest gap: {gap:.3f}\n")
+        print(table.round(3).to_string(na_rep="-"))
+        verdict = f"Theory is {'exact' if limit.exact else 'approximate'}; largest gap: {gap:.3f}"
+        print(*limit.explain() or [verdict], "", sep="\n")
 
         early = beliefs.data.log_belief.sel(agent=audience[0], step=slice(200))
         viz.plot_beliefs(early, limit=limit.belief, ax=ax)

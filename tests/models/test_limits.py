@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
-from scipy.stats import norm
+from scipy.stats import multivariate_normal, norm
 
 from swaynet.agents import (
+    Correlated,
     Gaussian,
     Learner,
     LinearPooling,
@@ -12,6 +14,7 @@ from swaynet.agents import (
 )
 from swaynet.models import SocialLearningModel
 from swaynet.networks import InfluenceNetwork, weak_graph
+from swaynet.observers import BeliefObserver
 
 THREE = Gaussian([-1, 0, 1])
 
@@ -94,9 +97,76 @@ def test_linear_pooling_is_undetermined_where_the_mixture_is_no_guide():
     assert headstrong.belief.isna().any(axis=1).to_dict() == {"left": 0, "r": 1, "right": 0}
 
 
-@pytest.mark.parametrize(("lead", "headstrong"), [(0.6, False), (0.8, True)])
-def test_a_receiver_is_headstrong_once_her_lead_outweighs_her_listening(lead, headstrong):
-    # She keeps half of her belief at each step, so the threshold is log 2.
-    likelihood = Gaussian(np.sqrt(2 * lead) * np.array([-1, 0, 1]))
-    belief = two_sides(0.3, LinearPooling(), likelihood).limit().belief.loc["r"]
-    np.testing.assert_allclose(belief, np.nan if headstrong else [0.3, 0, 0.7])
+def mean_beliefs(model):
+    observer = model.observe(BeliefObserver())
+    model.run(4000)
+    return np.exp(observer.data.log_belief[1000:]).mean("step").to_pandas()
+
+
+def audience(openness, scale, truths=(-1, 1, 0)):
+    """Eight receivers who all hear each other, and give ``openness`` to two senders."""
+    weights = np.eye(10)
+    weights[2:] = 0.7 * openness, 0.3 * openness, *[(1 - openness) / 8] * 8
+    model = SocialLearningModel(InfluenceNetwork.from_matrix(weights), LinearPooling(), rng=1)
+    model.add(Learner, [0, 1], likelihood=THREE, truth=norm(list(truths[:2])))
+    likelihood = Gaussian(scale * np.array([-1, 0, 1]))
+    model.add(Learner, range(2, 10), likelihood=likelihood, truth=norm(truths[2]))
+    return model
+
+
+@pytest.mark.parametrize(("openness", "scale"), [(0.7, 1), (0.3, 0.5), (0.02, 0.05)])
+def test_a_predicted_mixture_misses_by_about_its_error(openness, scale):
+    model = audience(openness, scale)
+    limit = model.limit()
+    miss = (mean_beliefs(model) - limit.belief).abs().max(axis=1)[2:]
+    assert limit.reason.isna().all()
+    np.testing.assert_allclose(miss, limit.error[2:], rtol=0.5, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("case", "words"),
+    [
+        ((0.02, 1), "keep alive"),
+        ((0.6, 2.5), "keep alive"),
+        ((0.25, 0.3, (-1, 1, 1)), "push her"),
+    ],
+)
+def test_a_mixture_that_fails_is_not_predicted(case, words):
+    model = audience(*case)
+    limit = model.limit()
+    mixture = model.network.structure.spread(limit.belief[:2])
+    assert (mean_beliefs(model) - mixture)[2:].abs().max(axis=1).min() > 0.1
+    assert limit.belief.isna().all(axis=1).tolist() == [False] * 2 + [True] * 8
+    assert words in limit.reason[2]
+    assert "No prediction for 8 of 10 agents" in repr(limit)
+
+
+@pytest.mark.parametrize(("truth", "collapses"), [(-1, True), (-1.3, True), (-0.6, False)])
+def test_a_linear_group_need_not_settle_on_its_nearest_hypothesis(truth, collapses):
+    model = SocialLearningModel(
+        InfluenceNetwork.from_matrix(np.ones((20, 20))), LinearPooling(), rng=1
+    )
+    model.add(Learner, range(20), likelihood=THREE, truth=norm(truth))
+    limit = model.limit()
+    assert (mean_beliefs(model)[0] > 0.99).all() == collapses
+    assert limit.hypothesis.tolist() == [0 if collapses else None] * 20
+
+
+def test_recorded_signals_leave_linear_pooling_unpredicted():
+    model = two_sides(0.3, LinearPooling())
+    model.agent("r").truth = Recorded(np.zeros((3, 1)))
+    assert "not known" in model.limit().reason["r"]
+
+
+@pytest.mark.parametrize("correlation", [None, 0.8])
+def test_divergences_bring_the_noise_of_the_perron_mean(correlation):
+    model = SocialLearningModel(InfluenceNetwork.from_matrix([[0.9, 0.1], [0.3, 0.7]]))
+    covariance = np.array([[1, 2 * (correlation or 0)], [2 * (correlation or 0), 4]])
+    truth = (
+        Correlated(multivariate_normal([0, 1], covariance)) if correlation else norm([0, 1], [1, 2])
+    )
+    model.add(SendingAgent, [0, 1], likelihood=THREE, truth=truth)
+    perron, means = np.array([0.75, 0.25]), [-1, 0, 1]
+    noise = pd.DataFrame(model.divergences().attrs["noise"]["0"])
+    expected = perron @ covariance @ perron * np.outer(means, means)
+    np.testing.assert_allclose(noise, expected, rtol=0.06, atol=1e-9)

@@ -107,11 +107,11 @@ def verdict(model: Any) -> str:
     if not tracker.learns:
         now, theory = _moments(model.opinions), prediction is not None and _moments(prediction)
     elif prediction is not None and not tracker.collapses:
-        now, theory = (
-            _mean_belief(model.beliefs[audience]),
-            _mean_belief(prediction.belief[audience]),
-        )
-        theory += "" if prediction.exact else ", roughly"
+        now, reasons = _mean_belief(model.beliefs[audience]), prediction.reason[audience].dropna()
+        if len(reasons):
+            whom = f"{len(reasons):,} of {audience.sum():,} agents"
+            return f"Simulation: {now}. No prediction for {whom}: for each, {reasons.iloc[0]}."
+        theory = _mean_belief(prediction.belief[audience]) + ", roughly" * (not prediction.exact)
     else:
         now = _tally(model.log_beliefs[audience])
         theory = prediction is not None and _tally(prediction.rates[audience])
