@@ -1,31 +1,35 @@
 """Who listens to whom, from the shared beliefs of every agent.
 
 Under log-linear pooling, an agent's next log-belief ratios are the weighted mean of those she last
-heard, plus the evidence of a new signal. That evidence is independent of the past, so her weights
-are the coefficients of a regression.
+heard, discounted by her memory, plus the evidence of a new signal. That evidence is independent of
+the past, so her weights are the coefficients of a regression.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
-from scipy.linalg import solve_triangular
+from scipy.linalg import helmert
 from scipy.sparse import csr_array
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtrit
 
+from swaynet.inference.beliefs.checks import discoveries, faults, p_values, pooling_gap
 from swaynet.inference.beliefs.records import BeliefRecord, as_record
-from swaynet.inference.beliefs.simplex import best_weights
+from swaynet.inference.beliefs.regression import QUIETEST, Regression, Row
 from swaynet.networks import InfluenceNetwork
 
 MOST_SPEAKERS = 500  # Per listener. Time grows with the cube of this.
 MOST_DIRECTIONS = 4
 SPARE_MOVES = 10  # To measure the noise with.
-QUIETEST = 1e-6  # The least noise believed, as a share of a typical move.
-FALSE_DISCOVERIES = 0.05
+# Where a listener has almost no noise, even rounding breaks the fit. If the model does not fit, her
+# quiet directions are tried as if they had these shares of her largest noise.
+NOISE_FLOORS = (0.01, 0.3)
+POOLING_MOVES = 400  # Enough to tell linear pooling from log-linear.
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,10 +44,23 @@ class NetworkEstimate:
     candidates : DataFrame
         One row for each pair that was tried, with the columns ``listener``, ``speaker``,
         ``weight``, ``lower`` and ``upper`` (95%), ``supported`` and ``undetermined``.
+    memory : Series
+        How much of her pooled log belief each agent keeps: 1, as under Bayes' rule, unless the
+        record shows that she discounts it.
+    faults : Series
+        For each agent whom the model does not fit, how it fails. None of her edges is supported,
+        and all her weights are undetermined.
     """
 
     network: InfluenceNetwork
     candidates: pd.DataFrame
+    memory: pd.Series
+    faults: pd.Series
+
+    @property
+    def fits(self) -> bool:
+        """Whether the record passes every check of the model."""
+        return self.faults.empty
 
     @cached_property
     def weights(self) -> pd.DataFrame:
@@ -73,20 +90,31 @@ class NetworkEstimate:
         ]
         return pd.DataFrame(values, agents.rename("listener"), agents.rename("speaker"))
 
-    def _heading(self) -> str:
-        return (
-            f"{self.network.n_edges} supported edges among {len(self.network)} agents; "
-            f"{self.candidates.undetermined.sum()} of {len(self.candidates)} weights undetermined"
+    def _heading(self) -> list[str]:
+        n_agents, pairs = len(self.network), self.candidates
+        n_others = self.network.n_edges - np.count_nonzero(self.network.weights.diagonal())
+        lines = [
+            f"The model does not fit {n} of {n_agents} agents, whose edges are undetermined: {how}"
+            for how, n in self.faults.value_counts().items()
+        ]
+        lines.append(
+            f"{self.network.n_edges} supported edges among {n_agents} agents, {n_others} of them "
+            f"to others; {pairs.undetermined.sum()} of {len(pairs)} weights undetermined"
         )
+        if len(kept := self.memory[self.memory < 1]):
+            lines.append(
+                f"{len(kept)} discount their past, with a median memory of {kept.median():.3g}"
+            )
+        return lines
 
     def _edges(self) -> pd.DataFrame:
         return self.candidates.query("supported").loc[:, :"upper"].round(3).reset_index(drop=True)
 
     def __repr__(self) -> str:
-        return f"{self._heading()}\n{self._edges()}"
+        return "\n".join([*self._heading(), *[str(self._edges())] * bool(self.network.n_edges)])
 
     def _repr_html_(self) -> str:
-        return f"<p>{self._heading()}</p>{self._edges().to_html(max_rows=30)}"
+        return f"<p>{'<br>'.join(self._heading())}</p>{self._edges().to_html(max_rows=30)}"
 
 
 def estimate_network(
@@ -95,7 +123,8 @@ def estimate_network(
     """Estimate the weight that each agent gives to each other, from everyone's shared beliefs.
 
     Nothing need be known of the likelihoods or the true distributions. The agents must pool
-    log-linearly, on a network that does not change, and hear nobody outside the record.
+    log-linearly, on a network that does not change, and hear nobody outside the record. The
+    residuals are checked for signs of anything else; see `NetworkEstimate.faults`.
 
     Parameters
     ----------
@@ -117,36 +146,66 @@ def estimate_network(
     [[1.0, 0.0], [0.3, 0.7]]
     """
     record = as_record(log_shared)
-    ratios = _ratios(record)
-    consecutive = (np.diff(record.steps) == 1) & (record.steps[:-1] > 0)
-    rows, columns, found = [], [], []
-    for listeners, speakers in _audiences(record.agents, network):
-        seen = record.seen[:-1, speakers].all(axis=1) & record.seen[1:, listeners].all(axis=1)
-        moves = np.flatnonzero(consecutive & seen)
-        n_directions = min(ratios.shape[2], (len(moves) - SPARE_MOVES) // (len(speakers) + 3))
-        if n_directions < 1:
-            raise ValueError(
-                f"too few steps: agent {record.agents[listeners[0]]} may listen to {len(speakers)} "
-                f"agents, which takes {len(speakers) + 3 + SPARE_MOVES} pairs of consecutive steps "
-                f"at which all of them were recorded; got {len(moves)}"
-            )
-        before, after = ratios[np.ix_(moves, speakers)], ratios[np.ix_(moves + 1, listeners)]
-        found += _regress(before[..., :n_directions], after[..., :n_directions])
-        rows.append(np.repeat(listeners, len(speakers)))
-        columns.append(np.tile(speakers, len(listeners)))
-    return _collect(record.agents, np.concatenate(rows), np.concatenate(columns), np.hstack(found))
+    audiences = [_audience(record, *group) for group in _groups(record.agents, network)]
+    rows, found = _fit(record, audiences, 0.0)
+    for floor in NOISE_FLOORS:
+        if np.count_nonzero(found) and min(row.quietest for row in rows) < floor:
+            other = _fit(record, audiences, floor)
+            rows, found = min((rows, found), other, key=lambda fit: np.count_nonzero(fit[1]))
+    return _collect(record.agents, audiences, rows, found)
 
 
-def _ratios(record: BeliefRecord) -> NDArray[np.float64]:
-    """Return the log-belief ratios that move the most, scaled to a typical move."""
-    ratios = record.log_shared - record.log_shared.mean(axis=2, keepdims=True)
-    moves = np.diff(ratios, axis=0)[record.seen[1:] & record.seen[:-1]]
+class _Audience(NamedTuple):
+    """Listeners with the same possible speakers, and the rows from which all of them moved on."""
+
+    listeners: NDArray[np.intp]
+    speakers: NDArray[np.intp]
+    moves: NDArray[np.intp]
+
+
+def _audience(
+    record: BeliefRecord, listeners: NDArray[np.intp], speakers: NDArray[np.intp]
+) -> _Audience:
+    seen = record.seen[:-1, speakers].all(axis=1) & record.seen[1:, listeners].all(axis=1)
+    moves = np.flatnonzero(seen & (np.diff(record.steps) == 1) & (record.steps[:-1] > 0))
+    if len(moves) < (needed := len(speakers) + 3 + SPARE_MOVES):
+        raise ValueError(
+            f"too few steps: agent {record.agents[listeners[0]]} may listen to {len(speakers)} "
+            f"agents, which takes {needed} pairs of consecutive steps at which all of them were "
+            f"recorded; got {len(moves)}"
+        )
+    return _Audience(listeners, speakers, moves)
+
+
+def _fit(
+    record: BeliefRecord, audiences: list[_Audience], floor: float
+) -> tuple[list[Row], NDArray[np.object_]]:
+    """Return every listener's regression, and her fault or None."""
+    axes, rows, gaps = _axes(record), [], []
+    ratios = record.log_shared @ axes
+    for listeners, speakers, moves in audiences:
+        used = ratios[..., : (len(moves) - SPARE_MOVES) // (len(speakers) + 3)]
+        # Where the step before is missing, the step itself stands in, which adds nothing.
+        earlier = moves - (np.diff(moves, prepend=-2) == 1)
+        heard = used[:, speakers]
+        regression = Regression(heard[moves], heard[earlier])
+        first = record.log_shared[np.ix_(moves[:POOLING_MOVES], speakers)]
+        for listener in listeners:
+            rows.append(regression.fit(used[moves + 1, listener], floor))
+            gaps.append(pooling_gap(rows[-1], first) @ axes)
+    return rows, faults(rows, [group.moves for group in audiences for _ in group.listeners], gaps)
+
+
+def _axes(record: BeliefRecord) -> NDArray[np.float64]:
+    """Return the contrasts of log beliefs that move the most, scaled to a typical move."""
+    contrasts = helmert(len(record.hypotheses)).T
+    moves = np.diff(record.log_shared @ contrasts, axis=0)[record.seen[1:] & record.seen[:-1]]
     sizes, axes = np.linalg.eigh(moves.T @ moves / max(len(moves), 1))
     n_moving = np.count_nonzero(sizes > QUIETEST**2 * sizes[-1]).clip(1, MOST_DIRECTIONS)
-    return ratios @ (axes[:, ::-1][:, :n_moving] / (np.sqrt(sizes[-1]) or 1))
+    return contrasts @ axes[:, ::-1][:, :n_moving] / (np.sqrt(sizes[-1]) or 1)
 
 
-def _audiences(
+def _groups(
     agents: pd.Index, network: InfluenceNetwork | None
 ) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
     """Yield groups of listeners with the speakers they may all hear, as positions in ``agents``."""
@@ -172,64 +231,41 @@ def _audiences(
     yield from groups
 
 
-def _regress(before: NDArray[np.float64], after: NDArray[np.float64]) -> list[NDArray[np.float64]]:
-    """Return each listener's weights, the ends of their intervals and their p-values, stacked.
-
-    Both arguments are over (move, agent, direction). A listener's noise is measured on what no mix
-    of the speakers' directions explains. It is often singular, which pins the weights exactly.
-    """
-    n_moves, n_speakers, n_directions = before.shape
-    before, after = before - before.mean(axis=0), after - after.mean(axis=0)
-    basis, triangle = np.linalg.qr(before.reshape(n_moves, -1))
-    freedom = n_moves - 1 - len(triangle)
-    left = freedom - n_directions + 1  # Weighting by an estimated covariance has this price.
-    found = []
-    for own in after.swapaxes(0, 1):
-        explained = basis.T @ own
-        _, noise, axes = np.linalg.svd(own - basis @ explained, full_matrices=False)
-        whitening = axes / np.maximum(noise / np.sqrt(freedom), QUIETEST)[:, None]
-        misfits = triangle.reshape(-1, n_speakers, n_directions) - explained[:, None]
-        misfits = _triangle((whitening @ misfits.mT).reshape(-1, n_speakers))
-        free, errors = _least_squares(misfits)
-        errors = np.maximum(errors * freedom / left, 1e-12)  # A lone weight is exactly 1.
-        margins, p_values = stdtrit(left, 0.975) * errors, stdtr(left, -free / errors)
-        found.append(np.array([best_weights(misfits), free - margins, free + margins, p_values]))
-    return found
-
-
-def _least_squares(misfits: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return weights of any sign that sum to one, and their standard errors."""
-    n = misfits.shape[1]
-    # The last weight takes what the others leave. A faint ridge keeps duplicates finite.
-    system = np.vstack([misfits, 0.01 * np.eye(n)])
-    system[:, :-1] -= system[:, -1:]
-    triangle = _triangle(system)
-    inverse = solve_triangular(triangle[:-1, :-1], np.eye(n - 1))
-    inverse = np.vstack([inverse, -inverse.sum(axis=0)])
-    return np.eye(n)[-1] - inverse @ triangle[:-1, -1], np.linalg.norm(inverse, axis=1)
-
-
-def _triangle(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return a square triangular matrix whose columns have the same inner products."""
-    return np.asarray(np.linalg.qr(matrix, mode="r"))
-
-
 def _collect(
-    agents: pd.Index, rows: NDArray[np.intp], columns: NDArray[np.intp], found: NDArray[np.float64]
+    agents: pd.Index, audiences: list[_Audience], rows: list[Row], found: NDArray[np.object_]
 ) -> NetworkEstimate:
-    from scipy.stats import false_discovery_control
+    sizes, unfit = np.array([len(row.weights) for row in rows]), found.astype(bool)
+    listeners = np.arange(len(agents)).repeat(sizes)
+    speakers = np.concatenate(
+        [np.tile(group.speakers, len(group.listeners)) for group in audiences]
+    )
+    weights, coefficients, errors, scores = np.hstack(
+        [(row.weights, row.coefficients[:-1], row.errors[:-1], row.scores) for row in rows]
+    )
+    memory, freedom = np.array([(row.memory, row.freedom) for row in rows]).T
+    chances = np.where(unfit[listeners], 1, p_values(rows, scores, freedom[listeners]))
+    supported = np.zeros(len(weights), bool)
+    for family in (listeners == speakers, listeners != speakers):  # Sure self-loops excuse nothing.
+        supported[family] = discoveries(chances[family])
 
-    weights, lower, upper, p_values = found
-    undetermined = (lower < 0) & (upper > 1)
-    supported = (false_discovery_control(p_values) < FALSE_DISCOVERIES) & (weights > 0)
+    margins = np.where(unfit[listeners], np.inf, stdtrit(freedom, 0.975)[listeners] * errors)
+    lower, upper = (coefficients + np.outer([-1, 1], margins)) / memory.clip(QUIETEST)[listeners]
+    lone = ((sizes == 1) & ~unfit)[listeners]
+    lower[lone] = upper[lone] = 1
+    supported = lone | supported & (weights > 0)
     candidates = {
-        "listener": agents[rows],
-        "speaker": agents[columns],
+        "listener": agents[listeners],
+        "speaker": agents[speakers],
         "weight": weights,
         "lower": lower.clip(0, weights),
         "upper": upper.clip(weights, 1),
         "supported": supported,
-        "undetermined": undetermined,
+        "undetermined": (lower < 0) & (upper > 1),
     }
-    matrix = csr_array((weights * supported, (rows, columns)), shape=(len(agents),) * 2)
-    return NetworkEstimate(InfluenceNetwork.from_matrix(matrix, agents), pd.DataFrame(candidates))
+    matrix = csr_array((weights * supported, (listeners, speakers)), shape=(len(agents),) * 2)
+    return NetworkEstimate(
+        InfluenceNetwork.from_matrix(matrix, agents),
+        pd.DataFrame(candidates),
+        pd.Series(np.where(unfit, np.nan, memory), agents, name="memory"),
+        pd.Series(found, agents, dtype=object, name="fault")[unfit],
+    )

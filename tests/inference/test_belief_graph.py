@@ -2,10 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy.signal import lfilter
 from scipy.special import log_softmax
 
+from swaynet.experiments import set_up_learning
 from swaynet.inference import estimate_network
 from swaynet.networks import InfluenceNetwork, weak_graph
+from swaynet.observers import BeliefObserver
 
 
 def simulate(weights, means, n_steps, rng, signals=None, prior_spread=1):
@@ -94,3 +97,91 @@ def test_records_that_cannot_serve_are_refused():
         estimate_network(log_shared[::2])
     with pytest.raises(ValueError, match="the limit is 500"):
         estimate_network(np.full((2, 501, 2), np.log(0.5)))
+
+
+def between(estimate):
+    return len(estimate.candidates.query("supported and listener != speaker"))
+
+
+def lingering(rng, shape, kept):
+    return lfilter([np.sqrt(1 - kept**2)], [1, -kept], rng.normal(size=shape), axis=0)
+
+
+def unheard(rng, signals, memory=1.0):
+    """Return the beliefs of agents who hear nobody."""
+    evidence = (
+        -(((signals + rng.uniform(-1, 1, signals.shape[1]))[..., None] - [-1, 0, 1]) ** 2) / 2
+    )
+    return log_softmax(lfilter([1], [1, -memory], evidence, axis=0), axis=2)
+
+
+@pytest.mark.parametrize("memory", [1, 0.9])
+@pytest.mark.parametrize("shared", [0, 1.5])
+def test_agents_who_hear_nobody_get_no_edges(memory, shared):
+    rng, found = np.random.default_rng(0), []
+    for _ in range(20):
+        signals = rng.normal(size=(300, 20)) + shared * rng.normal(size=(300, 1))
+        found.append(estimate_network(unheard(rng, signals, memory)))
+    assert np.mean([between(estimate) > 0 for estimate in found]) <= 0.1
+    assert np.mean([estimate.fits for estimate in found]) >= 0.9
+    np.testing.assert_allclose(np.nanmedian([e.memory for e in found]), memory, atol=0.01)
+
+
+def test_each_agents_memory_is_told_apart_from_her_weights():
+    rng = np.random.default_rng(0)
+    truth, memory = graph(rng).weights.toarray(), np.tile([1, 0.9, 0.6], 4)
+    log_shared = simulate(memory[:, None] * truth, rng.normal(size=(12, 3)), 100, rng)
+    estimate = estimate_network(log_shared)
+    np.testing.assert_allclose(estimate.memory, memory, atol=1e-6)
+    np.testing.assert_allclose(estimate.weights, truth, atol=1e-6)
+    assert "8 discount their past" in repr(estimate)
+
+
+@pytest.mark.parametrize(
+    "common",
+    [
+        lambda rng: 0.7 * lingering(rng, (1000, 1), 0.9),
+        lambda rng: lingering(rng, (1000, 6), 0.6),
+        lambda rng: rng.normal(size=1001)[np.arange(1000)[:, None] + np.arange(6) % 2],
+    ],
+    ids=["mood", "lingering signals", "the same news late"],
+)
+def test_signals_that_are_correlated_in_time_are_reported_first(common):
+    rng = np.random.default_rng(0)
+    estimate = estimate_network(unheard(rng, rng.normal(size=(1000, 6)) + common(rng)))
+    assert repr(estimate).startswith("The model does not fit")
+    assert estimate.network.n_edges == 0
+    assert estimate.undetermined.all(axis=None)
+
+
+def test_an_unrecorded_speaker_is_noticed():
+    rng, truth = np.random.default_rng(0), 0.7 * np.eye(7)
+    truth[:, 6] += 0.3
+    estimate = estimate_network(simulate(truth, [-1, 0, 1], 1000, rng)[:, :6])
+    assert not estimate.fits
+    assert estimate.network.n_edges == 0
+
+
+def test_linear_pooling_is_named():
+    setup = set_up_learning(graph(np.random.default_rng(0)), linear=True, rng=0)
+    beliefs = setup.model.observe(BeliefObserver())
+    setup.model.run(400)
+    assert estimate_network(beliefs.data.log_shared).faults.str.contains("linearly").sum() == 12
+
+
+def test_rounding_leaves_the_edges():
+    rng = np.random.default_rng(0)
+    truth = graph(rng).weights.toarray()
+    estimate = estimate_network(simulate(truth, [-1, 0, 1], 3000, rng).round(2))
+    assert estimate.fits
+    np.testing.assert_allclose(estimate.weights, truth, atol=0.06)
+
+
+def test_one_agent_who_departs_from_the_model_leaves_the_others_their_edges():
+    rng = np.random.default_rng(0)
+    truth = graph(rng).weights.toarray()
+    signals = rng.normal(size=(1000, 12))
+    signals[:, 11] = lingering(rng, 1000, 0.7)
+    estimate = estimate_network(simulate(truth, [-1, 0, 1], 1000, rng, signals))
+    assert estimate.faults.index.tolist() == [11]
+    assert (estimate.network.weights.sum(axis=1) > 0).tolist() == [True] * 11 + [False]
