@@ -60,15 +60,14 @@ def influence(
     from swaynet.files import list_names
 
     log_shared = _read(beliefs, reading)
-    if agents:
-        labels = log_shared.get_index("agent").map(str)
-        if unknown := [name for name in agents if name not in labels]:
-            raise ValueError(
-                f"{beliefs}: {unknown[0]!r} is none of the agents {list_names(labels)}"
-            )
-        log_shared = log_shared.isel(agent=labels.isin(agents))
+    labels = log_shared.get_index("agent").map(str)
+    if unknown := [name for name in agents if name not in labels]:
+        raise ValueError(f"{beliefs}: {unknown[0]!r} is none of the agents {list_names(labels)}")
     hypotheses = log_shared.get_index("hypothesis").tolist()
     table = read_divergences(divergences, hypotheses, encoding=reading["encoding"])
+    if agents:  # The senders' records help to judge the others, so they stay in for now.
+        used = labels.isin(agents) | _likely_senders(log_shared, table)
+        log_shared, labels = log_shared.isel(agent=used), labels[used]
 
     from swaynet.inference import estimate_influence
     from swaynet.observers.recorder import MAX_RECORD_BYTES
@@ -81,8 +80,24 @@ def influence(
                 f"{MAX_RECORD_BYTES / 1e9:g} GB in memory; choose some with --agents or --end"
             )
         estimate = estimate_influence(log_shared.load(), table, method=method)
+    if agents:
+        log_shared = log_shared.isel(agent=labels.isin(agents))
+        estimate = estimate.select(log_shared.get_index("agent"))
     report = report_influence(estimate, log_shared, out, origin=str(beliefs))
     click.echo(report.to_json() if as_json else report)
+
+
+def _likely_senders(log_shared: Any, divergences: Any) -> Any:
+    """Mark the few agents whose beliefs, from first to last, best follow each component's rates."""
+    import numpy as np
+
+    marked = np.zeros(log_shared.sizes["agent"], bool)
+    if log_shared.sizes["step"] > 1:
+        ends = log_shared.isel(step=[0, -1]).transpose("step", "agent", "hypothesis")
+        rates = np.diff(ends, axis=0)[0] / np.diff(ends["step"])
+        for own in divergences.to_numpy().T:
+            marked[(rates + own).var(axis=1).argsort()[:3]] = True
+    return marked
 
 
 def _read(path: Path, reading: dict[str, Any]) -> Any:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from swaynet.files import Table, list_names, match_name, read_table
 
 _HYPOTHESIS_NAMES = ("hypothesis", "state", "theta")
 _BELIEF_NAMES = ("log_shared", "shared", "log_belief", "belief", "probability", "value")
+_NOISE_COLUMNS = ["component", "hypothesis", "other", "covariance"]
 
 
 def read_beliefs(
@@ -108,7 +110,8 @@ def read_divergences(
     r"""Read KL divergences, with a row per hypothesis and a column per sending component.
 
     One column names the ``hypotheses``, which the result follows in labels and order. A table with
-    the hypotheses in its header is turned around.
+    the hypotheses in its header is turned around. If ``NAME.noise.csv`` lies beside ``NAME.csv``,
+    as ``swaynet simulate`` leaves it, the result brings the senders' noise in its ``attrs``.
 
     Examples
     --------
@@ -135,12 +138,44 @@ def read_divergences(
             index = pd.Index(wanted, tupleize_cols=False, name="hypothesis")
             components = sorted(turned.columns, key=lambda name: natural_order(str(name)))
             ordered = turned.loc[[matches[0] for matches in found], components]
-            return ordered.set_axis(index).rename_axis(columns="component")
+            divergences = ordered.set_axis(index).rename_axis(columns="component")
+            if noise_path(path).is_file():
+                divergences.attrs["noise"] = _read_noise(noise_path(path), wanted, encoding)
+            return divergences
     raise table.error(
         f"the beliefs are about the hypotheses {list_names(wanted)}, but the rows here are for "
         f"{list_names(values.index)}; give one row per hypothesis, with its name in this column",
         column=key,
     )
+
+
+def noise_path(path: str | os.PathLike[str]) -> Path:
+    """Return the file that holds the senders' noise for a file of divergences."""
+    return Path(path).expanduser().with_suffix(".noise.csv")
+
+
+def noise_table(divergences: pd.DataFrame) -> pd.DataFrame:
+    """Return the noise that comes with ``model.divergences()`` as the table of that file."""
+    rows = [
+        (component, hypothesis, other, covariance)
+        for component, matrix in divergences.attrs["noise"].items()
+        for hypothesis, row in matrix.items()
+        for other, covariance in row.items()
+    ]
+    return pd.DataFrame(rows, columns=_NOISE_COLUMNS)
+
+
+def _read_noise(path: Path, hypotheses: list[Hashable], encoding: str | None) -> dict:
+    table = read_table(path, encoding=encoding)
+    *keys, value = map(table.column, _NOISE_COLUMNS)
+    labels = [table.labels(key) for key in keys]
+    names = {name: str(h) for h in hypotheses for name in match_name(h, labels[1].cat.categories)}
+    noise: dict = {}
+    numbers = table.numbers([value], required=True)[:, 0].tolist()
+    for component, hypothesis, other, covariance in zip(*labels, numbers, strict=True):
+        row = noise.setdefault(component, {}).setdefault(names.get(hypothesis, hypothesis), {})
+        row[names.get(other, other)] = covariance
+    return noise
 
 
 def _column(table: Table, given: str | None, usual: Sequence[str], option: str) -> Hashable:

@@ -22,6 +22,8 @@ from swaynet.visualization.report import (
 if TYPE_CHECKING:
     from swaynet.inference import InfluenceEstimate
 
+_FIELDS = ("weights", "lower", "upper", "identifiable", "settled")
+
 
 def report_influence(
     estimate: "InfluenceEstimate",
@@ -53,23 +55,29 @@ def report_influence(
         for name, part in {"weight": weights, **ends}.items()
     }
     table = pd.DataFrame({name: part.stack() for name, part in parts.items()})
-    known = weights[estimate.identifiable]
+    known = weights[_trusted(estimate)]
 
     cells = weights.astype(object).fillna("?")
     if ends:
         cells = weights.apply(lambda w: with_interval(w, *(end[w.name] for end in ends.values())))
         cells = cells.replace(r"^- \[", "? [", regex=True)
+    if estimate.settled is not None:
+        table["settled"] = estimate.settled.to_numpy().repeat(weights.shape[1])
+        cells.insert(
+            0, "settled", estimate.settled.map({True: "yes", False: "no"}), allow_duplicates=True
+        )
     plots = []
     if len(known):
         draw = partial(plot_aggregate_weights, known.clip(0, 1), estimate=estimate)
         caption = "Each bar splits one agent's long-run belief among the sending components."
+        caption += " Agents whose weights are in doubt are left out." * (len(known) < len(weights))
         plots.append(Plot("aggregate_weights", caption, draw, (8, min(1.6 + 0.25 * len(known), 6))))
     caption = "The slopes of these lines are what reveals the weights."
     sections = [
         Section(
             "Weight of each sending component"
             + ", with 95% intervals" * bool(ends)
-            + " (? is undetermined)" * (len(known) < len(weights)),
+            + " (? is undetermined)" * (not estimate.identifiable.all()),
             "The weights count all paths from a component to the agent, and sum to one.",
             plots,
             cells.reset_index(allow_duplicates=True),
@@ -92,7 +100,7 @@ def report_influence(
         "components": weights.columns,
         "method": estimate.method,
         "rank": estimate.rank,
-        **{name: getattr(estimate, name) for name in ("weights", "lower", "upper", "identifiable")},
+        **{name: getattr(estimate, name) for name in _FIELDS},
     }
     report = Report(
         "Who sways each agent",
@@ -122,16 +130,28 @@ def _graph(weights: pd.DataFrame) -> dict:
     return graph_file(network, pd.DataFrame({"kind": kinds}, network.index))
 
 
+def _trusted(estimate: "InfluenceEstimate") -> pd.Series:
+    return estimate.identifiable & (True if estimate.settled is None else estimate.settled)
+
+
 def _finding(estimate: "InfluenceEstimate") -> list[str]:
-    known = estimate.weights[estimate.identifiable]
-    if known.empty:
+    known, finding = estimate.weights[_trusted(estimate)], []
+    if not estimate.identifiable.any():
         return ["The beliefs do not determine how much each sending component weighs."]
+    if estimate.settled is not None and (n_unsettled := (~estimate.settled).sum()):
+        finding.append(
+            f"The record is too short to show that the senders' news has reached {n_unsettled:,} "
+            f"of {count(len(estimate.settled), 'agent')}; go by their intervals, or record longer."
+        )
     floor = estimate.weights if estimate.lower is None else estimate.lower
     controls = (floor > 0.5).sum()
     clearly = "" if estimate.lower is None else " clear"
-    finding = [
-        f"Component {known.mean().idxmax()} weighs most, with {known.mean().max():.0%} on average."
-    ]
+    if 2 * len(known) > estimate.identifiable.sum():
+        among = f" over {count(len(known), 'other agent')}" * (len(known) < len(floor))
+        mean = known.mean()
+        finding.append(
+            f"Component {mean.idxmax()} weighs most, with {mean.max():.0%} on average{among}."
+        )
     finding += [
         f"Component {name} holds a{clearly} majority in {n:,} of {count(len(floor), 'agent')}."
         for name, n in controls[controls > 0].nlargest(5).items()
@@ -142,7 +162,7 @@ def _finding(estimate: "InfluenceEstimate") -> list[str]:
 
 
 def _caveats(estimate: "InfluenceEstimate") -> list[str]:
-    from swaynet.inference.beliefs.trajectory import LARGEST_MISFIT
+    from swaynet.inference.beliefs.rates import LARGEST_MISFIT
 
     caveats, n_components = [], estimate.weights.shape[1]
     if estimate.rank < n_components:
@@ -158,11 +178,10 @@ def _caveats(estimate: "InfluenceEstimate") -> list[str]:
         caveats.append("The paper's method uses only the last belief, and gives no intervals.")
     elif len(far := estimate.misfit.index[estimate.misfit > LARGEST_MISFIT]):
         caveats.append(
-            f"No weights explain the beliefs of {list_names(far)} with these divergences."
+            f"No weights explain the beliefs of {list_names(far)} so far with these divergences."
         )
     return [
         *caveats,
-        "The estimates take the divergences as exact, the pooling as log-linear, the network as "
-        "fixed, and the record as long enough for the senders' beliefs to have reached everyone. "
-        "They do not tell along which paths the influence travels.",
+        "The estimates take the divergences as exact, the pooling as log-linear and the network as "
+        "fixed. They do not tell along which paths the influence travels.",
     ]

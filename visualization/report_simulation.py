@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from swaynet.datasets import Scale
+from swaynet.datasets.beliefs import noise_path, noise_table
 from swaynet.files import count
 from swaynet.visualization.beliefs import plot_beliefs
 from swaynet.visualization.network import plot_network
@@ -154,10 +155,13 @@ def _learning(setup: "Setup", observer: Any) -> Report:
         )
     if (settles & (favourite != limit.hypothesis)).any():
         caveats.append("The run is too short to show where all beliefs end; take more steps.")
-    if not settles.all():
-        caveats.append(
-            f"In theory, no single hypothesis wins in {count((~settles).sum(), 'agent')}."
+    if (mixed := ~settles & limit.reason.isna()).any():
+        finding.append(
+            f"In theory, {count(mixed.sum(), 'agent')} will keep a mixture of the senders' beliefs"
+            + f", to within about {limit.error.max():.2g} on average" * bool(limit.error.max())
+            + "."
         )
+    caveats += limit.explain()
     caption = "Colours are the favourite hypotheses, paler for the unsure."
     plot = Plot("network", caption, partial(plot_network, model.network, beliefs), (8, 5))
     formats = dict.fromkeys(("favourite", "in theory"), "{}")
@@ -168,11 +172,17 @@ def _learning(setup: "Setup", observer: Any) -> Report:
         sections.insert(0, Section("The run", plots=[plot]))
     files = {
         "agents.csv": ("Each agent's last beliefs, and her hypothesis in theory.", table),
-        "divergences.csv": (
-            "The senders' KL divergences, for swaynet influence.",
-            model.divergences(),
-        ),
+        **_divergence_files(model.divergences()),
         **graph_file(model.network, table),
     }
     values = {"hypotheses": beliefs.columns, "beliefs": beliefs, "limit": limit.hypothesis}
     return Report("How beliefs moved", [], finding, caveats, sections, files, values.copy)
+
+
+def _divergence_files(divergences: pd.DataFrame) -> dict[str, tuple[str, pd.DataFrame]]:
+    name = "divergences.csv"
+    files = {name: ("The senders' KL divergences, for swaynet influence.", divergences)}
+    if "noise" in divergences.attrs:
+        words = f"The covariance of each component's evidence, which is read along with {name}."
+        files[noise_path(name).name] = (words, noise_table(divergences))
+    return files

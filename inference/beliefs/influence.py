@@ -1,7 +1,8 @@
 """How much each sending component weighs on an agent, judged from her beliefs alone."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,9 +10,11 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from swaynet.inference.beliefs.directions import Directions
 from swaynet.inference.beliefs.pseudo_inverse import pseudo_inverse_weights
-from swaynet.inference.beliefs.records import as_divergences, as_record
-from swaynet.inference.beliefs.trajectory import LARGEST_MISFIT, Directions, trajectory_weights
+from swaynet.inference.beliefs.rates import LARGEST_MISFIT
+from swaynet.inference.beliefs.records import as_divergences, as_noise, as_record
+from swaynet.inference.beliefs.trajectory import trajectory_weights
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,6 +34,9 @@ class InfluenceEstimate:
         95% intervals. That of an undetermined weight spans all values that fit the beliefs.
     misfit : Series, or None from the paper's method
         How far each agent's rates lie from any that the divergences allow, in standard errors.
+    settled : Series of bool, or None from the paper's method
+        Whether the record shows that the senders' news has reached the agent. If not, her weights
+        are only those that her beliefs have followed so far, and her intervals allow for the rest.
     """
 
     weights: pd.DataFrame
@@ -40,11 +46,19 @@ class InfluenceEstimate:
     lower: pd.DataFrame | None = None
     upper: pd.DataFrame | None = None
     misfit: pd.Series | None = None
+    settled: pd.Series | None = None
+
+    def select(self, agents: Sequence[Hashable] | pd.Index) -> "InfluenceEstimate":
+        """Return the estimate for some of its agents."""
+        tables = {name: part for name, part in vars(self).items() if hasattr(part, "loc")}
+        return replace(self, **{name: part.loc[agents] for name, part in tables.items()})
 
     def _heading(self) -> str:
         text = f"Aggregate weights by the {self.method} method"
         if self.rank < (n_components := self.weights.shape[1]):
             text += f"; not identifiable: C has rank {self.rank} for {n_components} components"
+        if self.settled is not None and (n_unsettled := (~self.settled).sum()):
+            text += f"; {n_unsettled} of {len(self.settled)} agents may not have settled"
         return text
 
     def _table(self) -> pd.DataFrame:
@@ -52,7 +66,10 @@ class InfluenceEstimate:
             return self.weights.round(3)
         parts = {"weight": self.weights, "lower": self.lower, "upper": self.upper}
         table = pd.concat(parts, axis=1).swaplevel(axis=1).round(3)
-        return table.iloc[:, np.arange(table.shape[1]).reshape(len(parts), -1).T.ravel()]
+        table = table.iloc[:, np.arange(table.shape[1]).reshape(len(parts), -1).T.ravel()]
+        if self.settled is not None:
+            table["settled", ""] = self.settled
+        return table
 
     def __repr__(self) -> str:
         return f"{self._heading()}\n{self._table()}"
@@ -71,7 +88,8 @@ def estimate_influence(
 
     Under log-linear pooling an agent's log-belief ratios grow at rates that mix the components'
     divergences by these weights (Matta, Bordignon, Santos and Sayed, "Interplay between Topology
-    and Social Learning over Weak Graphs", Theorem 1). Each agent is estimated on her own.
+    and Social Learning over Weak Graphs", Theorem 1). That holds once the senders' news has
+    reached her, which is judged from her record, and from the senders' own if they are included.
 
     Parameters
     ----------
@@ -79,7 +97,8 @@ def estimate_influence(
         Log shared beliefs, as `BeliefObserver` records them: at any steps, and NaN where unseen.
         The rows of a plain array are steps 0, 1, 2 and so on.
     divergences : DataFrame or array of hypothesis by sending component
-        The KL divergence of each component's likelihood from its true distribution.
+        The KL divergence of each component's likelihood from its true distribution. The table of
+        ``model.divergences()`` also brings the senders' noise, which helps to tell who has settled.
     method : {"default", "paper"}
         The default measures the rates over the whole record, discounts the transient, weights by
         the noise, keeps to non-negative weights and gives intervals. The paper's applies a
@@ -111,25 +130,26 @@ def estimate_influence(
     def labelled(values: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(values, record.agents, table.columns)
 
-    lower = upper = misfit = None
+    lower = upper = misfit = settled = None
     if method == "paper":
         values = pseudo_inverse_weights(record, table.to_numpy())
     else:
-        (values, *ends), distances = trajectory_weights(record, directions)
-        lower, upper = map(labelled, ends)
-        misfit = pd.Series(distances, record.agents, name="misfit")
+        found = trajectory_weights(record, directions, as_noise(divergences, table))
+        values, lower, upper = found.weights, labelled(found.lower), labelled(found.upper)
+        misfit = pd.Series(found.misfit, record.agents, name="misfit")
+        settled = pd.Series(found.settled, record.agents, name="settled")
         _warn_of_misfit(misfit)
     weights = labelled(np.where(directions.determined(), values, np.nan))
     identifiable = weights.notna().all(axis=1).rename("identifiable")
-    return InfluenceEstimate(weights, identifiable, rank, method, lower, upper, misfit)
+    return InfluenceEstimate(weights, identifiable, rank, method, lower, upper, misfit, settled)
 
 
 def _warn_of_misfit(misfit: pd.Series) -> None:
     if len(far := misfit[misfit > LARGEST_MISFIT]):
         warnings.warn(
             f"the beliefs of {len(far)} of {len(misfit)} agents contradict the divergences (agent "
-            f"{far.idxmax()} by {far.max():.0f} standard errors); the intervals assume exact "
-            "divergences, log-linear pooling and a network that does not change",
+            f"{far.idxmax()} by {far.max():.0f} standard errors); either they have not settled, "
+            "or the divergences are inexact, the pooling is not log-linear or the network changed",
             RuntimeWarning,
             stacklevel=3,
         )

@@ -92,3 +92,18 @@ def as_divergences(divergences: pd.DataFrame | ArrayLike, record: BeliefRecord) 
             f"{table.iat[row, column]} for hypothesis {table.index[row]}"
         )
     return table
+
+
+def as_noise(divergences: pd.DataFrame | ArrayLike, table: pd.DataFrame) -> NDArray | None:
+    """Return the noise that came with ``divergences``, over (component, hypothesis, hypothesis).
+
+    It follows the labels of the checked ``table``, and is None unless it has all of them.
+    """
+    noise, names = getattr(divergences, "attrs", {}).get("noise", {}), table.index.map(str)
+    try:
+        values = np.array([[[noise[str(c)][h][g] for g in names] for h in names] for c in table])
+    except KeyError:
+        return None
+    if not np.isfinite(values).all() or np.linalg.eigvalsh(values).min() < -1e-3 * values.max():
+        raise ValueError("the noise that comes with the divergences must be finite covariances")
+    return values

@@ -1,8 +1,7 @@
 """The default estimate of aggregate weights, from the whole path of each agent's beliefs.
 
-Log-belief ratios grow at the rates ``-divergences @ weights``. These rates can vary in only as many
-directions as the rank of C less one: the telling directions. With more hypotheses than that there
-are spare directions, whose rate is known. They carry much the same noise, and serve to cancel it.
+It measures her rates as if she had settled, widens them by as much as that is in doubt, and finds
+the weights that give such rates.
 """
 
 from collections.abc import Iterator
@@ -10,136 +9,148 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import helmert
 
+from swaynet.inference.beliefs.arrival import FEWEST_ROWS, ArrivalModel, Floats
+from swaynet.inference.beliefs.directions import Directions
+from swaynet.inference.beliefs.rates import Rates, noise_axes, telling_rates
 from swaynet.inference.beliefs.records import BeliefRecord
+from swaynet.inference.beliefs.senders import Senders, possible_senders, recorded_senders
+from swaynet.inference.beliefs.settling import Arrivals, weigh_arrivals, widened
 from swaynet.inference.beliefs.simplex import best_weights, weights_with_intervals
-from swaynet.inference.beliefs.transients import fast_transient, slow_transient
-from swaynet.inference.beliefs.trend import FEWEST_RECORDS, RESOLUTION, Slopes, TrendModel
+from swaynet.inference.beliefs.trend import FEWEST_RECORDS, Slopes, TrendModel
+
+Positions = NDArray[np.intp]
 
 MOST_RECORDS = 256  # The slope of a random walk gains nothing from a finer record.
-MOST_SPARE = 6
-BATCH = 256
-CLEARLY = 0.7  # Estimated variances are rough, so a small gain may be none.
-LARGEST_MISFIT = 12  # Standard errors. Chance alone seldom gives more than 5.
+BATCH = 128
+DOUBTFUL = 0.1  # An agent counts as settled if the chance that she has not is less than this.
 
 
-class Directions(NamedTuple):
-    """Orthonormal contrasts of log beliefs, as columns, and the rates along them."""
+class Weights(NamedTuple):
+    """Weights and their intervals, over (agent, component), and two judgements of each agent."""
 
-    spare: NDArray[np.float64]  # (hypothesis, direction)
-    telling: NDArray[np.float64]  # (hypothesis, direction)
-    strength: NDArray[np.float64]  # How far the rate moves with the weights, per telling direction
-    rates: NDArray[np.float64]  # (hypothesis, component), in units of `scale`
-    scale: float
-
-    @classmethod
-    def of(cls, divergences: NDArray[np.float64]) -> "Directions":
-        """Split the directions for a table of hypothesis by sending component."""
-        rates = divergences.mean(axis=0) - divergences
-        scale = np.abs(rates).max() or 1.0
-        rates /= scale
-        contrasts = helmert(len(rates))
-        centred = contrasts @ (rates - rates.mean(axis=1, keepdims=True))
-        basis, strength, _ = np.linalg.svd(centred, full_matrices=len(centred) > rates.shape[1])
-        n_telling = np.count_nonzero(strength > RESOLUTION)
-        telling, spare = np.hsplit(contrasts.T @ basis, [n_telling])
-        return cls(spare, telling, strength[:n_telling], rates, scale)
-
-    def determined(self) -> NDArray[np.bool_]:
-        """Return, for each component, whether exact rates would fix its weight."""
-        system = np.insert(self.telling.T @ self.rates, 0, 1, axis=0)
-        return (np.linalg.qr(system.T).Q ** 2).sum(axis=1) > 1 - RESOLUTION
+    weights: Floats
+    lower: Floats
+    upper: Floats
+    misfit: Floats
+    settled: NDArray[np.bool_]
 
 
 def trajectory_weights(
-    record: BeliefRecord, directions: Directions
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Return weights with their lower and upper ends, stacked, and each agent's misfit."""
-    n_agents, n_components = len(record.agents), directions.rates.shape[1]
-    result = np.full((3, n_agents, n_components), np.nan)
-    result[1], result[2] = 0, 1
-    misfit = np.full(n_agents, np.nan)
-    vertices = directions.telling.T @ directions.rates
-    for rows, group in _alike_records(record):
+    record: BeliefRecord, directions: Directions, noise: Floats | None
+) -> Weights:
+    """Estimate every agent's weights, given the covariance of each component's noise if known."""
+    shape = len(record.agents), directions.rates.shape[1]
+    weights, lower, upper = np.full(shape, np.nan), np.zeros(shape), np.ones(shape)
+    misfit, unsettled = np.full(shape[0], np.nan), np.ones(shape[0])
+    rates = _measure(record, directions)
+    misfits = _misfits(rates.mean, rates.covariance, directions)
+    for agent in np.flatnonzero(~np.isnan(rates.excess)):
+        weights[agent] = best_weights(misfits[agent])
+
+    # The others have too few records to tell whether they have settled.
+    judged = np.flatnonzero(~np.isnan(rates.excess) & (record.seen.sum(axis=0) >= FEWEST_ROWS))
+    shares = weights.copy()
+    if not directions.determined().all():  # Of the weights that fit alike, take the most even.
+        for agent in judged:
+            shares[agent] = best_weights(np.vstack([misfits[agent], np.eye(shape[1])]))
+    senders = Senders(None if noise is None else noise / directions.scale**2)
+    members = _find_senders(record, directions, judged, misfits[judged], shares, senders)
+    if members is not None:
+        senders = recorded_senders(record, members, directions.scale)
+    for agents, arrivals in _weigh(record, directions, judged, shares, senders):
+        slopes = Slopes(rates.mean[agents], rates.covariance[agents])
+        wide = _misfits(slopes.mean, widened(slopes, rates.allowed[agents], arrivals), directions)
+        best, lower[agents], upper[agents] = weights_with_intervals(wide)
+        residuals = np.einsum("ars,as->ar", wide, best)
+        misfit[agents] = np.sqrt(rates.excess[agents] + (residuals**2).sum(axis=1))
+        unsettled[agents] = arrivals.unsettled
+    lower, upper = np.fmin(lower, weights), np.fmax(upper, weights)
+    return Weights(weights, lower, upper, misfit, unsettled < DOUBTFUL)
+
+
+def _measure(record: BeliefRecord, directions: Directions) -> Rates:
+    """Return everyone's rates. The excess is NaN for those never seen after step 0."""
+    n_agents, n_telling = len(record.agents), len(directions.strength)
+    unit = np.tile(np.eye(n_telling), (n_agents, 1, 1))
+    rates = Rates(np.zeros(unit.shape[:2]), unit, np.full(n_agents, np.nan), np.zeros(n_agents))
+    for rows, batches in _alike_records(record, np.arange(n_agents)):
         steps = record.steps[rows]
         model = TrendModel(steps)
-        for agents in np.split(group, range(BATCH, len(group), BATCH)):
-            paths = record.log_shared[np.ix_(rows, agents)].swapaxes(0, 1) / directions.scale
+        for agents in batches:
+            paths = _paths(record, rows, agents) / directions.scale
             if len(rows) < FEWEST_RECORDS:  # Too few to measure the noise.
                 prior, start = (paths[:, 0], steps[0]) if len(rows) > 1 else (0, 0)
-                rates = (paths[:, -1] - prior) / (steps[-1] - start) @ directions.telling
-                result[0, agents] = [best_weights(vertices - rate[:, None]) for rate in rates]
+                slope = (paths[:, -1] - prior) / (steps[-1] - start)
+                rates.mean[agents], rates.excess[agents] = slope @ directions.telling, 0
                 continue
-            slopes, excess = _telling_slopes(model, paths, directions)
-            offsets = vertices - slopes.mean[..., None]
-            misfits = np.linalg.solve(np.linalg.cholesky(slopes.covariance), offsets)
-            result[:, agents] = weights_with_intervals(misfits)
-            residuals = np.einsum("ars,as->ar", misfits, result[0, agents])
-            misfit[agents] = np.sqrt(excess + (residuals**2).sum(axis=1))
-    return result, misfit
+            for whole, part in zip(rates, telling_rates(model, paths, directions), strict=True):
+                whole[agents] = part
+    return rates
 
 
-def _alike_records(record: BeliefRecord) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
-    """Yield the rows to use, spread over the record, and the agents seen at just those rows."""
+def _misfits(mean: Floats, covariance: Floats, directions: Directions) -> Floats:
+    return np.linalg.solve(np.linalg.cholesky(covariance), directions.vertices - mean[..., None])
+
+
+def _find_senders(
+    record: BeliefRecord,
+    directions: Directions,
+    among: Positions,
+    misfits: Floats,
+    shares: Floats,
+    senders: Senders,
+) -> Positions | None:
+    """Return an agent who speaks for each component, or None if some component has none.
+
+    To have just a component's rates speaks for her, so she need not prove that she has settled.
+    """
+    possible = np.zeros(shares.shape, bool)
+    possible[among] = possible_senders(np.linalg.norm(misfits, axis=1), misfits.shape[1])
+    if not misfits.size or not possible.any(axis=0).all():
+        return None
+    doubts, candidates = np.ones(len(shares)), np.flatnonzero(possible.any(axis=1))
+    for agents, arrivals in _weigh(record, directions, candidates, shares, senders):
+        doubts[agents] = arrivals.unsettled
+    doubts = np.where(possible, doubts[:, None], 1)
+    return doubts.argmin(axis=0) if (doubts.min(axis=0) < 1 - DOUBTFUL).all() else None
+
+
+def _weigh(
+    record: BeliefRecord,
+    directions: Directions,
+    among: Positions,
+    shares: Floats,
+    senders: Senders,
+) -> Iterator[tuple[Positions, Arrivals]]:
+    """Yield batches of agents, with their arrival times weighed."""
+    determined = bool(directions.determined().all())
+    for rows, batches in _alike_records(record, among):
+        model, trend = ArrivalModel(record.steps[rows]), TrendModel(record.steps[rows])
+        last = np.flatnonzero(record.seen[:, batches[0][0]])[-MOST_RECORDS:]
+        for agents in batches:
+            paths = _paths(record, rows, agents) / directions.scale
+            axes = noise_axes(trend, paths, directions)
+            close = _paths(record, last, agents) @ axes[..., :1] / directions.scale
+            jitter = TrendModel(record.steps[last]).detrended(close).var(axis=(1, 2))
+            carried = senders.carried(shares[agents], rows, determined)
+            yield agents, weigh_arrivals(model, paths, directions, axes, jitter, carried)
+
+
+def _alike_records(
+    record: BeliefRecord, among: Positions
+) -> Iterator[tuple[Positions, list[Positions]]]:
+    """Yield the rows to use, spread over the record, and batches of those seen at just these."""
     groups: dict[bytes, list[int]] = {}
-    for agent, seen in enumerate(record.seen.T):
-        groups.setdefault(seen.tobytes(), []).append(agent)
+    for agent in among:
+        groups.setdefault(record.seen[:, agent].tobytes(), []).append(agent)
     for agents in groups.values():
         rows = np.flatnonzero(record.seen[:, agents[0]])
         if record.steps[rows].any():
             stride = -(-len(rows) // MOST_RECORDS)
-            yield np.union1d(rows[::stride], rows[-1]), np.array(agents)
+            batches = np.split(np.array(agents), range(BATCH, len(agents), BATCH))
+            yield np.union1d(rows[::stride], rows[-1]), batches
 
 
-def _telling_slopes(
-    model: TrendModel, paths: NDArray[np.float64], directions: Directions
-) -> tuple[Slopes, NDArray[np.float64]]:
-    """Return the rates along the telling directions, and a chi-square for the spare ones.
-
-    Once the noise is cancelled the transient limits accuracy, so the estimate that cancels it skips
-    the start of the record. An agent gets that one only if it is clearly the more precise.
-    """
-    n_agents, n_records, _ = paths.shape
-    axes = directions.telling.T @ _principal_axes(model, paths, directions.telling)
-    telling = paths @ directions.telling @ axes
-    n_spare = min(directions.spare.shape[1], MOST_SPARE, (n_records - FEWEST_RECORDS) // 2)
-    spare = paths - model.times[:, None] * directions.rates.mean(axis=1)
-    spare = spare @ _principal_axes(model, paths, directions.spare)[..., :n_spare]
-    series = np.concatenate([spare, telling], axis=2)
-    slow = slow_transient(model.times, series)
-    best, excess = model.slopes(telling, slow, RESOLUTION), np.zeros(n_agents)
-    if n_spare:
-        late, excess = _cancel_noise(model, series, slow, n_spare)
-        gain = np.einsum("aij,ajk,aik->ai", axes, CLEARLY * best.covariance - late.covariance, axes)
-        # Cancelling leans hard on the divergences, so it is not trusted where they do not fit.
-        better = (gain @ directions.strength**-2 > 0) & (excess < LARGEST_MISFIT**2)
-        best.mean[better], best.covariance[better] = late.mean[better], late.covariance[better]
-    return Slopes((axes @ best.mean[..., None])[..., 0], axes @ best.covariance @ axes.mT), excess
-
-
-def _cancel_noise(
-    model: TrendModel, series: NDArray[np.float64], slow: NDArray[np.float64], n_spare: int
-) -> tuple[Slopes, NDArray[np.float64]]:
-    """Return the other slopes given that the first ``n_spare`` are zero, and a test of that."""
-    n_agents, _, n_series = series.shape
-    mean, covariance = np.empty((n_agents, n_series)), np.empty((n_agents, n_series, n_series))
-    skips, bias = fast_transient(model.times, series)
-    for skip in np.unique(skips):
-        alike = skips == skip
-        floor = np.hypot(RESOLUTION, bias[alike])
-        late = model.after(skip).slopes(series[alike, skip:], slow[alike], floor)
-        mean[alike], covariance[alike] = late
-    factor = np.linalg.cholesky(covariance)
-    shared, own = np.split(factor[:, n_spare:], [n_spare], axis=2)
-    surprise = np.linalg.solve(factor[:, :n_spare, :n_spare], mean[:, :n_spare, None])
-    slopes = Slopes(mean[:, n_spare:] - (shared @ surprise)[..., 0], own @ own.mT)
-    return slopes, (surprise**2).sum(axis=(1, 2))
-
-
-def _principal_axes(
-    model: TrendModel, paths: NDArray[np.float64], within: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """Rotate the directions ``within`` to each agent's axes of noise, the noisiest first."""
-    noise = model.detrended(paths @ within)
-    return within @ np.linalg.eigh(noise.mT @ noise).eigenvectors[..., ::-1]
+def _paths(record: BeliefRecord, rows: Positions, agents: Positions) -> Floats:
+    return record.log_shared[np.ix_(rows, agents)].swapaxes(0, 1)

@@ -84,9 +84,9 @@ class TrendModel:
             covariance[:, j, :j] = covariance[:, :j, j] = shared
             covariance[:, j, j] = variance + (shared[:, :k] * fitted[:, 1:]).sum(axis=1)
         # What settles slowly also smooths the senders' walk, so a short record shows too little of
-        # it. Undo that filter at two cycles a record, about the lowest frequency left to measure.
-        hidden = 4 * np.pi * np.nan_to_num(slow, posinf=0) / self.times[-1]
-        covariance *= 1 + hidden[:, None, None] ** 2
+        # it. Undo that filter near two cycles a record, about the lowest frequency left to measure.
+        hidden = 3.5 * np.pi * np.nan_to_num(slow, posinf=0) / self.times[-1]
+        covariance *= (1 + hidden[:, None, None]) ** 2
         return Slopes(mean, covariance + np.multiply.outer(floor**2, np.eye(n_series)))
 
     @cached_property

@@ -45,17 +45,19 @@ def covers(estimate, truth):
 
 @pytest.mark.parametrize(("n_hypotheses", "least_gain"), [(3, 1), (6, 3)])
 def test_beats_the_pseudo_inverse_and_covers_the_truth(n_hypotheses, least_gain):
-    gains, covered = [], []
+    gains, covered, slack = [], [], []
     for seed in range(8):
         log_shared, divergences, truth = simulate(seed, perturbed(seed, n_hypotheses), n_runs=50)
         estimate = estimate_influence(log_shared, divergences)
         paper = estimate_influence(log_shared, divergences, method="paper")
         gains.append(error(paper, truth) / error(estimate, truth))
         covered.append(covers(estimate, truth))
+        slack.append((estimate.upper - estimate.lower).mean(axis=None) / error(estimate, truth))
         assert (estimate.weights >= 0).all(axis=None)
         np.testing.assert_allclose(estimate.weights.sum(axis=1), 1)
     assert np.median(gains) > least_gain
-    assert 0.92 < np.mean(covered) < 0.98
+    assert np.mean(covered) > 0.92
+    assert np.median(slack) < 1.25 * 2 * Z_95
 
 
 def test_an_audience_that_is_still_turning_is_not_taken_at_its_word():

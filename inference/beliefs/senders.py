@@ -1,0 +1,69 @@
+"""The senders' noise: as it came with the divergences, or as the senders' own records show it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from swaynet.inference.beliefs.arrival import N_BLOCKS, Floats
+from swaynet.inference.beliefs.records import BeliefRecord
+
+
+class CarriedNoise(NamedTuple):
+    """The noise that each of some agents must carry once she has settled."""
+
+    share: Floats  # (agent,): of one component's variance, if all were alike
+    covariance: Floats | None  # (agent, hypothesis, hypothesis), per step
+    doubt: float  # The standard error of its logarithm
+    walks: Floats | None  # (agent, record, hypothesis), if the senders are on record
+
+    def variance(self, axes: Floats) -> Floats:
+        """Return the variance per step along each agent's ``axes``, or 0 if it is not known."""
+        known = 0 if self.covariance is None else self.covariance @ axes
+        return (axes * known).sum(axis=1).clip(0)
+
+
+class Senders(NamedTuple):
+    """What is known of the noise of each sending component, in the units of the rates."""
+
+    covariance: Floats | None  # (component, hypothesis, hypothesis), per step
+    walks: Floats | None = None  # (component, record, hypothesis), less the line from end to end
+
+    def carried(self, weights: Floats, rows: NDArray[np.intp], determined: bool) -> CarriedNoise:
+        """Return what agents of these ``weights`` carry, at some rows of the record.
+
+        Weights that are not ``determined`` give the noise's rough size, but not its course.
+        """
+        covariance = walks = None
+        if self.covariance is not None:
+            covariance = np.tensordot(weights**2, self.covariance, 1)
+        if determined and self.walks is not None:
+            walks = np.tensordot(weights, self.walks[:, rows], 1)
+        return CarriedNoise(
+            (weights**2).sum(axis=1), covariance, 0.15 if determined else 0.7, walks
+        )
+
+
+def possible_senders(distances: Floats, n_directions: int) -> NDArray[np.bool_]:
+    """Return whose rates are a component's, and clearly not those of any that differs from it.
+
+    ``distances`` are from each agent's rates to each component's, in standard errors.
+    """
+    near, nearest = 2.5 + np.sqrt(n_directions), distances.min(axis=1, keepdims=True)
+    clear = ((distances < nearest + 1e-3) | (distances > 2 * near)).all(axis=1, keepdims=True)
+    return clear & (distances < near)
+
+
+def recorded_senders(record: BeliefRecord, members: NDArray[np.intp], scale: float) -> Senders:
+    """Measure the noise on one member of each component; lines fill the gaps in her record."""
+    walks, covariance = [], []
+    for agent in members:
+        seen = record.seen[:, agent]
+        steps, path = record.steps[seen], record.log_shared[seen, agent] / scale
+        path -= path.mean(axis=1, keepdims=True)
+        path -= path[0] + np.outer((steps - steps[0]) / (steps[-1] - steps[0]), path[-1] - path[0])
+        walks.append(np.column_stack([np.interp(record.steps, steps, one) for one in path.T]))
+        lag = max(1, len(steps) // N_BLOCKS)
+        moves = path[lag:] - path[:-lag]
+        covariance.append(moves.T @ moves / (steps[lag:] - steps[:-lag]).sum())
+    return Senders(np.array(covariance), np.array(walks))

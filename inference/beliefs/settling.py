@@ -1,0 +1,162 @@
+"""Whether the senders' news has reached an agent, and how far off her rates may be if not.
+
+Three things betray an agent who has not settled: her rates still bend, they lie where no weights
+can put them, or she does not carry her senders' noise. Each arrival time is weighed by all three,
+and her intervals must hold the rates of all that remain likely.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, softmax
+
+from swaynet.inference.beliefs.arrival import ARRIVALS, ArrivalModel, Floats, Scores
+from swaynet.inference.beliefs.directions import Directions
+from swaynet.inference.beliefs.senders import CarriedNoise
+from swaynet.inference.beliefs.simplex import Z_95
+from swaynet.inference.beliefs.trend import RESOLUTION, Slopes
+
+SETTLED = 0.1  # The longest arrival time of a settled agent, as a share of the run.
+ROUNDING = 0.01  # The error of inexact divergences, as a share of the largest.
+INEXACT = 0.002  # Their prior odds.
+
+# The priors, chosen on the graphs that benchmarks/belief_graphs.py lists as tuned.
+_QUICK = 0.7  # The odds of an audience in which so many hear the senders that it turns at once.
+_STEPS_PER_MEMBER = 3.0  # Another takes this long for each member whose signals it averages.
+_ANY_TIME = 0.05  # The odds of links so faint or so strong that any arrival time is as likely.
+_FEW_SENDERS = 8.0  # A component's walk is seldom more than this much quieter than her steps.
+
+
+class Arrivals(NamedTuple):
+    """Each agent's possible cases, and the telling rates that follow from each.
+
+    The cases are the arrival times with exact divergences, and then the same with inexact ones.
+    """
+
+    probability: Floats  # (agent, case)
+    mean: Floats  # (agent, case, direction)
+    covariance: Floats  # (agent, case, direction, direction)
+
+    @property
+    def unsettled(self) -> Floats:
+        """The probability that each agent has not settled."""
+        return self.probability @ np.tile(ARRIVALS > SETTLED, 2)
+
+
+def weigh_arrivals(
+    model: ArrivalModel,
+    paths: Floats,
+    directions: Directions,
+    axes: Floats,
+    jitter: Floats,
+    carried: CarriedNoise,
+) -> Arrivals:
+    """Weigh the arrival times on ``paths``, which are over (agent, record, hypothesis).
+
+    ``axes`` are each agent's directions of independent noise, the noisiest first, and ``jitter`` is
+    the variance of her shortest moves along that one.
+    """
+    times, series = model.steps - model.steps[0], paths @ axes
+    slope = (series[:, -1] - series[:, 0]) / times[-1]
+    series = series - series[:, :1] - times[:, None] * slope[:, None]
+    noise = np.sqrt((np.diff(series, axis=1) ** 2).sum(axis=1) / times[-1])
+    offset = slope - directions.rates.mean(axis=1) @ axes
+    spread = np.ptp(directions.rates.T @ axes, axis=1)
+    beyond = (np.abs(offset) - 3 * ROUNDING).clip(0)
+    bend = np.sqrt((spread**2 + noise**2) / 4 + beyond**2 + RESOLUTION**2)
+
+    series, unseen = series.swapaxes(0, 1), np.zeros_like(noise)
+    if carried.walks is not None:
+        series = series - model.arrived((carried.walks @ axes).swapaxes(0, 1))
+        unseen = carried.variance(axes) / times[-1]  # The walks have lost their own slopes.
+    fits = []
+    for j in range(axes.shape[2]):
+        scores = model.score(series[..., j], bend[:, j])
+        log_prior = 0.0 if j else _log_prior(model, scores, jitter, carried, axes[..., :1])
+        fits.append(_average_over_sizes(scores, log_prior))
+    evidence, rate, variance = np.transpose(fits, (1, 3, 2, 0))
+
+    # A line without noise fits every arrival time, and tells nothing of news that is yet to come.
+    noisy = (noise > RESOLUTION)[:, None]
+    variance = np.where(noisy, variance, (bend[:, None] * np.exp(-1 / ARRIVALS[:, None])) ** 2)
+    evidence = (noisy * evidence).sum(axis=2)
+    # So beliefs without any noise are taken as their limit, unless the senders have some.
+    due = carried.variance(np.eye(paths.shape[2])[None]).sum(axis=1, keepdims=True) > RESOLUTION**2
+    evidence[~noisy[..., 0] & np.where(due, ARRIVALS < ARRIVALS[-1], ARRIVALS > SETTLED)] = -np.inf
+    mean, variance = offset[:, None] + noisy * rate, variance + unseen[:, None] + RESOLUTION**2
+
+    cases = [_telling_rates(mean, variance + e**2, axes, directions) for e in (0, ROUNDING)]
+    fit, *rates = (np.concatenate(part, axis=1) for part in zip(*cases, strict=True))
+    log_odds = fit + np.hstack([evidence, evidence + np.log(INEXACT)])
+    return Arrivals(softmax(log_odds, axis=1), *rates)
+
+
+def widened(slopes: Slopes, allowed: Floats, arrivals: Arrivals) -> Floats:
+    """Return the least covariance, no less than that of ``slopes``, that reaches 95% of the cases.
+
+    ``slopes`` themselves stand for the arrival times up to ``allowed``, a share of the run.
+    """
+    variances, axes = np.linalg.eigh(slopes.covariance)
+    beyond = np.append(ARRIVALS, np.full_like(ARRIVALS, np.inf)) > allowed[:, None]
+    chances = (arrivals.probability * beyond)[..., None]
+    shifts = (arrivals.mean - slopes.mean[:, None]) @ axes
+    deviations = np.sqrt((axes[:, None] * (arrivals.covariance @ axes[:, None])).sum(axis=2))
+    own = np.sqrt(variances)
+    low, high = Z_95 * own, np.maximum(Z_95 * own, (np.abs(shifts) + 2 * deviations).max(axis=1))
+    for _ in range(16):
+        reach = np.sqrt(low * high)
+        tails = sum(ndtr((side * shifts - reach[:, None]) / deviations) for side in (-1, 1))
+        missed = (chances * tails).sum(axis=1) + (1 - chances.sum(axis=1)) * 2 * ndtr(-reach / own)
+        low, high = np.where(missed > 0.05, (reach, high), (low, reach))
+    return axes * (low[:, None] / Z_95) ** 2 @ axes.mT
+
+
+def _log_prior(
+    model: ArrivalModel, scores: Scores, jitter: Floats, carried: CarriedNoise, axis: Floats
+) -> Floats:
+    """Return how well each arrival time goes with the audience's walk, and how likely the senders'.
+
+    A walk that is n times quieter than one step is the mean of about n agents' signals.
+    """
+    jitter = jitter[:, None] + RESOLUTION**2
+    between = np.sqrt(model.arrivals[1:] * model.arrivals[:-1]).clip(max=30 * model.steps[-1])
+    edges = np.r_[-np.inf, np.log(between), np.inf][:, None, None]
+    usual = np.log(_STEPS_PER_MEMBER * jitter / scores.audience_walk)
+    arrival = ndtr((usual - edges[:-1]) / 1.2) - ndtr((usual - edges[1:]) / 1.2)
+    arrival += _QUICK * np.diff(ndtr((edges - np.log(2)) / 0.8), axis=0) + _ANY_TIME / len(ARRIVALS)
+    if carried.covariance is None:
+        members = jitter * carried.share[:, None] / scores.senders_walk
+        return np.log(arrival / (1 + (members / _FEW_SENDERS) ** 3 + 0.15 / members))
+    excess = np.log(scores.senders_walk / (carried.variance(axis) + RESOLUTION**2))
+    if carried.walks is not None:  # They were taken out, so little of them should be left.
+        excess = (excess + 2).clip(0)
+    surprise = excess**2 / (2 / model.freedom + carried.doubt**2) / 2
+    return np.log(arrival) - np.minimum(surprise, 25)
+
+
+def _average_over_sizes(scores: Scores, log_prior: Floats | float) -> tuple[Floats, Floats, Floats]:
+    """Return the log evidence, and the rate's mean and variance, over (arrival, series)."""
+    log_odds = scores.log_likelihood + log_prior
+    top = log_odds.max(axis=2)
+    odds = np.exp((log_odds - top[..., None]).clip(-50))
+    total = odds.sum(axis=2)
+    rate = np.vecdot(odds, scores.rate) / total
+    variance = np.vecdot(odds, scores.rate_variance + (scores.rate - rate[..., None]) ** 2) / total
+    return top + np.log(total), rate, variance
+
+
+def _telling_rates(
+    mean: Floats, variance: Floats, axes: Floats, directions: Directions
+) -> tuple[Floats, Floats, Floats]:
+    """Return the log evidence that weights give these rates, and the telling rates that follow.
+
+    The rates are over (agent, arrival, axis), and count from those of equal weights.
+    """
+    loadings, prior = (directions.telling.T @ axes)[:, None], 2 / directions.strength**2
+    precision = (loadings / variance[:, :, None]) @ loadings.mT + np.diag(prior)
+    covariance = np.asarray(np.linalg.inv(precision), float)
+    rates = (covariance @ (loadings @ (mean / variance)[..., None]))[..., 0]
+    misses = mean - (rates[:, :, None] @ loadings)[:, :, 0]
+    cost = (np.log(variance) + misses**2 / variance).sum(axis=2) + rates**2 @ prior
+    cost += np.linalg.slogdet(precision)[1]
+    return -cost / 2, rates + directions.vertices.mean(axis=1), covariance

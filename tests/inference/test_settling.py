@@ -1,0 +1,100 @@
+"""Intervals for agents whom the senders' news may not have reached."""
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+from swaynet.experiments import set_up_learning
+from swaynet.inference import estimate_influence
+from swaynet.inference.beliefs.arrival import ArrivalModel, noise_covariances
+from swaynet.networks import InfluenceNetwork, weak_graph
+from swaynet.observers import BeliefObserver
+
+
+def with_senders(graph, first, second):
+    edges = [*graph.to_directed().edges, ("left", first), ("right", second)]
+    return InfluenceNetwork.from_edges(edges)
+
+
+def estimate(network, n_steps, seed, senders=True, noise=True, truth=None):
+    """Return the estimate for the receivers of a default run, and whether each interval holds."""
+    structure = network.structure
+    given = None if truth is None else {"truth": dict.fromkeys(structure.receiving, truth)}
+    model = set_up_learning(network, given, rng=seed).model
+    beliefs = model.observe(BeliefObserver(None if senders else structure.receiving))
+    model.run(n_steps)
+    divergences = model.divergences() if noise else model.divergences().to_numpy()
+    found = estimate_influence(beliefs.data.log_shared, divergences).select(structure.receiving)
+    true = structure.aggregate_weights.to_numpy()
+    return found, (found.lower.to_numpy() <= true) & (true <= found.upper.to_numpy())
+
+
+KNOWLEDGE = pytest.mark.parametrize(("senders", "noise"), [(1, 1), (1, 0), (0, 1), (0, 0)])
+
+
+@KNOWLEDGE
+def test_an_audience_that_has_barely_heard_is_unsettled_and_covered(senders, noise):
+    network = with_senders(nx.karate_club_graph(), 0, 33)
+    runs = [estimate(network, 200, seed, senders, noise, truth=0.3 * seed) for seed in range(4)]
+    assert np.mean([held for _, held in runs]) > 0.9
+    assert np.mean([found.settled for found, _ in runs]) < 0.25
+    assert "may not have settled" in repr(runs[0][0]).splitlines()[0]
+
+
+@KNOWLEDGE
+def test_a_settled_agents_interval_is_that_of_her_senders_walk(senders, noise):
+    network = weak_graph([3, 3], [4], 0.5, rng=1)
+    found, held = estimate(network, 4000, 0, senders, noise)
+    structure = network.structure
+    # The senders' means are 2 apart, and each signal has deviation 1.
+    deviation = np.linalg.norm(structure.limiting_weights, axis=1) / np.sqrt(4000) / 2
+    assert found.settled.all()
+    assert held.all()
+    np.testing.assert_allclose((found.upper - found.lower)[0], 2 * 1.96 * deviation, rtol=0.35)
+
+
+def test_the_senders_records_expose_an_audience_whose_noise_is_just_like_theirs():
+    # Two who hear each other vary as much as the even mix of two senders.
+    weights = [[1, 0, 0, 0], [0, 1, 0, 0], [1e-5, 0, 1, 1], [0, 1e-6, 1, 1]]
+    found, held = estimate(InfluenceNetwork.from_matrix(weights), 1000, 0)
+    assert not found.settled.any()
+    assert held.all()
+
+
+def test_an_agent_without_noise_has_not_heard_senders_who_have_some():
+    model = set_up_learning(InfluenceNetwork.from_edges([(0, 2), (1, 2)]), hypotheses=[-1, 1]).model
+    found = estimate_influence(np.full((100, 1, 2), np.log(0.5)), model.divergences())
+    assert not found.settled.item()
+    np.testing.assert_allclose([found.lower, found.upper], [[[0, 0]], [[1, 1]]])
+
+
+def test_the_noise_follows_the_labels_of_the_table():
+    model = set_up_learning(weak_graph([1, 6], [4], 0.5, rng=1), rng=0).model
+    beliefs = model.observe(BeliefObserver(model.network.structure.receiving))
+    model.run(200)
+    shared, table = beliefs.data.log_shared, model.divergences()
+    plain, turned = (estimate_influence(shared, t).upper for t in (table, table.iloc[::-1, ::-1]))
+    pd.testing.assert_frame_equal(turned[[0, 1]], plain, atol=1e-6, check_column_type=False)
+    table.attrs["noise"]["0"]["1"]["1"] = -1
+    with pytest.raises(ValueError, match="must be finite covariances"):
+        estimate_influence(shared, table)
+
+
+def test_the_noises_are_those_of_a_plain_filter():
+    arrival, steps = 150, np.array([100, 250, 600])
+    moves = np.eye(600)
+    audience = lfilter([1], [1, -np.exp(-1 / arrival)], moves, axis=0)
+    senders = moves.cumsum(axis=0) - audience
+    expected = [paths[steps - 1] @ paths[steps - 1].T for paths in (senders, audience)]
+    np.testing.assert_allclose(noise_covariances(steps * 1.0, arrival)[1:3], expected, rtol=0.02)
+
+
+def test_a_line_arrives_late_by_its_arrival_time():
+    steps = np.r_[0:50, 50:1000:37].astype(float)
+    model = ArrivalModel(steps)
+    times = model.arrivals[:, None]
+    np.testing.assert_allclose(
+        model.arrived(steps), steps + times * np.expm1(-steps / times), atol=1e-6
+    )
