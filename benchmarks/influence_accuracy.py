@@ -10,7 +10,7 @@ from swaynet.inference import estimate_influence, estimate_network
 from swaynet.networks import read_network
 
 N_SYSTEMS, N_RUNS = 30, 100
-COLUMNS = ["Pseudo-inverse", "Default", "Median gain", "Least gain", "Coverage"]
+COLUMNS = ["Pseudo-inverse", "Default", "Median gain", "Least gain", "Coverage", "Mean width"]
 CASES = {
     "Gaussian, H = 3 (target: never below 1)": (gaussian, 3, {}, 200, 1),
     "Gaussian, H = 6 (target: 3)": (gaussian, 6, {}, 200, 1),
@@ -30,6 +30,10 @@ def covered(estimate, truth):
     return (estimate.lower.to_numpy() <= truth) & (truth <= estimate.upper.to_numpy())
 
 
+def width(estimate):
+    return (estimate.upper - estimate.lower).to_numpy().mean()
+
+
 def aggregate_weights(family, n_hypotheses, shape, n_steps, every):
     found = []
     for seed in range(N_SYSTEMS):
@@ -44,13 +48,14 @@ def aggregate_weights(family, n_hypotheses, shape, n_steps, every):
 def compare(log_shared, system, truth):
     ours = estimate_influence(log_shared, system.divergences)
     paper = estimate_influence(log_shared, system.divergences, method="paper")
-    return error(paper, truth), error(ours, truth), covered(ours, truth).mean()
+    return error(paper, truth), error(ours, truth), covered(ours, truth).mean(), width(ours)
 
 
 def summarize(found):
-    paper, ours, coverage = np.transpose(found)
+    paper, ours, coverage, widths = np.transpose(found)
     gain = paper / ours
-    return np.median(paper), np.median(ours), np.median(gain), gain.min(), f"{coverage.mean():.1%}"
+    errors = np.median(paper), np.median(ours), np.median(gain), gain.min()
+    return *errors, f"{coverage.mean():.1%}", widths.mean()
 
 
 def congress(network, n_hypotheses, n_steps):
@@ -67,19 +72,20 @@ def congress(network, n_hypotheses, n_steps):
 
 
 def whole_graph(family, n_steps):
-    errors, inside, supported, true = [], [], [], []
+    errors, widths, inside, supported, true = [], [], [], [], []
     for seed in range(N_SYSTEMS):
         rng = np.random.default_rng([seed, n_steps])
         system = draw_system(rng, family, 3)
         truth = system.network.weights.toarray()
         estimate = estimate_network(observe(rng, system, n_steps))
         errors.append(error(estimate, truth))
+        widths.append(width(estimate))
         inside.append(covered(estimate, truth))
         supported.append(estimate.network.weights.toarray() > 0)
         true.append(truth > 0)
     inside, supported, true = map(np.array, (inside, supported, true))
     shares = inside[true].mean(), supported[true].mean(), 1 - true[supported].mean()
-    return np.median(errors), *(f"{share:.1%}" for share in shares)
+    return np.median(errors), np.mean(widths), *(f"{share:.1%}" for share in shares)
 
 
 def main():
@@ -100,7 +106,15 @@ def main():
     families = {"one Gaussian": partial(gaussian, perturbation=0), "categorical": categorical}
     print_table(
         "The whole graph of 16 agents from shared beliefs, H = 3",
-        ["Likelihoods", "Steps", "RMS error", "Coverage of edges", "Edges found", "False edges"],
+        [
+            "Likelihoods",
+            "Steps",
+            "RMS error",
+            "Mean width",
+            "Coverage",
+            "Edges found",
+            "False edges",
+        ],
         (
             [name, n_steps, *whole_graph(family, n_steps)]
             for name, family in families.items()

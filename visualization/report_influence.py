@@ -18,6 +18,7 @@ from swaynet.visualization.report import (
     graph_file,
     with_interval,
 )
+from swaynet.visualization.style import MAX_TICKS, evenly
 
 if TYPE_CHECKING:
     from swaynet.inference import InfluenceEstimate
@@ -55,7 +56,7 @@ def report_influence(
         for name, part in {"weight": weights, **ends}.items()
     }
     table = pd.DataFrame({name: part.stack() for name, part in parts.items()})
-    known = weights[_trusted(estimate)]
+    known = weights[estimate.identifiable]
 
     cells = weights.astype(object).fillna("?")
     if ends:
@@ -68,9 +69,11 @@ def report_influence(
         )
     plots = []
     if len(known):
-        draw = partial(plot_aggregate_weights, known.clip(0, 1), estimate=estimate)
         caption = "Each bar splits one agent's long-run belief among the sending components."
-        caption += " Agents whose weights are in doubt are left out." * (len(known) < len(weights))
+        if len(known) > max(_trusted(estimate).sum(), MAX_TICKS):
+            caption += f" Some may not have settled, so {MAX_TICKS} are drawn, with intervals."
+            known = known.iloc[evenly(len(known), MAX_TICKS)]
+        draw = partial(plot_aggregate_weights, known.clip(0, 1), estimate=estimate)
         plots.append(Plot("aggregate_weights", caption, draw, (8, min(1.6 + 0.25 * len(known), 6))))
     caption = "The slopes of these lines are what reveals the weights."
     sections = [

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swaynet.inference.beliefs.directions import Directions
-from swaynet.inference.beliefs.transients import fast_transient, slow_transient
+from swaynet.inference.beliefs.transients import fast_transient, is_noisy, slow_transient
 from swaynet.inference.beliefs.trend import FEWEST_RECORDS, RESOLUTION, Slopes, TrendModel
 
 MOST_SPARE = 6
@@ -23,7 +23,7 @@ class Rates(NamedTuple):
     mean: NDArray[np.float64]  # (agent, direction)
     covariance: NDArray[np.float64]  # (agent, direction, direction)
     excess: NDArray[np.float64]  # A chi-square for the spare directions
-    allowed: NDArray[np.float64]  # The slowest transient allowed for, as a share of the record
+    cancelled: NDArray[np.bool_]  # Whether spare directions took out some of her noise
 
 
 def telling_rates(model: TrendModel, paths: NDArray[np.float64], directions: Directions) -> Rates:
@@ -41,17 +41,16 @@ def telling_rates(model: TrendModel, paths: NDArray[np.float64], directions: Dir
     series = np.concatenate([spare, telling], axis=2)
     slow = slow_transient(model.times, series)
     best, excess = model.slopes(telling, slow, RESOLUTION), np.zeros(n_agents)
-    allowed = 2.5 * np.nan_to_num(slow, posinf=0) / model.times[-1]
+    cancelled = np.zeros(n_agents, bool)
     if n_spare:
         late, excess = _cancel_noise(model, series, slow, n_spare)
         gain = np.einsum("aij,ajk,aik->ai", axes, CLEARLY * best.covariance - late.covariance, axes)
         # Cancelling leans hard on the divergences, so it is not trusted where they do not fit.
         better = (gain @ directions.strength**-2 > 0) & (excess < LARGEST_MISFIT**2)
         best.mean[better], best.covariance[better] = late.mean[better], late.covariance[better]
-        cancelled = better & (model.detrended(spare)[..., 0].std(axis=1) > RESOLUTION)
-        allowed = np.maximum(allowed, 0.05 * cancelled)
+        cancelled = better & is_noisy(model.times, spare).any(axis=1)
     mean, covariance = (axes @ best.mean[..., None])[..., 0], axes @ best.covariance @ axes.mT
-    return Rates(mean, covariance, excess, allowed)
+    return Rates(mean, covariance, excess, cancelled)
 
 
 def noise_axes(
@@ -60,7 +59,10 @@ def noise_axes(
     """Return each agent's axes of noise among the telling directions and the noisiest spare."""
     spare = _principal_axes(model, paths, directions.spare)[..., :MOST_SPARE]
     telling = np.broadcast_to(directions.telling, (len(paths), *directions.telling.shape))
-    return _principal_axes(model, paths, np.concatenate([telling, spare], axis=2))
+    # Late changes of the rates hold no transient, which would tilt an axis that has no noise.
+    rates = np.diff(paths, axis=1) / np.diff(model.times)[:, None]
+    within = np.concatenate([telling, spare], axis=2)
+    return _noisiest_first(np.diff(rates[:, rates.shape[1] // 3 :], axis=1) @ within, within)
 
 
 def _cancel_noise(
@@ -86,5 +88,8 @@ def _principal_axes(
     model: TrendModel, paths: NDArray[np.float64], within: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     """Rotate the directions ``within`` to each agent's axes of noise, the noisiest first."""
-    noise = model.detrended(paths @ within)
+    return _noisiest_first(model.detrended(paths @ within), within)
+
+
+def _noisiest_first(noise: NDArray[np.float64], within: NDArray[np.float64]) -> NDArray[np.float64]:
     return within @ np.linalg.eigh(noise.mT @ noise).eigenvectors[..., ::-1]

@@ -1,9 +1,11 @@
-"""The senders' noise: as it came with the divergences, or as the senders' own records show it."""
+"""The senders' noise: as it came with the divergences, or as the agents' records show it."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
+from scipy.sparse.csgraph import connected_components
 
 from swaynet.inference.beliefs.arrival import N_BLOCKS, Floats
 from swaynet.inference.beliefs.records import BeliefRecord
@@ -59,11 +61,43 @@ def recorded_senders(record: BeliefRecord, members: NDArray[np.intp], scale: flo
     walks, covariance = [], []
     for agent in members:
         seen = record.seen[:, agent]
-        steps, path = record.steps[seen], record.log_shared[seen, agent] / scale
-        path -= path.mean(axis=1, keepdims=True)
-        path -= path[0] + np.outer((steps - steps[0]) / (steps[-1] - steps[0]), path[-1] - path[0])
-        walks.append(np.column_stack([np.interp(record.steps, steps, one) for one in path.T]))
-        lag = max(1, len(steps) // N_BLOCKS)
-        moves = path[lag:] - path[:-lag]
-        covariance.append(moves.T @ moves / (steps[lag:] - steps[:-lag]).sum())
+        steps = record.steps[seen]
+        walk = _walks(steps, record.log_shared[seen, agent] / scale)
+        walks.append(np.column_stack([np.interp(record.steps, steps, one) for one in walk.T]))
+        covariance.append(_covariance(steps, walk))
     return Senders(np.array(covariance), np.array(walks))
+
+
+def audience_noise(
+    steps: Floats, paths: Floats, moves: Floats, weights: Floats
+) -> tuple[NDArray[np.intp], CarriedNoise]:
+    """Return who belongs to an audience, and what each would carry if all of it had settled.
+
+    They would then all mix the same few walks by their ``weights``, so a regression finds those
+    walks. Agents form an audience if their shortest ``moves``, over (agent, move), are correlated.
+    """
+    moves = moves[:, moves.shape[1] // 10 :]  # A transient or a bend would link anyone.
+    moves = moves - uniform_filter1d(moves, 16)
+    moves /= np.linalg.norm(moves, axis=1, keepdims=True) + 1e-12
+    likeness = np.maximum(np.abs(moves @ moves.T), np.abs(moves[:, 1:] @ moves[:, :-1].T))
+    audience = connected_components(likeness * np.sqrt(moves.shape[1]) > 5, directed=False)[1]
+    members = np.flatnonzero(np.bincount(audience)[audience] > 2 * weights.shape[1])
+    audience, weights, walks = audience[members], weights[members], _walks(steps, paths[members])
+    for alike in np.unique(audience)[:, None] == audience:
+        fitted = weights[alike] @ np.linalg.pinv(weights[alike])
+        walks[alike] = np.tensordot(fitted, walks[alike], 1)
+    return members, CarriedNoise((weights**2).sum(axis=1), _covariance(steps, walks), 0.15, walks)
+
+
+def _walks(steps: Floats, paths: Floats) -> Floats:
+    """Return paths over (..., record, hypothesis) as contrasts, less the line from end to end."""
+    paths = paths - paths.mean(axis=-1, keepdims=True)
+    paths -= paths[..., :1, :]
+    return paths - ((steps - steps[0]) / (steps[-1] - steps[0]))[:, None] * paths[..., -1:, :]
+
+
+def _covariance(steps: Floats, walks: Floats) -> Floats:
+    """Return the covariance per step of walks, over lags at which fluctuations matter little."""
+    lag = max(1, len(steps) // N_BLOCKS)
+    moves = walks[..., lag:, :] - walks[..., :-lag, :]
+    return moves.mT @ moves / (steps[lag:] - steps[:-lag]).sum()

@@ -8,17 +8,19 @@ and her intervals must hold the rates of all that remain likely.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr, softmax
 
 from swaynet.inference.beliefs.arrival import ARRIVALS, ArrivalModel, Floats, Scores
 from swaynet.inference.beliefs.directions import Directions
 from swaynet.inference.beliefs.senders import CarriedNoise
 from swaynet.inference.beliefs.simplex import Z_95
+from swaynet.inference.beliefs.transients import is_noisy
 from swaynet.inference.beliefs.trend import RESOLUTION, Slopes
 
 SETTLED = 0.1  # The longest arrival time of a settled agent, as a share of the run.
 ROUNDING = 0.01  # The error of inexact divergences, as a share of the largest.
-INEXACT = 0.002  # Their prior odds.
+INEXACT = 1e-4  # Their prior odds.
 
 # The priors, chosen on the graphs that benchmarks/belief_graphs.py lists as tuned.
 _QUICK = 0.7  # The odds of an audience in which so many hear the senders that it turns at once.
@@ -57,10 +59,11 @@ def weigh_arrivals(
     the variance of her shortest moves along that one.
     """
     times, series = model.steps - model.steps[0], paths @ axes
-    slope = (series[:, -1] - series[:, 0]) / times[-1]
+    noisy, late = is_noisy(times, series), -1 - max(1, len(times) // 8)
+    slope, last = ((series[:, -1] - series[:, k]) / (times[-1] - times[k]) for k in (0, late))
     series = series - series[:, :1] - times[:, None] * slope[:, None]
-    noise = np.sqrt((np.diff(series, axis=1) ** 2).sum(axis=1) / times[-1])
-    offset = slope - directions.rates.mean(axis=1) @ axes
+    noise = noisy * np.sqrt((np.diff(series, axis=1) ** 2).sum(axis=1) / times[-1])
+    offset = np.where(noisy, slope, last) - directions.rates.mean(axis=1) @ axes
     spread = np.ptp(directions.rates.T @ axes, axis=1)
     beyond = (np.abs(offset) - 3 * ROUNDING).clip(0)
     bend = np.sqrt((spread**2 + noise**2) / 4 + beyond**2 + RESOLUTION**2)
@@ -69,20 +72,24 @@ def weigh_arrivals(
     if carried.walks is not None:
         series = series - model.arrived((carried.walks @ axes).swapaxes(0, 1))
         unseen = carried.variance(axes) / times[-1]  # The walks have lost their own slopes.
+    # Several telling directions need unlike likelihoods, so her steps say less of the senders'.
+    few = _FEW_SENDERS * (3 if len(directions.strength) > 1 else 1)
     fits = []
     for j in range(axes.shape[2]):
         scores = model.score(series[..., j], bend[:, j])
-        log_prior = 0.0 if j else _log_prior(model, scores, jitter, carried, axes[..., :1])
+        log_prior = 0.0 if j else _log_prior(model, scores, jitter, carried, axes[..., :1], few)
         fits.append(_average_over_sizes(scores, log_prior))
     evidence, rate, variance = np.transpose(fits, (1, 3, 2, 0))
 
-    # A line without noise fits every arrival time, and tells nothing of news that is yet to come.
-    noisy = (noise > RESOLUTION)[:, None]
+    # A direction without noise shows its present rate, but nothing of news that is yet to come.
+    noisy = noisy[:, None]
     variance = np.where(noisy, variance, (bend[:, None] * np.exp(-1 / ARRIVALS[:, None])) ** 2)
     evidence = (noisy * evidence).sum(axis=2)
     # So beliefs without any noise are taken as their limit, unless the senders have some.
     due = carried.variance(np.eye(paths.shape[2])[None]).sum(axis=1, keepdims=True) > RESOLUTION**2
-    evidence[~noisy[..., 0] & np.where(due, ARRIVALS < ARRIVALS[-1], ARRIVALS > SETTLED)] = -np.inf
+    evidence[
+        ~noisy.any(axis=2) & np.where(due, ARRIVALS[-1] > ARRIVALS, ARRIVALS > SETTLED)
+    ] = -np.inf
     mean, variance = offset[:, None] + noisy * rate, variance + unseen[:, None] + RESOLUTION**2
 
     cases = [_telling_rates(mean, variance + e**2, axes, directions) for e in (0, ROUNDING)]
@@ -91,16 +98,18 @@ def weigh_arrivals(
     return Arrivals(softmax(log_odds, axis=1), *rates)
 
 
-def widened(slopes: Slopes, allowed: Floats, arrivals: Arrivals) -> Floats:
+def widened(slopes: Slopes, cancelled: NDArray[np.bool_], arrivals: Arrivals) -> Floats:
     """Return the least covariance, no less than that of ``slopes``, that reaches 95% of the cases.
 
-    ``slopes`` themselves stand for the arrival times up to ``allowed``, a share of the run.
+    ``slopes`` whose noise was ``cancelled`` stand for the quick cases, which they measure better.
     """
     variances, axes = np.linalg.eigh(slopes.covariance)
-    beyond = np.append(ARRIVALS, np.full_like(ARRIVALS, np.inf)) > allowed[:, None]
+    beyond = np.append(ARRIVALS, np.full_like(ARRIVALS, np.inf)) > SETTLED / 2 * cancelled[:, None]
     chances = (arrivals.probability * beyond)[..., None]
     shifts = (arrivals.mean - slopes.mean[:, None]) @ axes
     deviations = np.sqrt((axes[:, None] * (arrivals.covariance @ axes[:, None])).sum(axis=2))
+    # Of news that has hardly begun to arrive, the priors say more than the record does.
+    deviations *= np.tile(np.where(ARRIVALS > 1, 2, 1), 2)[:, None]
     own = np.sqrt(variances)
     low, high = Z_95 * own, np.maximum(Z_95 * own, (np.abs(shifts) + 2 * deviations).max(axis=1))
     for _ in range(16):
@@ -112,7 +121,12 @@ def widened(slopes: Slopes, allowed: Floats, arrivals: Arrivals) -> Floats:
 
 
 def _log_prior(
-    model: ArrivalModel, scores: Scores, jitter: Floats, carried: CarriedNoise, axis: Floats
+    model: ArrivalModel,
+    scores: Scores,
+    jitter: Floats,
+    carried: CarriedNoise,
+    axis: Floats,
+    few: float,
 ) -> Floats:
     """Return how well each arrival time goes with the audience's walk, and how likely the senders'.
 
@@ -126,7 +140,7 @@ def _log_prior(
     arrival += _QUICK * np.diff(ndtr((edges - np.log(2)) / 0.8), axis=0) + _ANY_TIME / len(ARRIVALS)
     if carried.covariance is None:
         members = jitter * carried.share[:, None] / scores.senders_walk
-        return np.log(arrival / (1 + (members / _FEW_SENDERS) ** 3 + 0.15 / members))
+        return np.log(arrival / (1 + (members / few) ** 3 + 0.15 / members))
     excess = np.log(scores.senders_walk / (carried.variance(axis) + RESOLUTION**2))
     if carried.walks is not None:  # They were taken out, so little of them should be left.
         excess = (excess + 2).clip(0)
@@ -152,7 +166,8 @@ def _telling_rates(
 
     The rates are over (agent, arrival, axis), and count from those of equal weights.
     """
-    loadings, prior = (directions.telling.T @ axes)[:, None], 2 / directions.strength**2
+    loadings = (directions.telling.T @ axes)[:, None]
+    prior = (3 if len(directions.strength) < 2 else 6) / directions.strength**2  # As on a simplex
     precision = (loadings / variance[:, :, None]) @ loadings.mT + np.diag(prior)
     covariance = np.asarray(np.linalg.inv(precision), float)
     rates = (covariance @ (loadings @ (mean / variance)[..., None]))[..., 0]

@@ -14,7 +14,12 @@ from swaynet.inference.beliefs.arrival import FEWEST_ROWS, ArrivalModel, Floats
 from swaynet.inference.beliefs.directions import Directions
 from swaynet.inference.beliefs.rates import Rates, noise_axes, telling_rates
 from swaynet.inference.beliefs.records import BeliefRecord
-from swaynet.inference.beliefs.senders import Senders, possible_senders, recorded_senders
+from swaynet.inference.beliefs.senders import (
+    Senders,
+    audience_noise,
+    possible_senders,
+    recorded_senders,
+)
 from swaynet.inference.beliefs.settling import Arrivals, weigh_arrivals, widened
 from swaynet.inference.beliefs.simplex import best_weights, weights_with_intervals
 from swaynet.inference.beliefs.trend import FEWEST_RECORDS, Slopes, TrendModel
@@ -60,7 +65,7 @@ def trajectory_weights(
         senders = recorded_senders(record, members, directions.scale)
     for agents, arrivals in _weigh(record, directions, judged, shares, senders):
         slopes = Slopes(rates.mean[agents], rates.covariance[agents])
-        wide = _misfits(slopes.mean, widened(slopes, rates.allowed[agents], arrivals), directions)
+        wide = _misfits(slopes.mean, widened(slopes, rates.cancelled[agents], arrivals), directions)
         best, lower[agents], upper[agents] = weights_with_intervals(wide)
         residuals = np.einsum("ars,as->ar", wide, best)
         misfit[agents] = np.sqrt(rates.excess[agents] + (residuals**2).sum(axis=1))
@@ -73,7 +78,9 @@ def _measure(record: BeliefRecord, directions: Directions) -> Rates:
     """Return everyone's rates. The excess is NaN for those never seen after step 0."""
     n_agents, n_telling = len(record.agents), len(directions.strength)
     unit = np.tile(np.eye(n_telling), (n_agents, 1, 1))
-    rates = Rates(np.zeros(unit.shape[:2]), unit, np.full(n_agents, np.nan), np.zeros(n_agents))
+    rates = Rates(
+        np.zeros(unit.shape[:2]), unit, np.full(n_agents, np.nan), np.zeros(n_agents, bool)
+    )
     for rows, batches in _alike_records(record, np.arange(n_agents)):
         steps = record.steps[rows]
         model = TrendModel(steps)
@@ -132,9 +139,21 @@ def _weigh(
             paths = _paths(record, rows, agents) / directions.scale
             axes = noise_axes(trend, paths, directions)
             close = _paths(record, last, agents) @ axes[..., :1] / directions.scale
-            jitter = TrendModel(record.steps[last]).detrended(close).var(axis=(1, 2))
-            carried = senders.carried(shares[agents], rows, determined)
-            yield agents, weigh_arrivals(model, paths, directions, axes, jitter, carried)
+            moves = TrendModel(record.steps[last]).detrended(close)[..., 0]
+            jitter, carried = moves.var(axis=1), senders.carried(shares[agents], rows, determined)
+            arrivals = weigh_arrivals(model, paths, directions, axes, jitter, carried)
+            if determined and carried.walks is None:
+                # To share her audience's walks does not show that she has settled, as all of it may
+                # lag. Not to share them shows that she has not.
+                at, carried = audience_noise(model.steps, paths, moves, shares[agents])
+                if len(at):
+                    other = weigh_arrivals(
+                        model, paths[at], directions, axes[at], jitter[at], carried
+                    )
+                    worse = other.unsettled > arrivals.unsettled[at]
+                    for whole, part in zip(arrivals, other, strict=True):
+                        whole[at[worse]] = part[worse]
+            yield agents, arrivals
 
 
 def _alike_records(

@@ -58,6 +58,13 @@ def slow_transient(times: NDArray[np.float64], series: NDArray[np.float64]) -> N
     return np.where((best > 0) & (explained.max(axis=1) > chance), memories[best], np.inf)
 
 
+def is_noisy(times: NDArray[np.float64], series: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Return, over (agent, direction), whether a series is more than a line and a transient."""
+    rates = _centred_rates(times, series)
+    late = np.diff(rates[:, rates.shape[1] // 2 :], axis=1).std(axis=1)
+    return late > np.maximum(0.01 * rates.std(axis=1), RESOLUTION)
+
+
 def _centred_rates(times: NDArray[np.float64], series: NDArray[np.float64]) -> NDArray[np.float64]:
     rates = np.diff(series, axis=1) / np.diff(times)[:, None]
     return rates - rates.mean(axis=1, keepdims=True)
