@@ -39,7 +39,7 @@ def seed(rng):
     return int(rng.integers(2**31))
 
 
-# The priors of the settling test were chosen on these.
+# The priors of the settling test were chosen on these. The others show how well they carry over.
 TUNED = {
     "camps of 4": lambda rng: camps(rng, 4, 4),
     "camps of 20": lambda rng: camps(rng, 20, 10),

@@ -53,9 +53,12 @@ class Regression:
         self._freedom = n_moves - 1 - len(triangle)
         both = both.mT.reshape(-1, 2 * self.n_speakers)  # A row for each move and direction
         self._heard = both[:, : self.n_speakers].copy()
-        moved = heard[..., 0] - earlier[..., 0]
-        moved = ((moved - moved.mean(axis=0)) ** 2).sum(axis=1) + QUIETEST
-        self._restlessness = moved / moved.mean()
+        moved = heard - earlier
+        moved -= moved.mean(axis=0)
+        restlessness = (moved[..., 0] ** 2).sum(axis=1) + QUIETEST
+        self._restlessness = restlessness / restlessness.mean()
+        apart = (moved - moved.mean(axis=1, keepdims=True)).reshape(-1, n_directions)
+        self._variety = apart.T @ apart / len(apart)
 
         # The cross products are formed in a basis that leaves them well conditioned.
         ridge = _RIDGE * np.eye(2 * self.n_speakers)
@@ -76,6 +79,9 @@ class Regression:
         explained = self._basis.T @ own
         _, noise, axes = np.linalg.svd(own - self._basis @ explained, full_matrices=False)
         noise = noise / np.sqrt(self._freedom)
+        # Where she barely varies and the speakers differ hardly more, all of it may be rounding.
+        alike = (axes @ self._variety * axes).sum(axis=1) < (5 * noise) ** 2
+        noise[alike & (noise > QUIETEST) & (noise < 0.05 * noise[0])] = noise[0]
         whitening = axes / np.maximum(noise, max(floor * noise[0], QUIETEST))[:, None]
         system = np.concatenate([self._triangle, explained[:, None]], axis=1)
         system = (whitening @ system.mT).reshape(-1, n + 1)

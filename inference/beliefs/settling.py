@@ -87,9 +87,8 @@ def weigh_arrivals(
     evidence = (noisy * evidence).sum(axis=2)
     # So beliefs without any noise are taken as their limit, unless the senders have some.
     due = carried.variance(np.eye(paths.shape[2])[None]).sum(axis=1, keepdims=True) > RESOLUTION**2
-    evidence[
-        ~noisy.any(axis=2) & np.where(due, ARRIVALS[-1] > ARRIVALS, ARRIVALS > SETTLED)
-    ] = -np.inf
+    ruled_out = np.where(due, ARRIVALS[-1] > ARRIVALS, ARRIVALS > SETTLED)
+    evidence[ruled_out & ~noisy.any(axis=2)] = -np.inf
     mean, variance = offset[:, None] + noisy * rate, variance + unseen[:, None] + RESOLUTION**2
 
     cases = [_telling_rates(mean, variance + e**2, axes, directions) for e in (0, ROUNDING)]
