@@ -1,8 +1,11 @@
 """Timing and printing, shared by the benchmarks."""
 
+import argparse
 import time
 import tracemalloc
 from pathlib import Path
+
+import numpy as np
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -33,3 +36,15 @@ def print_table(title, columns, rows):
     for row in rows:
         cells = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row)
         print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def run_studies(description, *studies):
+    """Run the studies named on the command line, or all, each from the seed given or a new one."""
+    by_name = {study.__name__: study for study in studies}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("studies", nargs="*", help=", ".join(by_name))
+    parser.add_argument("--seed", type=int, default=time.time_ns() % 10**6)
+    arguments = parser.parse_args()
+    print(f"Seed {arguments.seed}")
+    for name in arguments.studies or by_name:
+        by_name[name](np.random.default_rng(arguments.seed))

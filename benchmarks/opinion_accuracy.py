@@ -1,16 +1,14 @@
-"""How close `fit_opinions` comes to the truth, and how well it forecasts real panels.
+"""How close `fit_opinions` comes to the truth.
 
 Name some of the studies on the command line to run only those. Each run draws new systems, unless
 --seed is given.
 """
 
-import argparse
 import time
 
 import numpy as np
-import pandas as pd
 
-from benchmarks.harness import DATA, print_table
+from benchmarks.harness import print_table, run_studies
 from benchmarks.opinion_systems import (
     FIELDS,
     NOISE_BOUND,
@@ -22,9 +20,8 @@ from benchmarks.opinion_systems import (
     reference_system,
     two_regimes,
 )
-from swaynet.datasets import read_voteview
 from swaynet.equations import regime_system
-from swaynet.inference import backtest, fit_opinions
+from swaynet.inference import fit_opinions
 from swaynet.inference.opinions.estimation.intervals import regularize
 from swaynet.inference.opinions.panel import build_panel
 from swaynet.inference.state_space.curvature import scale_rows
@@ -205,47 +202,8 @@ def harder(rng):
     )
 
 
-def forecasts(rng, title, opinions, source, origins, n_sets=7):
-    """Backtest random sets of 19 of the agents who were seen at every origin and after."""
-    present = opinions.loc[:, opinions.loc[origins[0] :].notna().all()]
-    results = [
-        backtest(present.sample(19, axis=1, random_state=rng), source, horizon=9, origins=origins)
-        for _ in range(n_sets)
-    ]
-    ratios = pd.DataFrame([result.relative_error for result in results])
-    error = pd.DataFrame([result.mean_error for result in results]).median()
-    rows = ([model, error[model], *ratios[model].quantile([0.5, 0, 1])] for model in ratios)
-    columns = ["model", "median error", "median ratio to persistence", "least", "greatest"]
-    print_table(f"{title}: {n_sets} sets of 19, nine steps ahead", columns, rows)
-
-
-def senate(rng):
-    panel = read_voteview(DATA / "Sall_members.csv")
-    forecasts(
-        rng, "Senate, origins 80 to 107", panel.opinions.loc[41:116], panel.source, range(80, 108)
-    )
-
-
-def un(rng):
-    table = pd.read_csv(DATA / "un_ideal_points.csv", encoding="latin-1")
-    points = table.pivot_table(index="session", columns="ccode", values="IdealPoint")
-    last = points.index[-1] - 9
-    origins = range(last - 27, last + 1)
-    title = f"UN, origins {origins[0]} to {last}"
-    forecasts(rng, title, points / points.abs().max(axis=None), None, origins)
-
-
 def main():
-    studies = {
-        study.__name__: study for study in (reference, senate, un, jumping, peers, local, harder)
-    }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("studies", nargs="*", help=", ".join(studies))
-    parser.add_argument("--seed", type=int, default=time.time_ns() % 10**6)
-    arguments = parser.parse_args()
-    print(f"Seed {arguments.seed}")
-    for name in arguments.studies or studies:
-        studies[name](np.random.default_rng(arguments.seed))
+    run_studies(__doc__, reference, jumping, peers, local, harder)
 
 
 if __name__ == "__main__":

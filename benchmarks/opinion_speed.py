@@ -1,12 +1,10 @@
 """Time and memory of `fit_opinions`, and its speed against pykalman's EM."""
 
-import time
-import tracemalloc
 from functools import partial
 
 import numpy as np
 
-from benchmarks.harness import best_times, print_table
+from benchmarks.harness import best_times, print_table, time_and_peak
 from benchmarks.opinion_systems import (
     NOISE_BOUND,
     jumping_source,
@@ -16,16 +14,6 @@ from benchmarks.opinion_systems import (
     two_regimes,
 )
 from swaynet.inference import fit_opinions
-
-
-def measure(job):
-    """Return the result, the seconds and the peak megabytes of one call. Tracing slows it a bit."""
-    tracemalloc.start()
-    start = time.perf_counter()
-    result = job()
-    seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return result, seconds, peak / 1e6
 
 
 def against_pykalman(rng):
@@ -57,7 +45,9 @@ def sizes(rng):
         opinions = observe(rng, truth, source, missing)
         network = truth.weights if name == "known network" else None
         job = partial(fit_opinions, opinions, source, NOISE_BOUND, network=network, **options)
-        fit, *cost = measure(job)
+        fits = []
+        cost = time_and_peak(lambda job=job, fits=fits: fits.append(job()))
+        fit = fits[0]
         forecast = fit.forecast_bands if fit.diagnostics else fit.forecast
         (ahead,) = best_times(partial(forecast, opinions, source[:10]), repeats=1)
         yield [

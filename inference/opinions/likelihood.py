@@ -83,22 +83,22 @@ def fit_likelihood(
     lower = [np.minimum(field.lower, value) for field, value in zip(ranges, values, strict=True)]
     upper = [np.maximum(field.upper, value) for field, value in zip(ranges, values, strict=True)]
 
-    def listed(chosen: Mask, weights: Array, p_values: Array) -> pd.DataFrame:
-        ends = {"speaker": agents[speakers], "listener": agents[listeners]}
-        measures = {"weight": weights, "lower": lower[0], "upper": upper[0], "p_value": p_values}
-        table = pd.DataFrame(ends | measures)[chosen]
-        return table.sort_values("weight", key=abs, ascending=False, ignore_index=True)
+    def listed(chosen: Mask, *measures: Array) -> pd.DataFrame:
+        table = pd.DataFrame({"speaker": agents[speakers], "listener": agents[listeners]})
+        table[["weight", "lower", "upper", "p_value"]] = np.column_stack(measures)
+        return table[chosen].sort_values("weight", key=abs, ascending=False, ignore_index=True)
 
     supported = tests.supported(false_discovery_rate, signed) & ~ranges[0].undetermined
-    unfitted = np.clip(found.stage.uncertainty.weights, lower[0], upper[0])
+    supported &= values[0] * tests.scores > 0
+    unfitted = np.clip(found.stage.uncertainty.weights, *ranges[0][:2])
     noise = np.sqrt(system.noise * unknowns.free_noise[:, None])[rank]
     return OpinionFit(
         **vars(labelled(*values)),
         lower=labelled(*lower),
         upper=labelled(*upper),
         undetermined=labelled(*(field.undetermined for field in ranges)),
-        edges=listed(supported & (values[0] * tests.scores > 0), values[0], tests.p_values(signed)),
-        negative_edges=listed(found.negative, unfitted, tests.p_values(True)),
+        edges=listed(supported, values[0], lower[0], upper[0], tests.p_values(signed)),
+        negative_edges=listed(found.negative, unfitted, *ranges[0][:2], tests.p_values(True)),
         causes=_causes(search, found.stage, rank),
         noise_bound=pd.Series(fit.unknowns.noise_bound[rank], agents, name="noise_bound"),
         process_noise=pd.Series(noise[:, 0], agents, name="process_noise"),
@@ -118,10 +118,12 @@ def _causes(search: Search, stage: Stage, rank: Indices) -> CommonCauses:
         autocorrelations(causes_of(stage.fit)[1]),
     )
     prompt, late = following.pushes[rank, ::2], following.pushes[rank, 1::2]
+    has_late = np.array(stage.fit.unknowns.late, bool)
+    late = np.where(has_late | (not stage.joint), late, 0)  # The local filter's hold an echo.
     signs = np.where((prompt + late).sum(axis=0) < 0, -1, 1)
     order = np.argsort(-np.sum(prompt**2 + late**2, axis=0) * course.var(axis=0))
     clear = (np.abs(following.pushes) > stage.uncertainty.loading_margins)[rank]
-    moved = clear[:, ::2] | (clear[:, 1::2] & np.array(stage.fit.unknowns.late, bool))
+    moved = clear[:, ::2] | (clear[:, 1::2] & has_late)
     fields: tuple[Any, ...] = (
         signs * course[panel.rows],
         signs * prompt,

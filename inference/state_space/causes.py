@@ -12,12 +12,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, logit
 
 from swaynet.inference.state_space.compiling import inlined, kernel
 from swaynet.inference.state_space.inputs import Array, Mask
 
-# The largest partial autocorrelations. A cause without noise would never let a filter settle.
-STEADIEST = np.array([0.9995, 0.99])
+# The ranges of the two partial autocorrelations. A cause without noise would never let a filter
+# settle, and a second one near 1 would split a cause into its odd and its even steps.
+LEAST, GREATEST = np.array([[-0.9995, -0.99], [0.9995, 0.7]])
 NUDGE, REACH = 1e-4, 1e-2  # The steps of first and second differences.
 
 
@@ -65,12 +67,12 @@ def autocorrelations(memory: Array) -> Array:
     >>> autocorrelations(memory_of(np.array([[0.9, -0.5]])))
     array([[ 0.9, -0.5]])
     """
-    return STEADIEST * np.tanh(memory.reshape(-1, 2))
+    return LEAST + (GREATEST - LEAST) * expit(2 * memory.reshape(-1, 2))
 
 
 def memory_of(correlations: Array) -> Array:
     """Invert `autocorrelations`."""
-    return np.arctanh(np.clip(correlations / STEADIEST, -1 + 1e-15, 1 - 1e-15)).ravel()
+    return logit(np.clip((correlations - LEAST) / (GREATEST - LEAST), 1e-15, 1 - 1e-15)).ravel() / 2
 
 
 class Course(NamedTuple):

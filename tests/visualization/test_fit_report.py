@@ -1,7 +1,9 @@
+import json
+
 import numpy as np
 import pandas as pd
 
-from swaynet.datasets import Panel
+from swaynet.datasets import Panel, Scale
 from swaynet.inference import backtest, fit_opinions
 from swaynet.visualization import report_fit
 
@@ -22,3 +24,20 @@ def test_the_backtest_is_set_against_the_best_simple_rule():
     text = str(report_fit(fit_opinions(opinions), Panel(opinions), backtest=tested))
     assert "each agent's own mean, the best simple rule" in " ".join(text.split())
     assert "One step is 1." in text
+
+
+def test_a_misfit_leads_and_causes_come_on_the_users_scale(tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.normal(0, 0.1, (800, 1)) + rng.normal(0, 0.1, (800, 6))
+    x[1:, 1] -= 0.4 * x[:-1, 0]
+    opinions = pd.DataFrame(x, columns=list("abcdef"))
+    panel = Panel(opinions, scale=Scale(0, 10))
+    report = report_fit(fit_opinions(opinions), panel, tmp_path)
+    assert report.finding[0].startswith("THE MODEL DOES NOT FIT")
+    assert "'b from a'" in " ".join(report.finding)
+    loadings = pd.read_csv(tmp_path / "loadings.csv", index_col=0)
+    np.testing.assert_allclose(loadings["loading_1"], 0.5, atol=0.08)
+    assert len(json.loads(report.to_json())["causes"]["course"]) == 800
+
+    signed = report_fit(fit_opinions(opinions, signed=True), panel)
+    assert "b listens to a, with a weight of -0." in signed.finding[1]

@@ -141,6 +141,6 @@ def _start(cosines: Array, band: _Band) -> tuple[Array, Array]:
     inside /= np.linalg.norm(inside)
     course = idct(inside, norm="ortho")
     first, second = course[1:] @ course[:-1], course[2:] @ course[:-2]
-    lags = np.clip([first, (second - first**2) / (1 - first**2) / 2], -0.99, 0.99)
+    lags = np.clip([first, (second - first**2) / (1 - first**2) / 2], -0.99, [0.99, 0.5])
     share = max(1 - 1 / band.value, 0.1)
     return inside @ cosines * np.sqrt(share / len(cosines)), memory_of(lags)
