@@ -41,9 +41,15 @@ class Imitation:
         return replace(self.panel, opinions=path + observation * self.blurs)
 
     def corrected(self, likelihood: Likelihood) -> Likelihood:
-        """Return a local likelihood with the bias taken out of its gradient."""
+        """Return a local likelihood with the bias taken out of its gradient.
+
+        Common causes take up the largest of the covariances themselves. Beside them the same
+        correction would count twice, so none is made.
+        """
 
         def expand(unknowns: Unknowns, vector: Array, informed: bool) -> Expansion:
+            if unknowns.n_causes:
+                return likelihood(unknowns, vector, informed)
             mean, found = self._bias(unknowns, vector), likelihood(unknowns, vector, informed)
             return found._replace(gradient=found.gradient - mean, bias=mean)
 

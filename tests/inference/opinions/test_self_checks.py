@@ -50,8 +50,9 @@ def test_a_misfit_is_the_first_thing_said(world, fault):
 
 
 def test_influence_that_takes_two_steps_is_a_misfit():
-    x = np.random.default_rng(0).normal(0, 0.1, (1000, 3))
-    x[2:, 1] += 0.4 * x[:-2, 0]
+    x = np.random.default_rng(0).normal(0, 0.1, (1000, 8))
+    for t in range(2, len(x)):
+        x[t] += 0.3 * x[t - 1] + 0.25 * np.roll(x[t - 2], 1)
     assert checks.DELAYS in fit_opinions(x).diagnostics.misfits
 
 
