@@ -49,7 +49,7 @@ def fit_likelihood(
     rank = np.argsort(order)
     ordered = replace(panel, opinions=np.ascontiguousarray(panel.opinions[:, order]))
     # A bound or a source pulls toward a point of the scale. Otherwise its ends must not matter.
-    is_anchored = bool(np.any(noise_bound)) or not panel.audiences.empty
+    is_bounded = bool(np.any(noise_bound))
     unknowns = Unknowns(
         *np.divmod(np.sort(rank[edges[0]] * n + rank[edges[1]]), n),
         reach=panel.audiences.to_numpy(bool).T[order],
@@ -57,8 +57,8 @@ def fit_likelihood(
         # A constant column would have an infinite likelihood, so it gets the others' noise.
         fixed_noise=typical_variance(ordered) * ~varies(ordered),
         rounding=rounding_variance(ordered),
-        resting=np.clip(ordered.means, -0.9, 0.9),
-        variety=FLAT if is_anchored else float(np.nanvar(ordered.opinions)),
+        resting=0.0 if is_bounded else np.clip(ordered.means, -0.9, 0.9),
+        variety=FLAT if is_bounded or len(panel.audiences) else float(np.nanvar(ordered.opinions)),
         spread=typical_changes(ordered),
     )
     if joint and unknowns.size > MAX_JOINT_UNKNOWNS:
@@ -113,10 +113,7 @@ def fit_likelihood(
 def _causes(search: Search, stage: Stage, rank: Indices) -> CommonCauses:
     """Label the causes, the strongest first, each with the sign that lifts most opinions."""
     panel, following = search.panel, search.follow(stage.fit, stage.joint)
-    course, correlations = (
-        following.course.smoothed[:, ::2],
-        autocorrelations(causes_of(stage.fit)[1]),
-    )
+    course, (_, memory) = following.course.smoothed[:, ::2], causes_of(stage.fit)
     prompt, late = following.pushes[rank, ::2], following.pushes[rank, 1::2]
     has_late = np.array(stage.fit.unknowns.late, bool)
     late = np.where(has_late | (not stage.joint), late, 0)  # The local filter's hold an echo.
@@ -129,7 +126,7 @@ def _causes(search: Search, stage: Stage, rank: Indices) -> CommonCauses:
         signs * prompt,
         signs * late,
         moved,
-        correlations.T,
+        autocorrelations(memory).T,
     )
     return CommonCauses.from_arrays(panel.rows.index, panel.agents, *(f[:, order] for f in fields))
 

@@ -131,17 +131,15 @@ def _judge(search: Search, stage: Stage, traits: tuple[Range, ...]) -> Estimate:
         hint = next_hint(search, fit, stage.residuals if stage.joint else None)
         if hint and hint.strength > BEYOND_DOUBT:
             misfits.append(checks.SHARED)
-    tests, negative = stage.tests, np.zeros(len(candidates.speakers), bool)
+    tangled = tangled_edges(search, stage) & (not is_noiseless(fit))
+    tests, negative = stage.tests.withdrawn(tangled), np.zeros(len(tangled), bool)
     suspect = not search.signed and tests.negative().any()
     if misfits or suspect:
-        strict = search.calibrated(fit, stage.uncertainty, stage.news, True)
+        strict = search.calibrated(fit, stage.uncertainty, stage.news, True).withdrawn(tangled)
         if suspect and (negative := strict.negative()).any():
             misfits.append(checks.NEGATIVE)
         tests = strict if misfits else tests
-    tangled = tangled_edges(search, stage) & (not is_noiseless(fit))
     if not search.signed and np.any(fit.unknowns.signs < 0):
         fit = search.with_edges(fit.unknowns.keep(np.greater(fit.unknowns.signs, 0)), fit)
         fit = maximize(search.best(fit), fit)
-    return Estimate(
-        stage, fit, tests.withdrawn(tangled), traits, negative & ~tangled, converged, tuple(misfits)
-    )
+    return Estimate(stage, fit, tests, traits, negative, converged, tuple(misfits))
