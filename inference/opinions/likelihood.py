@@ -11,6 +11,7 @@ from swaynet.inference.opinions.candidates import check_fittable, varies
 from swaynet.inference.opinions.common_causes import CommonCauses
 from swaynet.inference.opinions.estimation.edge_tests import wanderers
 from swaynet.inference.opinions.estimation.inertia import Inertia, choose_inertia
+from swaynet.inference.opinions.estimation.intervals import loading_margins
 from swaynet.inference.opinions.estimation.search import Search, Stage
 from swaynet.inference.opinions.estimation.stages import Estimate, estimate
 from swaynet.inference.opinions.estimation.starts import (
@@ -119,7 +120,11 @@ def _causes(search: Search, stage: Stage, rank: Indices) -> CommonCauses:
     late = np.where(has_late | (not stage.joint), late, 0)  # The local filter's hold an echo.
     signs = np.where((prompt + late).sum(axis=0) < 0, -1, 1)
     order = np.argsort(-np.sum(prompt**2 + late**2, axis=0) * course.var(axis=0))
-    clear = (np.abs(following.pushes) > stage.uncertainty.loading_margins)[rank]
+    fit = stage.fit
+    margins = (
+        loading_margins(fit, search.best(fit)(fit.unknowns, fit.vector, True)) if len(memory) else 0
+    )
+    clear = (np.abs(following.pushes) > margins)[rank]
     moved = clear[:, ::2] | (clear[:, 1::2] & has_late)
     fields: tuple[Any, ...] = (
         signs * course[panel.rows],

@@ -75,7 +75,7 @@ def with_needed_causes(search: Search, fit: Optimum) -> Optimum:
         # Late loadings can mimic a hub, so they come in only after the edges have had their say.
         late = (*trial.unknowns.late[:-1], True)
         fit = maximize(search.local, with_causes(trial, *causes_of(trial), late))
-        fit = search.reselect(search.examine(fit, rough=True)) if _is_worth(fit, trial) else trial
+        fit = search.refreshed(fit) if _is_worth(fit, trial) else trial
     for k in reversed(range(fit.unknowns.n_causes)):
         simpler = maximize(search.local, without_causes(fit, [k]))
         if not _is_worth(fit, simpler, _unearned(search, fit, simpler, k)):
@@ -107,8 +107,7 @@ def _one_more(search: Search, fit: Optimum) -> Optimum:
             deviations = np.sqrt(unknowns.system(start.vector).noise.sum(axis=1))
             loadings = np.column_stack([loadings, sign.loadings * deviations, 0 * deviations])
             causes = loadings, np.append(memory, sign.memory), (*unknowns.late, False)
-            trial = maximize(search.local, with_causes(start, *causes))
-            trial = search.reselect(search.examine(trial, rough=True))
+            trial = search.refreshed(maximize(search.local, with_causes(start, *causes)))
             trials.append((_cost(trial) + handicap, trial))
     return min(trials, key=lambda pair: pair[0], default=(0, fit))[1]
 

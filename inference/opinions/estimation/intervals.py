@@ -14,7 +14,7 @@ from scipy.special import chdtrc, ndtri
 from swaynet.inference.opinions.estimation.sparse_scores import sparse_scores
 from swaynet.inference.state_space.curvature import Curvature, scale_rows
 from swaynet.inference.state_space.inputs import Array, Mask
-from swaynet.inference.state_space.scoring import Expansion
+from swaynet.inference.state_space.scoring import Expansion, Optimum
 from swaynet.inference.state_space.unknowns import ANCHOR, PROCESS, Unknowns
 
 FEWEST_EDGES = 20  # Among fewer candidates, little can be learned from those that are absent.
@@ -36,7 +36,6 @@ class Uncertainty(NamedTuple):
     margins: Array
     scores: Array  # How many deviations each weight lies above zero.
     traits: tuple[Range, ...]
-    loading_margins: Array
     left_out: float  # How many deviations above zero a weight shared by all absent edges lies.
 
 
@@ -72,10 +71,28 @@ def quantify(
         unknowns.signs * (weights @ centre),
         _scores(unknowns, vector, bounded, gradient),
     )
-    loadings = unknowns.pick(unknowns.loading_slots.ravel())
-    by_loading = _margins(bounded, loadings).reshape(unknowns.loading_slots.shape)
     left_out = _shared_weight(unknowns, vector, bounded, gradient)
-    return Uncertainty(estimates, margins, scores, traits, by_loading, left_out)
+    return Uncertainty(estimates, margins, scores, traits, left_out)
+
+
+def score_edges(
+    unknowns: Unknowns, vector: Array, expansion: Expansion, pooling: float
+) -> Uncertainty:
+    """Return the scores of `quantify` alone, in a quarter of its time."""
+    curvature, gradient = regularize(unknowns, vector, expansion, pooling)
+    eps, eta = map(unknowns.pick, unknowns.trait_slots[:ANCHOR])
+    bounded = curvature.plus(eps - eta, (2 * (eps + eta) @ vector) ** -2.0)
+    scores = _scores(unknowns, vector, bounded, gradient)
+    return Uncertainty(0 * scores, np.ones(len(scores)), scores, (), 0.0)
+
+
+def loading_margins(fit: Optimum, expansion: Expansion) -> Array:
+    """Return half the width of each loading's interval, with the weights on others as in ``fit``."""
+    slots, pooling = fit.unknowns.loading_slots, fit.shrinkage.strengths["noise"]
+    curvature, _ = regularize(fit.unknowns, fit.vector, expansion, pooling)
+    weights = fit.unknowns.pick(fit.unknowns.weight_slots)
+    curvature = curvature.plus(weights, 1e12 * fit.unknowns.social)
+    return _margins(curvature, fit.unknowns.pick(slots.ravel())).reshape(slots.shape)
 
 
 def _scores(unknowns: Unknowns, vector: Array, curvature: Curvature, gradient: Array) -> Array:

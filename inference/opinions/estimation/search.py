@@ -8,7 +8,12 @@ import numpy as np
 
 from swaynet.inference.opinions.estimation.checks import correlation_scores, has_jumps, standardized
 from swaynet.inference.opinions.estimation.edge_tests import EdgeTests, calibrate
-from swaynet.inference.opinions.estimation.intervals import Uncertainty, overdispersion, quantify
+from swaynet.inference.opinions.estimation.intervals import (
+    Uncertainty,
+    overdispersion,
+    quantify,
+    score_edges,
+)
 from swaynet.inference.opinions.estimation.own_null import News
 from swaynet.inference.opinions.estimation.starts import (
     carry_over,
@@ -30,6 +35,7 @@ from swaynet.inference.state_space.unknowns import ANCHOR, NOVELTY, Unknowns
 
 # A cause takes over whatever edges are left out, so beside causes the doubtful ones are fitted too.
 GENEROUS_RATE = 0.2
+MANY_EDGES = 5000
 NOISELESS = 0.01  # Noise below this share of an agent's moves leaves no residuals to judge.
 
 
@@ -73,6 +79,12 @@ class Search:
         """The simulation that shows what the local likelihood gets wrong."""
         return Imitation(self.panel, self.rng)
 
+    @cached_property
+    def is_swamped(self) -> bool:
+        """Whether very many candidates outnumber the observations, so that none can show."""
+        n_seen = np.count_nonzero(~np.isnan(self.panel.opinions))
+        return len(self.candidates.speakers) > max(int(n_seen), MANY_EDGES)
+
     def is_joint(self, fit: Optimum) -> bool:
         """Return whether the best likelihood for this many causes is the joint one."""
         affordable = is_affordable(self.panel, replace(self.candidates, late=fit.unknowns.late))
@@ -112,25 +124,28 @@ class Search:
         """Fit the edges that a stage supports."""
         return self.with_edges(self.signed_as(stage).keep(self.chosen(stage)), stage.fit)
 
+    def refreshed(self, fit: Optimum) -> Optimum:
+        """Choose and fit the edges anew, quickly, after the causes have changed."""
+        return fit if self.is_swamped else self.reselect(self.examine(fit, rough=True))
+
     def examine(self, fit: Optimum, rough: bool = False) -> Stage:
         """Test every candidate edge around ``fit``."""
         panel, joint = self.panel, not rough and self.is_joint(fit)
         (unknowns, vector), pooling = self._with_all_edges(fit), fit.shrinkage.strengths["noise"]
 
-        def around(likelihood: Likelihood) -> tuple[Uncertainty, Array | None]:
-            corrected = likelihood if joint or rough else self.imitation.corrected(likelihood)
-            found = corrected(unknowns, vector, True)
-            return quantify(unknowns, vector, found, pooling), found.residuals
-
-        first = partial(expand_jointly if joint else expand_by_listener, panel)
-        uncertainty, residuals = around(first)
+        likelihood: Likelihood = partial(expand_jointly if joint else expand_by_listener, panel)
+        likelihood = likelihood if joint or rough else self.imitation.corrected(likelihood)
+        expansion = likelihood(unknowns, vector, True)
+        measure = score_edges if rough and unknowns.n_causes else quantify
+        uncertainty, residuals = measure(unknowns, vector, expansion, pooling), expansion.residuals
         if unknowns.n_causes and not joint:
             # The others' errors sharpen a test, unless the causes may have taken a hub's place.
             heard = np.bincount(unknowns.speakers, uncertainty.scores * unknowns.social)
             hubs = (heard > unknowns.n_agents / 2)[unknowns.speakers]
-            sharp, _ = around(self.local)
-            scores = np.where(hubs, uncertainty.scores, sharp.scores)
-            uncertainty = uncertainty._replace(scores=scores, loading_margins=sharp.loading_margins)
+            sharp = score_edges(unknowns, vector, self.local(unknowns, vector, True), pooling)
+            uncertainty = uncertainty._replace(
+                scores=np.where(hubs, uncertainty.scores, sharp.scores)
+            )
         if unknowns.n_causes and not rough:
             widening = overdispersion(uncertainty.scores[unknowns.social]) ** 0.5
             uncertainty = uncertainty._replace(

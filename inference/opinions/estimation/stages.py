@@ -94,7 +94,7 @@ def _complete(search: Search, fit: Optimum) -> Stage:
     stage = _settle(search, fit)
     kept, supported = _kept(search, stage.fit), search.supported(stage)
     unsettled = np.count_nonzero(supported & ~kept) > 0.05 * kept.sum()
-    if stage.uncertainty.left_out <= AKAIKE and not unsettled:
+    if not unsettled and (stage.uncertainty.left_out <= AKAIKE or search.is_swamped):
         return stage
     edges = search.signed_as(stage)
     signs = np.where(supported, edges.signs, 1.0)
