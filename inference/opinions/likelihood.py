@@ -140,7 +140,8 @@ def _diagnostics(search: Search, found: Estimate) -> Diagnostics:
     panel, fit, joint = search.panel, found.fit, found.stage.joint
     linear = (np.abs(panel.sources[panel.linked]) == 1).all()
     n_wandering = int(wanderers(panel, found.stage.news.own).sum())
-    inertia = choose_inertia(panel, fit) if found.misfits or n_wandering else Inertia()
+    is_plain = not (found.misfits or n_wandering or fit.unknowns.n_causes)
+    inertia = Inertia() if is_plain else choose_inertia(panel, fit)
     if not found.converged:
         warnings.warn(
             f"the fit stopped after {fit.n_iter} rounds, about {fit.gap:.3g} below the maximum of "

@@ -85,7 +85,7 @@ def test_observation_noise_alone_sets_the_dwell_times_covariance_norm():
     assert DwellTimeBound(1, **noises).size_limits(500) == pytest.approx(given.size_limits(500))
 
 
-def test_intervals_widen_by_as_much_as_absent_edges_stray_below_zero():
+def test_intervals_widen_as_absent_edges_stray_below_zero():
     n, error = 3, 0.001
     edges = np.divmod(np.arange(n * n), n)
     unknowns = Unknowns(*edges, np.zeros((n, 0), bool), np.zeros(n), np.zeros(n), 0.0)
@@ -93,7 +93,7 @@ def test_intervals_widen_by_as_much_as_absent_edges_stray_below_zero():
     sizes = np.diff(unknowns.blocks)
     entries = np.concatenate([np.eye(size).ravel() for size in sizes]) / error**2
     information = Curvature(sizes, entries, np.zeros((unknowns.size, 0)))
-    for deviations, widening in [(0.5, 1), (3, 3)]:
+    for deviations, widening in [(0.5, 1), (3, 3 / norm.ppf(5 / 6))]:
         gradient = unknowns.pack(deviations / error * unknowns.social, 0)
         found = intervals.quantify(unknowns, vector, Expansion(0, gradient, information), 1)
         margins = found.margins[~unknowns.social]

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtri
 
+from swaynet.inference.opinions.estimation.edge_tests import wanderers
 from swaynet.inference.opinions.estimation.hints import Hint, find_hint
 from swaynet.inference.opinions.estimation.search import Search, Stage
 from swaynet.inference.opinions.estimation.starts import (
@@ -21,7 +22,8 @@ MAX_CAUSES = 6
 TIE = 2.0
 NOTICEABLE = 2.0  # A score.
 # What a richer model must gain in log-likelihood: for an edge, for a loading, and once for all.
-EDGE_PRICE, LOADING_PRICE, BASE_PRICE = 2.0, 1.25, 8.0
+EDGE_PRICE, LOADING_PRICE, BASE_PRICE = 3.0, 1.25, 8.0
+WANDERER_PRICE = 4.0
 
 
 def next_hint(search: Search, fit: Optimum, exact: Array | None = None) -> Hint | None:
@@ -78,7 +80,12 @@ def with_needed_causes(search: Search, fit: Optimum) -> Optimum:
         fit = search.refreshed(fit) if _is_worth(fit, trial) else trial
     for k in reversed(range(fit.unknowns.n_causes)):
         simpler = maximize(search.local, without_causes(fit, [k]))
-        if not _is_worth(fit, simpler, _unearned(search, fit, simpler, k)):
+        surcharge = _unearned(search, fit, simpler, k)
+        if not next_hint(search, simpler):
+            # A slow series explains some of any random walk, as in a spurious regression.
+            own_weights = simpler.unknowns.weights(simpler.vector).diagonal()
+            surcharge += WANDERER_PRICE * wanderers(search.panel, own_weights).sum()
+        if not _is_worth(fit, simpler, surcharge):
             fit = simpler
     return fit
 
@@ -132,6 +139,6 @@ def _cost(fit: Optimum) -> float:
     return fit.loss + EDGE_PRICE * len(fit.unknowns.speakers)
 
 
-def _is_worth(richer: Optimum, simpler: Optimum, unearned: float = 0.0) -> bool:
+def _is_worth(richer: Optimum, simpler: Optimum, surcharge: float = 0.0) -> bool:
     price = LOADING_PRICE * richer.unknowns.n_agents + BASE_PRICE
-    return _cost(simpler) - _cost(richer) > price + unearned
+    return _cost(simpler) - _cost(richer) > price + surcharge

@@ -22,6 +22,7 @@ HABITS = (
 )
 DELAYS = "agents' errors follow from what others said two or three steps before"
 SHARED = "agents' errors move together in ways that the common causes do not explain"
+REPEATS = "many answers exactly repeat the one before; mark them as missing if they were carried on"
 NEGATIVE = "some weights are negative"
 UNFINISHED = "the fit did not converge"
 
@@ -48,6 +49,15 @@ def has_jumps(residuals: Array) -> bool:
     kurtosis, counts = excess_kurtosis(residuals)
     typical = np.median(kurtosis[counts > 0])
     return bool(typical > 2 and typical**2 > 0.25 * np.median(counts[counts > 0]))
+
+
+def has_repeats(opinions: Array) -> bool:
+    """Return whether answers stay as they were far more often than a coarse scale explains."""
+    changes = np.abs(np.diff(opinions, axis=0))
+    moves, n_repeats = changes[changes > 0], np.sum(changes[:, (changes > 0).any(axis=0)] == 0)
+    # On a coarse scale, the smallest move is about as common as none.
+    n_smallest = np.sum(moves < 1.5 * moves.min(initial=np.inf))
+    return bool(n_repeats > 0.15 * len(moves) + 5 and n_smallest < 0.1 * len(moves))
 
 
 def excess_kurtosis(residuals: Array) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import chdtrc, ndtri
+from scipy.special import bdtr, ndtri
 
 from swaynet.inference.opinions.estimation.sparse_scores import sparse_scores
 from swaynet.inference.state_space.curvature import Curvature, scale_rows
@@ -18,7 +18,7 @@ from swaynet.inference.state_space.scoring import Expansion, Optimum
 from swaynet.inference.state_space.unknowns import ANCHOR, PROCESS, Unknowns
 
 FEWEST_EDGES = 20  # Among fewer candidates, little can be learned from those that are absent.
-Z = float(ndtri(0.975))
+Z, MEDIAN = float(ndtri(0.975)), float(ndtri(0.75))
 
 
 class Range(NamedTuple):
@@ -40,7 +40,7 @@ class Uncertainty(NamedTuple):
 
 
 def quantify(
-    unknowns: Unknowns, vector: Array, expansion: Expansion, pooling: float
+    unknowns: Unknowns, vector: Array, expansion: Expansion, pooling: float, signed: bool = False
 ) -> Uncertainty:
     """Return the uncertainty about ``vector``; ``pooling`` is the shrinkage of the noise."""
     widest = (1 - unknowns.noise_bound) / (2 * np.maximum(unknowns.n_sources, 1))
@@ -49,7 +49,9 @@ def quantify(
     free, gradient = regularize(unknowns, vector, expansion, pooling)
     loose = vector - free.solve(gradient)
     strays = (Z * (weights @ loose) / _margins(free, weights))[unknowns.social]
-    inflation = 1.0 if unknowns.n_causes else overdispersion(strays)  # Causes tie them together.
+    inflation = (
+        1.0 if signed or unknowns.n_causes else overdispersion(strays)
+    )  # Causes tie them together.
     free, gradient = free.scaled(1 / inflation), gradient / inflation
 
     # The data pin eps + eta far better than either. Both are positive, so the sum bounds their
@@ -133,15 +135,13 @@ def regularize(
 def overdispersion(z_scores: Array) -> float:
     """Return how many times too small the variances evidently are, or 1.
 
-    Scores below zero are noise, but for the odd negative weight, which the median keeps from
-    counting much. They scatter too widely when opinions wander, or the model does not hold.
+    Scores below zero are mostly noise, and scatter too widely when the model does not hold. Only
+    those near zero are counted, since up to a quarter may be those of negative weights.
     """
-    squares = z_scores[z_scores < 0] ** 2
-    if len(squares) < 5:
+    sizes = -z_scores[z_scores < 0]
+    if len(sizes) < 5 or bdtr(np.sum(sizes < MEDIAN), len(sizes), 0.375) > 0.01:
         return 1.0
-    squares = np.minimum(squares, 15 * np.median(squares))
-    doubted = chdtrc(len(squares), squares.sum()) < 0.01
-    return float(squares.mean()) if doubted else 1.0
+    return max(float(np.median(sizes) / ndtri(5 / 6)) ** 2, 1)
 
 
 def _margins(curvature: Curvature, rows: sparse.csr_array) -> Array:

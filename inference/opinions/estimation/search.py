@@ -136,7 +136,9 @@ class Search:
         likelihood: Likelihood = partial(expand_jointly if joint else expand_by_listener, panel)
         likelihood = likelihood if joint or rough else self.imitation.corrected(likelihood)
         expansion = likelihood(unknowns, vector, True)
-        measure = score_edges if rough and unknowns.n_causes else quantify
+        measure = (
+            score_edges if rough and unknowns.n_causes else partial(quantify, signed=self.signed)
+        )
         uncertainty, residuals = measure(unknowns, vector, expansion, pooling), expansion.residuals
         if unknowns.n_causes and not joint:
             # The others' errors sharpen a test, unless the causes may have taken a hub's place.
@@ -146,7 +148,7 @@ class Search:
             uncertainty = uncertainty._replace(
                 scores=np.where(hubs, uncertainty.scores, sharp.scores)
             )
-        if unknowns.n_causes and not rough:
+        if unknowns.n_causes and not (rough or self.signed):
             widening = overdispersion(uncertainty.scores[unknowns.social]) ** 0.5
             uncertainty = uncertainty._replace(
                 scores=uncertainty.scores / widening, margins=uncertainty.margins * widening

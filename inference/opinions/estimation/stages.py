@@ -30,6 +30,7 @@ SELECTION_ROUNDS = 3
 AKAIKE = 2**0.5  # One more parameter improves forecasts if it is this many deviations from zero.
 BEYOND_DOUBT = 6.0  # The strength of a hint that no cause accounts for.
 SLOW = 0.8  # An own weight.
+FEW_CELLS = 50_000
 BRIEF = 200  # Rows in a run.
 OBVIOUS = 0.1  # A cause with this share of the residuals' variance is fitted without delay.
 
@@ -67,7 +68,9 @@ def estimate(search: Search, find_bound: bool) -> Estimate:
         stage = _complete(search, fit)
         # A slow cause hides best, but without edges it makes everyone look slow.
         slow = np.median(first.news.own) > SLOW
-        if not is_noiseless(stage.fit) and (slow or may_hide_a_cause(search, stage)):
+        # So does a faint one, behind many weak edges. A large panel would show it all the same.
+        faint = np.any(stage.fit.unknowns.weak) and search.panel.opinions.size < FEW_CELLS
+        if not is_noiseless(stage.fit) and (slow or faint or may_hide_a_cause(search, stage)):
             stage = _challenge(search, stage)
 
     evidence = evidence_of_bound(stage.fit, stage.residuals) if find_bound else -np.inf
@@ -128,6 +131,7 @@ def _judge(search: Search, stage: Stage, traits: tuple[Range, ...]) -> Estimate:
     misfits = [] if converged else [checks.UNFINISHED]
     if not is_noiseless(fit):
         misfits += checks.find_misfits(stage.residuals, candidates)
+        misfits += [checks.REPEATS] * checks.has_repeats(search.panel.opinions)
         hint = next_hint(search, fit, stage.residuals if stage.joint else None)
         if hint and hint.strength > BEYOND_DOUBT:
             misfits.append(checks.SHARED)
