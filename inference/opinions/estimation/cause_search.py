@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from swaynet.inference.opinions.estimation.edge_tests import wanderers
-from swaynet.inference.opinions.estimation.hints import Hint, find_hint
+from swaynet.inference.opinions.estimation.hints import BEYOND_DOUBT, Hint, find_hint, hint_among
 from swaynet.inference.opinions.estimation.search import Search, Stage
 from swaynet.inference.opinions.estimation.starts import (
     causes_of,
@@ -20,6 +20,7 @@ from swaynet.inference.state_space.scoring import Optimum, maximize
 
 MAX_CAUSES = 6
 TIE = 2.0
+LINGERING = 0.45  # An own weight.
 NOTICEABLE = 2.0  # A score.
 # What a richer model must gain in log-likelihood: for an edge, for a loading, and once for all.
 EDGE_PRICE, LOADING_PRICE, BASE_PRICE = 3.0, 1.25, 8.0
@@ -73,7 +74,10 @@ def with_needed_causes(search: Search, fit: Optimum) -> Optimum:
     while fit.unknowns.n_causes < min(MAX_CAUSES, fit.unknowns.n_agents // 2):
         trial = _one_more(search, fit)
         if not _is_worth(trial, fit):
-            break
+            # The loadings of a small group's cause are nearly all idle, and so gain less by chance.
+            trial = _in_place_of_a_clique(search, fit)
+            if not _is_worth(trial, fit, -LOADING_PRICE * fit.unknowns.n_agents / 2):
+                break
         # Late loadings can mimic a hub, so they come in only after the edges have had their say.
         late = (*trial.unknowns.late[:-1], True)
         fit = maximize(search.local, with_causes(trial, *causes_of(trial), late))
@@ -81,7 +85,7 @@ def with_needed_causes(search: Search, fit: Optimum) -> Optimum:
     for k in reversed(range(fit.unknowns.n_causes)):
         simpler = maximize(search.local, without_causes(fit, [k]))
         surcharge = _unearned(search, fit, simpler, k)
-        if not next_hint(search, simpler):
+        if not (hint := next_hint(search, simpler)) or hint.strength < BEYOND_DOUBT:
             # A slow series explains some of any random walk, as in a spurious regression.
             own_weights = simpler.unknowns.weights(simpler.vector).diagonal()
             surcharge += WANDERER_PRICE * wanderers(search.panel, own_weights).sum()
@@ -110,13 +114,31 @@ def _one_more(search: Search, fit: Optimum) -> Optimum:
     hint, trials = next_hint(search, fit), []
     for start, sign, handicap in ((fit, hint, 3 * TIE), (alone, afresh or hint, 0)):
         if sign is not None:
-            (loadings, memory), unknowns = causes_of(start), start.unknowns
-            deviations = np.sqrt(unknowns.system(start.vector).noise.sum(axis=1))
-            loadings = np.column_stack([loadings, sign.loadings * deviations, 0 * deviations])
-            causes = loadings, np.append(memory, sign.memory), (*unknowns.late, False)
-            trial = search.refreshed(maximize(search.local, with_causes(start, *causes)))
+            trial = _with_cause(search, start, sign)
             trials.append((_cost(trial) + handicap, trial))
     return min(trials, key=lambda pair: pair[0], default=(0, fit))[1]
+
+
+def _in_place_of_a_clique(search: Search, fit: Optimum) -> Optimum:
+    """Fit a cause instead of the edges around the slowest two who follow each other, if any."""
+    edges, weights = fit.unknowns, fit.unknowns.weights(fit.vector)
+    slowness = np.minimum(*weights.diagonal()[np.array([edges.listeners, edges.speakers])])
+    slowness *= edges.social & (weights[edges.speakers, edges.listeners] != 0)
+    if slowness.max() < LINGERING:
+        return fit
+    pair = [int(ends[np.argmax(slowness)]) for ends in (edges.listeners, edges.speakers)]
+    others = ~edges.social | ~np.isin(edges.listeners, pair) & ~np.isin(edges.speakers, pair)
+    start = restart(search.panel, edges.keep(others), fit, share=0.5)
+    residuals = local_residuals(search.panel, start.unknowns, start.vector)
+    return _with_cause(search, start, hint_among(residuals, pair))
+
+
+def _with_cause(search: Search, start: Optimum, hint: Hint) -> Optimum:
+    (loadings, memory), unknowns = causes_of(start), start.unknowns
+    deviations = np.sqrt(unknowns.system(start.vector).noise.sum(axis=1))
+    loadings = np.column_stack([loadings, hint.loadings * deviations, 0 * deviations])
+    causes = loadings, np.append(memory, hint.memory), (*unknowns.late, False)
+    return search.refreshed(maximize(search.local, with_causes(start, *causes)))
 
 
 def _unearned(search: Search, fit: Optimum, simpler: Optimum, k: int) -> float:

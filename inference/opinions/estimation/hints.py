@@ -23,6 +23,7 @@ CLEAR = 3.5  # In standard errors.
 N_NULLS = 6
 # The mean and deviation of the highest score, for independent normal residuals of a few agents.
 USUAL, SCATTER = -1.2, 0.6
+BEYOND_DOUBT = 6.0  # The strength of a hint.
 
 
 class Hint(NamedTuple):
@@ -67,6 +68,13 @@ def find_hint(residuals: Array, expected: Callable[[], Array] | None = None) -> 
     if best.score < USUAL + 3 * SCATTER:
         return None
     return Hint((best.score - USUAL) / SCATTER, *_start(cosines, best))
+
+
+def hint_among(residuals: Array, agents: list[int]) -> Hint:
+    """Return the start for a slow cause that moves these agents, and any who go with them."""
+    cosines = _cosines(np.nan_to_num(residuals))
+    direction = np.isin(range(cosines.shape[1]), agents) / len(agents) ** 0.5
+    return Hint(0.0, *_start(cosines, _Band(0.0, 2.0, direction, slice(len(cosines) // 8 + 2))))
 
 
 def _cosines(residuals: Array) -> Array:

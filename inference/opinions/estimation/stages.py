@@ -14,6 +14,7 @@ from swaynet.inference.opinions.estimation.cause_search import (
     with_needed_causes,
 )
 from swaynet.inference.opinions.estimation.edge_tests import EdgeTests
+from swaynet.inference.opinions.estimation.hints import BEYOND_DOUBT
 from swaynet.inference.opinions.estimation.intervals import Range
 from swaynet.inference.opinions.estimation.noise_bound import (
     DECISIVE,
@@ -28,7 +29,6 @@ from swaynet.inference.state_space.scoring import Optimum, maximize, tolerance
 
 SELECTION_ROUNDS = 3
 AKAIKE = 2**0.5  # One more parameter improves forecasts if it is this many deviations from zero.
-BEYOND_DOUBT = 6.0  # The strength of a hint that no cause accounts for.
 SLOW = 0.8  # An own weight.
 FEW_CELLS = 50_000
 BRIEF = 200  # Rows in a run.
