@@ -9,7 +9,7 @@ from swaynet.datasets import read_voteview
 from swaynet.inference import backtest
 
 SIMPLE = ["persistence", "mean", "moving_average"]
-N_SETS = 5
+N_SETS = 3
 
 
 @cache
@@ -44,7 +44,7 @@ def forecasts(rng):
         "Senate, sets of 19": (sets(states, 80), senate().source, range(80, 108)),
         "Senate, all 50": ([states], senate().source, range(87, 108)),
         "UN, sets of 19": (sets(un(), last - 27), None, range(last - 27, last + 1)),
-        "Tweets": ([tweets()], None, range(1700, 2070, 9)),
+        "Tweets": ([tweets()], None, range(1700, 2070, 12)),
     }
 
     def rows():

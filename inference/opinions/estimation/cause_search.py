@@ -19,12 +19,12 @@ from swaynet.inference.state_space.local_filter import expand_locally, local_res
 from swaynet.inference.state_space.scoring import Optimum, maximize
 
 MAX_CAUSES = 6
-TIE = 2.0
+TIE, BEYOND_PRICES = 2.0, 10.0  # In log-likelihood; the second for each agent.
 LINGERING = 0.45  # An own weight.
 NOTICEABLE = 2.0  # A score.
 # What a richer model must gain in log-likelihood: for an edge, for a loading, and once for all.
 EDGE_PRICE, LOADING_PRICE, BASE_PRICE = 3.0, 1.25, 8.0
-WANDERER_PRICE = 4.0
+WANDERER_PRICE, UNPROMPTED_PRICE = 4.0, 1.5  # More for each such agent.
 
 
 def next_hint(search: Search, fit: Optimum, exact: Array | None = None) -> Hint | None:
@@ -68,8 +68,12 @@ def tangled_edges(search: Search, stage: Stage) -> Mask:
     return tangled
 
 
-def with_needed_causes(search: Search, fit: Optimum) -> Optimum:
-    """Add causes while one gains its price, then drop those that the later edges made needless."""
+def with_needed_causes(search: Search, fit: Optimum, prompted: bool = True) -> Optimum:
+    """Add causes while one gains its price, then drop those that the later edges made needless.
+
+    Edges that are too weak to be fitted also reward a cause. So it has to gain more unless the
+    search was ``prompted`` by residuals that go together.
+    """
     fit = maximize(search.local, fit, rough=True)
     while fit.unknowns.n_causes < min(MAX_CAUSES, fit.unknowns.n_agents // 2):
         trial = _one_more(search, fit)
@@ -85,6 +89,7 @@ def with_needed_causes(search: Search, fit: Optimum) -> Optimum:
     for k in reversed(range(fit.unknowns.n_causes)):
         simpler = maximize(search.local, without_causes(fit, [k]))
         surcharge = _unearned(search, fit, simpler, k)
+        surcharge += (not prompted) * UNPROMPTED_PRICE * fit.unknowns.n_agents
         if not (hint := next_hint(search, simpler)) or hint.strength < BEYOND_DOUBT:
             # A slow series explains some of any random walk, as in a spurious regression.
             own_weights = simpler.unknowns.weights(simpler.vector).diagonal()
@@ -94,12 +99,19 @@ def with_needed_causes(search: Search, fit: Optimum) -> Optimum:
     return fit
 
 
-def is_as_good(richer: Optimum, simpler: Optimum) -> bool:
-    """Return whether a finished fit with causes is no worse than one without, by Akaike's measure.
+def is_preferred(search: Search, rival: Stage, stage: Stage) -> bool:
+    """Return whether a finished fit with causes should replace one without, by Akaike's measure.
 
-    A tie goes to the causes, since the tests beside them hold either way.
+    A tie goes to the causes, since the tests beside them hold either way. But they must still be
+    needed beside the edges that the rival has come to support.
     """
-    return richer.loss + richer.n_effective < simpler.loss + simpler.n_effective + TIE
+    gain = stage.fit.loss + stage.fit.n_effective - rival.fit.loss - rival.fit.n_effective
+    if rival.joint == stage.joint and gain < -TIE:
+        return False
+    if gain > BEYOND_PRICES * rival.fit.unknowns.n_agents:
+        return True
+    fit = search.reselect(rival)
+    return _is_worth(fit, maximize(search.local, without_causes(fit)))
 
 
 def _one_more(search: Search, fit: Optimum) -> Optimum:

@@ -89,11 +89,11 @@ def score_edges(
 
 
 def loading_margins(fit: Optimum, expansion: Expansion) -> Array:
-    """Return half the width of each loading's interval, with the weights on others as in ``fit``."""
+    """Return half the width of each loading's interval, given the weights on others in ``fit``."""
     slots, pooling = fit.unknowns.loading_slots, fit.shrinkage.strengths["noise"]
     curvature, _ = regularize(fit.unknowns, fit.vector, expansion, pooling)
     weights = fit.unknowns.pick(fit.unknowns.weight_slots)
-    curvature = curvature.plus(weights, 1e12 * fit.unknowns.social)
+    curvature = curvature.plus(weights, np.where(fit.unknowns.social, 1e12, 0.0))
     return _margins(curvature, fit.unknowns.pick(slots.ravel())).reshape(slots.shape)
 
 

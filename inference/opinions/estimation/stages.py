@@ -7,7 +7,7 @@ import numpy as np
 
 from swaynet.inference.opinions.estimation import checks
 from swaynet.inference.opinions.estimation.cause_search import (
-    is_as_good,
+    is_preferred,
     may_hide_a_cause,
     next_hint,
     tangled_edges,
@@ -65,13 +65,7 @@ def estimate(search: Search, find_bound: bool) -> Estimate:
     if hint and np.mean(hint.loadings**2) > OBVIOUS and not is_noiseless(fit):
         stage = _complete(search, with_needed_causes(search, fit))
     else:
-        stage = _complete(search, fit)
-        # A slow cause hides best, but without edges it makes everyone look slow.
-        slow = np.median(first.news.own) > SLOW
-        # So does a faint one, behind many weak edges. A large panel would show it all the same.
-        faint = np.any(stage.fit.unknowns.weak) and search.panel.opinions.size < FEW_CELLS
-        if not is_noiseless(stage.fit) and (slow or faint or may_hide_a_cause(search, stage)):
-            stage = _challenge(search, stage)
+        stage = _challenge(search, _complete(search, fit), bool(np.median(first.news.own) > SLOW))
 
     evidence = evidence_of_bound(stage.fit, stage.residuals) if find_bound else -np.inf
     if evidence > DECISIVE:
@@ -83,13 +77,23 @@ def estimate(search: Search, find_bound: bool) -> Estimate:
     return _judge(search, stage, (bias, *others))
 
 
-def _challenge(search: Search, stage: Stage) -> Stage:
-    """Return a fit with causes in place of one without, if there is a better one."""
-    fit = with_needed_causes(search, search.reselect(stage))
+def _challenge(search: Search, stage: Stage, is_slow: bool) -> Stage:
+    """Return a fit with causes in place of one without, if there is a better one.
+
+    Besides the residuals, two things raise suspicion: that everyone ``is_slow`` without edges, and
+    many weak edges in a panel so small that they could hide a faint cause.
+    """
+    if is_noiseless(stage.fit):
+        return stage
+    prompted = may_hide_a_cause(search, stage)
+    is_faint = np.any(stage.fit.unknowns.weak) and search.panel.opinions.size < FEW_CELLS
+    if not (prompted or is_slow or is_faint):
+        return stage
+    fit = with_needed_causes(search, search.reselect(stage), prompted)
     if not fit.unknowns.n_causes:
         return stage
     rival = _complete(search, fit)
-    return rival if rival.joint != stage.joint or is_as_good(rival.fit, stage.fit) else stage
+    return rival if is_preferred(search, rival, stage) else stage
 
 
 def _complete(search: Search, fit: Optimum) -> Stage:

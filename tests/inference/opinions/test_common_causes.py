@@ -109,3 +109,11 @@ def test_the_course_keeps_the_users_times_and_is_saved_whole(linear_panel, ring,
     for name, table in vars(fit.causes).items():
         pd.testing.assert_frame_equal(getattr(loaded.causes, name), table)
     assert (loaded.diagnostics, loaded.summary()) == (fit.diagnostics, fit.summary())
+
+
+def test_a_faint_trend_is_found_and_random_walks_have_none(linear_panel):
+    for seed in range(3):
+        faint = linear_panel(0.3 * np.eye(10), np.linspace(-0.022, 0.022, 500)[:, None], seed)
+        assert len(fit_opinions(faint).causes) == 1
+        walks = np.random.default_rng(seed).normal(0, 0.03, (60, 30)).cumsum(axis=0)
+        assert len(fit_opinions(walks).causes) == 0

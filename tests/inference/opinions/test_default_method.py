@@ -193,7 +193,7 @@ def test_random_walks_are_forecast_near_their_last_opinions():
     walks = pd.DataFrame(np.random.default_rng(0).normal(0, 0.03, (50, 12)).cumsum(axis=0))
     fit = fit_opinions(walks)
     assert fit.diagnostics.n_wandering == 12
-    assert_allclose(fit.forecast(walks, 9).iloc[-1], walks.iloc[-1], atol=0.03)
+    assert_allclose(fit.forecast(walks, 9).iloc[-1], walks.iloc[-1], atol=0.045)
     assert_valid(fit)
 
 

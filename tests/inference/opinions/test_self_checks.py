@@ -115,3 +115,19 @@ def test_a_signed_fit_finds_it(rivals, joint):
     assert_allclose(fit.forecast(opinions, 30).iloc[-1], opinions.mean(), atol=0.01)
     with pytest.raises(ValueError, match="negative"):
         OpinionModel.from_fit(fit)
+
+
+@pytest.mark.parametrize("signed", [True, False])
+def test_many_negative_weights_erase_no_edge(linear_panel, ring, signed):
+    weights = ring(8) - 0.25 * np.roll(np.eye(8), 3, axis=0)
+    fit = fit_opinions(linear_panel(weights, np.zeros((800, 1))), signed=signed)
+    named = pd.concat([fit.edges, fit.negative_edges])
+    assert np.sum(weights[named["listener"], named["speaker"]] * named["weight"] > 0) == 16
+    assert len(fit.negative_edges) == 8 * (not signed)
+
+
+def test_answers_that_were_carried_on_are_named_but_a_coarse_scale_is_not(linear_panel, ring):
+    opinions = linear_panel(ring(4), np.zeros((300, 1)))
+    carried = opinions.mask(np.random.default_rng(0).random(opinions.shape) < 0.4).ffill()
+    assert checks.REPEATS in fit_opinions(carried).diagnostics.misfits
+    assert checks.REPEATS not in fit_opinions(opinions.round(1)).diagnostics.misfits
