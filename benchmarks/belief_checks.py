@@ -67,6 +67,8 @@ CASES = {
     "An unrecorded speaker": {"hidden": 0.3},
     "A faint unrecorded speaker": {"hidden": 0.05},
 }
+SMALL = ("The same news, a step late for half of them", "A truth that changes", "A shared mood")
+SMALL += ("An unrecorded speaker", "A faint unrecorded speaker")
 
 
 def record(rng, weights, n_steps, signals=white, memory=1.0, means=MEANS, **more):
@@ -113,7 +115,27 @@ def row(case, n_steps):
     return [f"{share.mean():.0%}" for share in shares]
 
 
+def any_edge(case, n_agents, n_steps):
+    rng = np.random.default_rng([n_agents, n_steps])
+    found = [trial(rng, n_steps, False, n_agents, **case)[1] for _ in range(4 * N_RECORDS)]
+    return f"{np.count_nonzero(found) / len(found):.0%}"
+
+
 def main():
+    print_table(
+        f"No influence, few agents: any edge at 60, 200 and 2,000 steps, {4 * N_RECORDS} records",
+        ["Case", "2 agents", "3 agents", "5 agents"],
+        (
+            [
+                name,
+                *(
+                    ", ".join(any_edge(CASES[name], n, t) for t in (60, 200, 2000))
+                    for n in (2, 3, 5)
+                ),
+            ]
+            for name in SMALL
+        ),
+    )
     for n_steps in (200, 2000):
         print_table(
             f"20 agents without and with influence: {N_RECORDS} records of {n_steps:,} steps",

@@ -9,6 +9,8 @@ from scipy.special import ndtri, stdtr
 from swaynet.inference.beliefs.regression import Floats, Row
 
 FALSE_DISCOVERIES = 0.05
+# A record too short for the checks to bite gives faint false edges, so one edge must be clearer.
+FIRST_DISCOVERY = 0.01
 FALSE_ALARMS = 0.002  # The chance that one check faults a record that fits.
 WIDESPREAD = 0.1  # A fault in more than this share of the agents puts all in doubt.
 _LAGS = np.array([0, 1, 3, 15, 100])  # Residuals are compared with their sums between these lags.
@@ -35,8 +37,9 @@ def discoveries(chances: Floats) -> NDArray[np.bool_]:
 
     if not len(chances):
         return np.zeros(0, bool)
-    nulls = min(1, 2 * (1 + np.count_nonzero(chances > 0.5)) / len(chances))
-    return nulls * false_discovery_control(chances) < FALSE_DISCOVERIES
+    nulls = min(1, 2 * (1 + np.count_nonzero(chances >= 0.5)) / len(chances))
+    adjusted = np.maximum(nulls * false_discovery_control(chances), chances)
+    return (adjusted < FALSE_DISCOVERIES) & (adjusted.min() < FIRST_DISCOVERY)
 
 
 def faults(

@@ -5,8 +5,8 @@ heard, discounted by her memory, plus the evidence of a new signal. That evidenc
 the past, so her weights are the coefficients of a regression.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,9 +18,11 @@ from scipy.linalg import helmert
 from scipy.sparse import csr_array
 from scipy.special import stdtrit
 
+from swaynet.files import list_names
 from swaynet.inference.beliefs.checks import discoveries, faults, p_values, pooling_gap
 from swaynet.inference.beliefs.records import BeliefRecord, as_record
 from swaynet.inference.beliefs.regression import QUIETEST, Regression, Row
+from swaynet.inference.beliefs.unrecorded import Refit, confounded_groups
 from swaynet.networks import InfluenceNetwork
 
 MOST_SPEAKERS = 500  # Per listener. Time grows with the cube of this.
@@ -50,12 +52,16 @@ class NetworkEstimate:
     faults : Series
         For each agent whom the model does not fit, how it fails. None of her edges is supported,
         and all her weights are undetermined.
+    confounded : list of lists of agents
+        Groups who may follow each other, or may all follow a speaker who was not recorded. The
+        weights within them are undetermined. Giving ``network=`` rules such a speaker out.
     """
 
     network: InfluenceNetwork
     candidates: pd.DataFrame
     memory: pd.Series
     faults: pd.Series
+    confounded: list[list[Hashable]]
 
     @property
     def fits(self) -> bool:
@@ -96,6 +102,11 @@ class NetworkEstimate:
         lines = [
             f"The model does not fit {n} of {n_agents} agents, whose edges are undetermined: {how}"
             for how, n in self.faults.value_counts().items()
+        ]
+        lines += [
+            f"Agents {list_names(group)} follow each other, or else someone who was not recorded; "
+            "if there is nobody else, give the edges that may exist as network="
+            for group in self.confounded
         ]
         lines.append(
             f"{self.network.n_edges} supported edges among {n_agents} agents, {n_others} of them "
@@ -152,7 +163,13 @@ def estimate_network(
         if np.count_nonzero(found) and min(row.quietest for row in rows) < floor:
             other = _fit(record, audiences, floor)
             rows, found = min((rows, found), other, key=lambda fit: np.count_nonzero(fit[1]))
-    return _collect(record.agents, audiences, rows, found)
+
+    def refit(group: NDArray[np.intp]) -> list[Row]:
+        own = replace(record, log_shared=record.log_shared[:, group], agents=record.agents[group])
+        members = np.arange(len(group))
+        return _fit(own, [_Audience(members, members, audiences[0].moves)], 1.0)[0]
+
+    return _collect(record.agents, audiences, rows, found, refit if network is None else None)
 
 
 class _Audience(NamedTuple):
@@ -182,16 +199,17 @@ def _fit(
 ) -> tuple[list[Row], NDArray[np.object_]]:
     """Return every listener's regression, and her fault or None."""
     axes, rows, gaps = _axes(record), [], []
-    ratios = record.log_shared @ axes
+    log_shared = np.ascontiguousarray(record.log_shared)  # Or `take` would copy all of it.
+    ratios = log_shared @ axes
     for listeners, speakers, moves in audiences:
-        used = ratios[..., : (len(moves) - SPARE_MOVES) // (len(speakers) + 3)]
+        used = slice((len(moves) - SPARE_MOVES) // (len(speakers) + 3))
         # Where the step before is missing, the step itself stands in, which adds nothing.
         earlier = moves - (np.diff(moves, prepend=-2) == 1)
-        heard = used[:, speakers]
-        regression = Regression(heard[moves], heard[earlier])
-        first = record.log_shared[np.ix_(moves[:POOLING_MOVES], speakers)]
+        heard = ratios.take(speakers, axis=1)[..., used]
+        regression = Regression(heard.take(moves, axis=0), heard.take(earlier, axis=0))
+        first = log_shared.take(speakers, axis=1).take(moves[:POOLING_MOVES], axis=0)
         for listener in listeners:
-            rows.append(regression.fit(used[moves + 1, listener], floor))
+            rows.append(regression.fit(ratios[:, listener, used].take(moves + 1, axis=0), floor))
             gaps.append(pooling_gap(rows[-1], first) @ axes)
     return rows, faults(rows, [group.moves for group in audiences for _ in group.listeners], gaps)
 
@@ -232,8 +250,13 @@ def _groups(
 
 
 def _collect(
-    agents: pd.Index, audiences: list[_Audience], rows: list[Row], found: NDArray[np.object_]
+    agents: pd.Index,
+    audiences: list[_Audience],
+    rows: list[Row],
+    found: NDArray[np.object_],
+    refit: Refit | None,
 ) -> NetworkEstimate:
+    """Test the edges. Without ``refit``, the record is known to hold everyone who is heard."""
     sizes, unfit = np.array([len(row.weights) for row in rows]), found.astype(bool)
     listeners = np.arange(len(agents)).repeat(sizes)
     speakers = np.concatenate(
@@ -247,12 +270,17 @@ def _collect(
     supported = np.zeros(len(weights), bool)
     for family in (listeners == speakers, listeners != speakers):  # Sure self-loops excuse nothing.
         supported[family] = discoveries(chances[family])
+    supported &= weights > 0
+    groups = confounded_groups(rows, supported.reshape(len(agents), -1), refit) if refit else []
+    unknown = unfit[listeners]
+    for group in groups:
+        unknown.reshape(len(agents), -1)[np.ix_(group, group)] = True
 
-    margins = np.where(unfit[listeners], np.inf, stdtrit(freedom, 0.975)[listeners] * errors)
+    margins = np.where(unknown, np.inf, stdtrit(freedom, 0.975)[listeners] * errors)
     lower, upper = (coefficients + np.outer([-1, 1], margins)) / memory.clip(QUIETEST)[listeners]
     lone = ((sizes == 1) & ~unfit)[listeners]
     lower[lone] = upper[lone] = 1
-    supported = lone | supported & (weights > 0)
+    supported = lone | supported & ~unknown
     candidates = {
         "listener": agents[listeners],
         "speaker": agents[speakers],
@@ -268,4 +296,5 @@ def _collect(
         pd.DataFrame(candidates),
         pd.Series(np.where(unfit, np.nan, memory), agents, name="memory"),
         pd.Series(found, agents, dtype=object, name="fault")[unfit],
+        [agents[group].tolist() for group in groups],
     )

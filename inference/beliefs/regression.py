@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dtrtri
 from scipy.optimize import nnls
 
 from swaynet.inference.beliefs.simplex import best_weights
@@ -46,18 +47,16 @@ class Regression:
 
     def __init__(self, heard: Floats, earlier: Floats) -> None:
         n_moves, self.n_speakers, n_directions = heard.shape
-        both = np.concatenate([heard, earlier], axis=1)
-        both -= both.mean(axis=0)
+        both = _centred(np.concatenate([heard, earlier], axis=1))
         self._basis, triangle = np.linalg.qr(both[:, : self.n_speakers].reshape(n_moves, -1))
         self._triangle = triangle.reshape(-1, self.n_speakers, n_directions)
         self._freedom = n_moves - 1 - len(triangle)
         both = both.mT.reshape(-1, 2 * self.n_speakers)  # A row for each move and direction
         self._heard = both[:, : self.n_speakers].copy()
-        moved = heard - earlier
-        moved -= moved.mean(axis=0)
-        restlessness = (moved[..., 0] ** 2).sum(axis=1) + QUIETEST
+        moved = _centred(heard - earlier)
+        restlessness = np.vecdot(moved[..., 0], moved[..., 0]) + QUIETEST
         self._restlessness = restlessness / restlessness.mean()
-        apart = (moved - moved.mean(axis=1, keepdims=True)).reshape(-1, n_directions)
+        apart = _centred(moved.swapaxes(0, 1)).reshape(-1, n_directions)
         self._variety = apart.T @ apart / len(apart)
 
         # The cross products are formed in a basis that leaves them well conditioned.
@@ -75,7 +74,7 @@ class Regression:
         singular, which pins the weights exactly.
         """
         n, (n_moves, n_directions) = self.n_speakers, own.shape
-        own = own - own.mean(axis=0)
+        own = _centred(own)
         explained = self._basis.T @ own
         _, noise, axes = np.linalg.svd(own - self._basis @ explained, full_matrices=False)
         noise = noise / np.sqrt(self._freedom)
@@ -147,13 +146,19 @@ class Regression:
         return rows @ scores, np.linalg.norm(rows, axis=1)
 
 
+def _centred(values: Floats) -> Floats:
+    """Take out the mean along the first axis, by a product, which is quick for narrow arrays."""
+    flat = values.reshape(len(values), -1)
+    return (flat - np.ones(len(flat)) @ flat / len(flat)).reshape(values.shape)
+
+
 def _triangle(matrix: Floats) -> Floats:
     """Return a square triangular matrix whose columns have the same inner products."""
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def _inverse(triangle: Floats) -> Floats:
-    return solve_triangular(triangle, np.eye(len(triangle)), check_finite=False)
+    return dtrtri(triangle)[0]
 
 
 def _with_sum(rows: Floats) -> Floats:

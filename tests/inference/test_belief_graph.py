@@ -185,3 +185,33 @@ def test_one_agent_who_departs_from_the_model_leaves_the_others_their_edges():
     estimate = estimate_network(simulate(truth, [-1, 0, 1], 1000, rng, signals))
     assert estimate.faults.index.tolist() == [11]
     assert (estimate.network.weights.sum(axis=1) > 0).tolist() == [True] * 11 + [False]
+
+
+def test_two_followers_of_an_unrecorded_speaker_get_no_edge():
+    rng, truth = np.random.default_rng(0), np.array([[0.7, 0, 0.3], [0, 0.7, 0.3], [0, 0, 1]])
+    found = [estimate_network(simulate(truth, [-1, 0, 1], 400, rng)[2:, :2]) for _ in range(20)]
+    assert np.mean([between(estimate) > 0 for estimate in found]) <= 0.1
+    assert found[0].confounded == [[0, 1]]
+    assert found[0].undetermined.all(axis=None)
+    assert repr(found[0]).startswith("Agents '0', '1' follow each other, or else someone")
+
+
+def test_two_who_follow_each_other_keep_their_edges_unless_their_signals_hide_it():
+    rng, truth = np.random.default_rng(0), np.array([[0.7, 0.3], [0.3, 0.7]])
+    assert between(estimate_network(simulate(truth, [-1, 0, 1], 1000, rng))) == 2
+    signals = rng.normal(size=(1000, 2)) + rng.normal(size=(1000, 1))
+    log_shared = simulate(truth, [-1, 0, 1], 1000, rng, signals, prior_spread=0)
+    assert estimate_network(log_shared).confounded == [[0, 1]]
+    assert between(estimate_network(log_shared, network=InfluenceNetwork.from_matrix(truth))) == 2
+
+
+def test_short_records_of_late_news_seldom_give_an_edge():
+    rng, late = np.random.default_rng(0), np.arange(60)[:, None] + np.arange(5) % 2
+    signals = [rng.normal(size=(60, 5)) + rng.normal(size=61)[late] for _ in range(100)]
+    assert np.mean([between(estimate_network(unheard(rng, s))) > 0 for s in signals]) <= 0.07
+
+
+def test_beliefs_that_never_move_support_no_edge():
+    everyone = InfluenceNetwork.from_matrix(np.ones((11, 11)))
+    estimate = estimate_network(np.full((100, 11, 2), np.log(0.5)), network=everyone)
+    assert estimate.network.n_edges == 0
