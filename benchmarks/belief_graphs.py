@@ -24,6 +24,13 @@ def camps(rng, size, n_receivers, openness=1.0):
     return InfluenceNetwork.from_matrix(weights).normalized()
 
 
+def one_sided_ring(rng):
+    """A ring that never hears the second sender, so that its weights are exactly 1 and 0."""
+    weights = with_senders(nx.cycle_graph(40), rng, own_weight=0.3).weights.toarray()
+    weights[:-1, -1] = 0
+    return InfluenceNetwork.from_matrix(weights).normalized()
+
+
 def small_world(rng):
     return with_senders(nx.connected_watts_strogatz_graph(100, 4, 0.1, seed=rng), rng)
 

@@ -3,18 +3,32 @@
 import warnings
 
 import numpy as np
+from scipy.stats import multivariate_normal
 
-from benchmarks.belief_graphs import HELD_OUT, TUNED
+from benchmarks.belief_graphs import HELD_OUT, TUNED, one_sided_ring
 from benchmarks.harness import DATA, print_table
+from swaynet.agents import Correlated, Gaussian, Learner
 from swaynet.experiments import set_up_learning
 from swaynet.inference import estimate_influence
+from swaynet.models import SocialLearningModel
 from swaynet.networks import read_network
 from swaynet.observers import BeliefObserver
 
-N_RUNS, MOST_RECEIVERS = 24, 64
+N_RUNS, MOST_RECEIVERS = 48, 64
+HARD = {
+    **{
+        f"{name}, signals correlated at 0.5": (TUNED[name], {"correlation": 0.5})
+        for name in ("camps of 4", "karate club", "small world of 100", "ring of 40")
+    },
+    **{
+        f"{name}, means 0.2 apart": (TUNED[name], {"gap": 0.2})
+        for name in ("camps of 4, heard faintly", "ring of 40")
+    },
+    "ring of 40, weights of 1 and 0": (one_sided_ring, {}),
+}
 
 
-def one_run(draw, n_steps, seed):
+def one_run(draw, n_steps, seed, gap=1, correlation=0):
     """Return coverage and width with the senders on record, without, and without their noise.
 
     The receivers' signals lie midway between the senders' in half of the runs, as by default, and
@@ -22,8 +36,14 @@ def one_run(draw, n_steps, seed):
     """
     rng = np.random.default_rng([seed, n_steps, 1])
     structure = (network := draw(rng)).structure
-    truth = dict.fromkeys(structure.receiving, seed % 2 * rng.uniform(-1, 1))
-    model = set_up_learning(network, {"truth": truth}, rng=seed).model
+    truth = dict.fromkeys(structure.receiving, seed % 2 * rng.uniform(-gap, gap))
+    setup = set_up_learning(network, {"truth": truth}, hypotheses=(-gap, 0, gap), rng=seed)
+    model = setup.model
+    if correlation:
+        covariance = correlation + (1 - correlation) * np.eye(len(network))
+        signals = Correlated(multivariate_normal(setup.parameters["truth"], covariance))
+        model = SocialLearningModel(network, rng=seed)
+        model.add(Learner, network.labels, likelihood=Gaussian([-gap, 0, gap]), truth=signals)
     true = structure.aggregate_weights[:MOST_RECEIVERS]
     senders = [members[0] for members in structure.sending]
     beliefs = model.observe(BeliefObserver([*true.index, *senders]))
@@ -37,8 +57,9 @@ def one_run(draw, n_steps, seed):
     return found
 
 
-def cell(draw, n_steps):
-    coverage, width = np.transpose([one_run(draw, n_steps, seed) for seed in range(N_RUNS)])
+def cell(n_steps, draw, options):
+    runs = [one_run(draw, n_steps, seed, **options) for seed in range(N_RUNS)]
+    coverage, width = np.transpose(runs)
     pairs = zip(coverage.mean(axis=1), np.median(width, axis=1), strict=True)
     return ", ".join(f"{share:.0%} ({wide:.2f})" for share, wide in pairs)
 
@@ -50,13 +71,14 @@ def main():
         congress = read_network(path)
         held_out["Congress"] = lambda rng: congress
     for title, graphs in [
-        ("Graphs on which the priors were chosen", TUNED),
-        ("Other graphs", held_out),
+        ("Graphs on which the priors were chosen", {name: (g, {}) for name, g in TUNED.items()}),
+        ("Hard cases, on which they were also chosen", HARD),
+        ("Other graphs", {name: (g, {}) for name, g in held_out.items()}),
     ]:
         print_table(
             f"{title}: coverage (median width) over {N_RUNS} runs",
             ["Audience", "200 steps", "1,000 steps", "5,000 steps"],
-            ([name, *(cell(draw, n) for n in (200, 1000, 5000))] for name, draw in graphs.items()),
+            ([name, *(cell(n, *case) for n in (200, 1000, 5000))] for name, case in graphs.items()),
         )
 
 

@@ -9,6 +9,12 @@ from swaynet.agents.signals import Independent
 _DRAWS = 2**19  # Over all senders, but from 8 to 4,096 for each.
 
 
+def any_correlated(arrays: LearnerArrays) -> bool:
+    """Return whether any agents' signals are not known to be independent."""
+    groups = arrays.truths.groups(np.flatnonzero(arrays.wiring.present))
+    return not all(isinstance(truth.strategy, Independent) for truth, _ in groups)
+
+
 def component_noise(arrays: LearnerArrays) -> NDArray[np.float64]:
     """Return the covariance of each component's log likelihoods, less their mean over hypotheses.
 

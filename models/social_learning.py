@@ -15,12 +15,10 @@ from swaynet.models.base import NetworkModel
 from swaynet.models.belief_engine import BeliefEngine, checked_ratios
 from swaynet.models.evidence import Evidence
 from swaynet.models.limits import Limit, component_divergences, predict_limit
-from swaynet.models.sender_noise import component_noise
+from swaynet.models.sender_noise import any_correlated, component_noise
 from swaynet.networks import InfluenceNetwork, label_index
 
-_MOST_COMPONENTS = (
-    1000  # Whose noise is attached: pandas copies it in every operation on the table.
-)
+_MOST_COMPONENTS = 1000  # Whose noise is attached: pandas copies it in every operation.
 
 
 class SocialLearningModel(NetworkModel):
@@ -98,7 +96,8 @@ class SocialLearningModel(NetworkModel):
 
         Each is the mean over the component's members under its Perron vector. For up to 1,000
         components, ``attrs["noise"][component][hypothesis][hypothesis]`` holds, under the labels as
-        text, the covariance of the component's evidence in one step. `estimate_influence` uses it.
+        text, the covariance of the component's evidence in one step. ``attrs["correlated"]`` says
+        whether any agents' signals may depend on each other. `estimate_influence` uses both.
 
         Raises
         ------
@@ -107,6 +106,7 @@ class SocialLearningModel(NetworkModel):
         """
         values = component_divergences(self.arrays, self.hooks)[0]
         table = pd.DataFrame(values.T, self.hypotheses).rename_axis(columns="component")
+        table.attrs["correlated"] = any_correlated(self.arrays)
         if len(values) <= _MOST_COMPONENTS:
             names = [str(label) for label in self.hypotheses]
             table.attrs["noise"] = {

@@ -98,7 +98,8 @@ def estimate_influence(
         The rows of a plain array are steps 0, 1, 2 and so on.
     divergences : DataFrame or array of hypothesis by sending component
         The KL divergence of each component's likelihood from its true distribution. The table of
-        ``model.divergences()`` also brings the senders' noise, which helps to tell who has settled.
+        ``model.divergences()`` also brings the senders' noise, and whether signals are correlated.
+        Both help to tell who has settled.
     method : {"default", "paper"}
         The default measures the rates over the whole record, discounts the transient, weights by
         the noise, keeps to non-negative weights and gives intervals. The paper's applies a
@@ -134,7 +135,9 @@ def estimate_influence(
     if method == "paper":
         values = pseudo_inverse_weights(record, table.to_numpy())
     else:
-        found = trajectory_weights(record, directions, as_noise(divergences, table))
+        noise = as_noise(divergences, table)
+        correlated = getattr(divergences, "attrs", {}).get("correlated")
+        found = trajectory_weights(record, directions, noise, correlated)
         values, lower, upper = found.weights, labelled(found.lower), labelled(found.upper)
         misfit = pd.Series(found.misfit, record.agents, name="misfit")
         settled = pd.Series(found.settled, record.agents, name="settled")

@@ -48,6 +48,11 @@ def telling_rates(model: TrendModel, paths: NDArray[np.float64], directions: Dir
         # Cancelling leans hard on the divergences, so it is not trusted where they do not fit.
         better = (gain @ directions.strength**-2 > 0) & (excess < LARGEST_MISFIT**2)
         best.mean[better], best.covariance[better] = late.mean[better], late.covariance[better]
+        # The telling rates may then be further off still than the spare ones are by the end.
+        half = n_records // 2
+        miss = (spare[:, -1] - spare[:, half]) / (model.times[-1] - model.times[half])
+        miss = ((2 * miss) ** 2).sum(axis=1) * (excess >= LARGEST_MISFIT**2)
+        best.covariance[:] += np.multiply.outer(miss, np.eye(telling.shape[2]))
         cancelled = better & is_noisy(model.times, spare).any(axis=1)
     mean, covariance = (axes @ best.mean[..., None])[..., 0], axes @ best.covariance @ axes.mT
     return Rates(mean, covariance, excess, cancelled)

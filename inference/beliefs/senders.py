@@ -10,6 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from swaynet.inference.beliefs.arrival import N_BLOCKS, Floats
 from swaynet.inference.beliefs.records import BeliefRecord
 
+_COMMON = 0.2  # A correlation between most agents' moves that senders alone seldom cause.
+
 
 class CarriedNoise(NamedTuple):
     """The noise that each of some agents must carry once she has settled."""
@@ -18,6 +20,8 @@ class CarriedNoise(NamedTuple):
     covariance: Floats | None  # (agent, hypothesis, hypothesis), per step
     doubt: float  # The standard error of its logarithm
     walks: Floats | None  # (agent, record, hypothesis), if the senders are on record
+    correlated: bool = False  # Whether signals are, so that even a large audience has a loud walk
+    at_once: Floats | float = 0.0  # The part of the walks that her own signals share
 
     def variance(self, axes: Floats) -> Floats:
         """Return the variance per step along each agent's ``axes``, or 0 if it is not known."""
@@ -30,20 +34,22 @@ class Senders(NamedTuple):
 
     covariance: Floats | None  # (component, hypothesis, hypothesis), per step
     walks: Floats | None = None  # (component, record, hypothesis), less the line from end to end
+    correlated: bool | None = None  # Whether different agents' signals are, or None if not known
+    common: float = 0.0  # The share of the mean of the walks that everyone's signals have in common
 
     def carried(self, weights: Floats, rows: NDArray[np.intp], determined: bool) -> CarriedNoise:
         """Return what agents of these ``weights`` carry, at some rows of the record.
 
         Weights that are not ``determined`` give the noise's rough size, but not its course.
         """
-        covariance = walks = None
+        covariance, walks, at_once = None, None, 0.0
         if self.covariance is not None:
             covariance = np.tensordot(weights**2, self.covariance, 1)
         if determined and self.walks is not None:
             walks = np.tensordot(weights, self.walks[:, rows], 1)
-        return CarriedNoise(
-            (weights**2).sum(axis=1), covariance, 0.15 if determined else 0.7, walks
-        )
+            at_once = self.common * self.walks[:, rows].mean(axis=0)
+        share, doubt = (weights**2).sum(axis=1), 0.15 if determined else 0.7
+        return CarriedNoise(share, covariance, doubt, walks, bool(self.correlated), at_once)
 
 
 def possible_senders(distances: Floats, n_directions: int) -> NDArray[np.bool_]:
@@ -56,7 +62,9 @@ def possible_senders(distances: Floats, n_directions: int) -> NDArray[np.bool_]:
     return clear & (distances < near)
 
 
-def recorded_senders(record: BeliefRecord, members: NDArray[np.intp], scale: float) -> Senders:
+def recorded_senders(
+    record: BeliefRecord, members: NDArray[np.intp], scale: float, correlated: bool | None
+) -> Senders:
     """Measure the noise on one member of each component; lines fill the gaps in her record."""
     walks, covariance = [], []
     for agent in members:
@@ -65,28 +73,47 @@ def recorded_senders(record: BeliefRecord, members: NDArray[np.intp], scale: flo
         walk = _walks(steps, record.log_shared[seen, agent] / scale)
         walks.append(np.column_stack([np.interp(record.steps, steps, one) for one in walk.T]))
         covariance.append(_covariance(steps, walk))
-    return Senders(np.array(covariance), np.array(walks))
+    common = 0.0 if correlated is False else _common_share(np.array(walks))
+    return Senders(np.array(covariance), np.array(walks), correlated or common > 0, common)
 
 
-def audience_noise(
-    steps: Floats, paths: Floats, moves: Floats, weights: Floats
-) -> tuple[NDArray[np.intp], CarriedNoise]:
-    """Return who belongs to an audience, and what each would carry if all of it had settled.
+def audiences(moves: Floats) -> tuple[NDArray[np.intp], bool]:
+    """Return each agent's audience, and whether most agents move as if their signals were linked.
 
-    They would then all mix the same few walks by their ``weights``, so a regression finds those
-    walks. Agents form an audience if their shortest ``moves``, over (agent, move), are correlated.
+    Agents form an audience if their shortest ``moves``, over (agent, move), are correlated.
     """
     moves = moves[:, moves.shape[1] // 10 :]  # A transient or a bend would link anyone.
     moves = moves - uniform_filter1d(moves, 16)
     moves /= np.linalg.norm(moves, axis=1, keepdims=True) + 1e-12
-    likeness = np.maximum(np.abs(moves @ moves.T), np.abs(moves[:, 1:] @ moves[:, :-1].T))
-    audience = connected_components(likeness * np.sqrt(moves.shape[1]) > 5, directed=False)[1]
+    together, error = np.abs(moves @ moves.T), 1 / np.sqrt(moves.shape[1])
+    linked = np.maximum(together, np.abs(moves[:, 1:] @ moves[:, :-1].T)) > 5 * error
+    pairs = together[np.triu_indices(len(moves), 1)]
+    correlated = len(pairs) and np.median(pairs) > max(_COMMON, 2 * error)
+    return connected_components(linked, directed=False)[1], bool(correlated)
+
+
+def audience_noise(
+    steps: Floats, paths: Floats, audience: NDArray[np.intp], weights: Floats
+) -> tuple[NDArray[np.intp], CarriedNoise]:
+    """Return who is in a large ``audience``, and what each would carry if all of it had settled.
+
+    They would then all mix the same few walks by their ``weights``, so a regression finds those.
+    """
     members = np.flatnonzero(np.bincount(audience)[audience] > 2 * weights.shape[1])
     audience, weights, walks = audience[members], weights[members], _walks(steps, paths[members])
     for alike in np.unique(audience)[:, None] == audience:
         fitted = weights[alike] @ np.linalg.pinv(weights[alike])
         walks[alike] = np.tensordot(fitted, walks[alike], 1)
     return members, CarriedNoise((weights**2).sum(axis=1), _covariance(steps, walks), 0.15, walks)
+
+
+def _common_share(walks: Floats) -> float:
+    """Return how much of the variance of the mean of ``walks`` they all share, if that is clear."""
+    n, moves = len(walks), np.diff(walks[:, ::2], axis=1)
+    total = (moves.sum(axis=0) ** 2).sum()
+    shared = total - (moves**2).sum()
+    clear = shared > 2.5 * np.sqrt(2 * (1 - 1 / n) / moves.shape[1]) * (moves**2).sum()
+    return float(shared / total * n / (n - 1)) if n > 1 and clear else 0.0
 
 
 def _walks(steps: Floats, paths: Floats) -> Floats:

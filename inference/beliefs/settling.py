@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr, softmax
+from scipy.special import logit, ndtr, softmax
 
 from swaynet.inference.beliefs.arrival import ARRIVALS, ArrivalModel, Floats, Scores
 from swaynet.inference.beliefs.directions import Directions
@@ -21,11 +21,18 @@ from swaynet.inference.beliefs.trend import RESOLUTION, Slopes
 SETTLED = 0.1  # The longest arrival time of a settled agent, as a share of the run.
 ROUNDING = 0.01  # The error of inexact divergences, as a share of the largest.
 INEXACT = 1e-4  # Their prior odds.
+_USUAL_DOUBT = 0.1  # The share of unsettled agents that the priors expect.
+_CONTAGION = 1.5  # An agent's odds of being one rise by this power of the others' excess odds.
+_TAIL = 0.8  # The error in what remains of a bend, as a share of it.
+_LATE = np.tile(ARRIVALS > SETTLED, 2)
 
 # The priors, chosen on the graphs that benchmarks/belief_graphs.py lists as tuned.
 _QUICK = 0.7  # The odds of an audience in which so many hear the senders that it turns at once.
 _STEPS_PER_MEMBER = 3.0  # Another takes this long for each member whose signals it averages.
+_USUAL_STEPS = 100.0  # Or this long, if nothing tells its size.
 _ANY_TIME = 0.05  # The odds of links so faint or so strong that any arrival time is as likely.
+_AS_MANY = 3.0  # The odds of an audience that is as noisy as its senders for its size alone.
+_CORRELATED = 30.0  # The same if signals are correlated.
 _FEW_SENDERS = 8.0  # A component's walk is seldom more than this much quieter than her steps.
 
 
@@ -42,7 +49,7 @@ class Arrivals(NamedTuple):
     @property
     def unsettled(self) -> Floats:
         """The probability that each agent has not settled."""
-        return self.probability @ np.tile(ARRIVALS > SETTLED, 2)
+        return self.probability @ _LATE
 
 
 def weigh_arrivals(
@@ -56,7 +63,7 @@ def weigh_arrivals(
     """Weigh the arrival times on ``paths``, which are over (agent, record, hypothesis).
 
     ``axes`` are each agent's directions of independent noise, the noisiest first, and ``jitter`` is
-    the variance of her shortest moves along that one.
+    the variance of her moves over two steps along that one.
     """
     times, series = model.steps - model.steps[0], paths @ axes
     noisy, late = is_noisy(times, series), -1 - max(1, len(times) // 8)
@@ -70,7 +77,10 @@ def weigh_arrivals(
 
     series, unseen = series.swapaxes(0, 1), np.zeros_like(noise)
     if carried.walks is not None:
-        series = series - model.arrived((carried.walks @ axes).swapaxes(0, 1))
+        walks, delayed = (
+            (w @ axes).swapaxes(0, 1) for w in (carried.walks, carried.walks - carried.at_once)
+        )
+        series = series - (walks - delayed) - model.arrived(delayed)
         unseen = carried.variance(axes) / times[-1]  # The walks have lost their own slopes.
     # Several telling directions need unlike likelihoods, so her steps say less of the senders'.
     few = _FEW_SENDERS * (3 if len(directions.strength) > 1 else 1)
@@ -97,6 +107,18 @@ def weigh_arrivals(
     return Arrivals(softmax(log_odds, axis=1), *rates)
 
 
+def shared_doubt(arrivals: Arrivals, n_unsettled: float, n_agents: int) -> Arrivals:
+    """Raise each agent's odds of a late arrival, if more of the others are in doubt than is usual.
+
+    Whoever hears an agent who has not settled has not settled either. Near a sender, though, most
+    of the news comes quickly, and her own record hides the rest.
+    """
+    others = (n_unsettled - arrivals.unsettled + _USUAL_DOUBT) / n_agents
+    factor = np.exp(logit(others) - logit(_USUAL_DOUBT)).clip(1) ** _CONTAGION
+    odds = arrivals.probability * np.where(_LATE, factor[:, None], 1)
+    return arrivals._replace(probability=odds / odds.sum(axis=1, keepdims=True))
+
+
 def widened(slopes: Slopes, cancelled: NDArray[np.bool_], arrivals: Arrivals) -> Floats:
     """Return the least covariance, no less than that of ``slopes``, that reaches 95% of the cases.
 
@@ -109,6 +131,8 @@ def widened(slopes: Slopes, cancelled: NDArray[np.bool_], arrivals: Arrivals) ->
     deviations = np.sqrt((axes[:, None] * (arrivals.covariance @ axes[:, None])).sum(axis=2))
     # Of news that has hardly begun to arrive, the priors say more than the record does.
     deviations *= np.tile(np.where(ARRIVALS > 1, 2, 1), 2)[:, None]
+    # Along a line the last of the news comes later than any one arrival time says.
+    deviations = np.hypot(deviations, _TAIL * shifts * _LATE[:, None])
     own = np.sqrt(variances)
     low, high = Z_95 * own, np.maximum(Z_95 * own, (np.abs(shifts) + 2 * deviations).max(axis=1))
     for _ in range(16):
@@ -137,12 +161,22 @@ def _log_prior(
     usual = np.log(_STEPS_PER_MEMBER * jitter / scores.audience_walk)
     arrival = ndtr((usual - edges[:-1]) / 1.2) - ndtr((usual - edges[1:]) / 1.2)
     arrival += _QUICK * np.diff(ndtr((edges - np.log(2)) / 0.8), axis=0) + _ANY_TIME / len(ARRIVALS)
+    # An audience that walks as loudly as its senders hides its arrival time. That is no coincidence
+    # if everyone's signals are correlated, or if it has as many members as they have.
+    hidden = np.diff(ndtr((edges - np.log(_USUAL_STEPS)) / 1.2), axis=0)
+    alike = np.exp(-(np.log(scores.audience_walk / scores.senders_walk) ** 2))
+    if carried.walks is not None:  # Those were taken out, which leaves no size to compare.
+        arrival += carried.correlated * _AS_MANY * hidden
+    elif carried.correlated or carried.covariance is not None:
+        arrival += (_CORRELATED if carried.correlated else _AS_MANY) * hidden * alike
     if carried.covariance is None:
         members = jitter * carried.share[:, None] / scores.senders_walk
         return np.log(arrival / (1 + (members / few) ** 3 + 0.15 / members))
     excess = np.log(scores.senders_walk / (carried.variance(axis) + RESOLUTION**2))
     if carried.walks is not None:  # They were taken out, so little of them should be left.
         excess = (excess + 2).clip(0)
+    elif carried.correlated:  # The components' walks may add up before they are squared.
+        excess -= excess.clip(0, -np.log(carried.share)[:, None])
     surprise = excess**2 / (2 / model.freedom + carried.doubt**2) / 2
     return np.log(arrival) - np.minimum(surprise, 25)
 

@@ -17,10 +17,11 @@ from swaynet.inference.beliefs.records import BeliefRecord
 from swaynet.inference.beliefs.senders import (
     Senders,
     audience_noise,
+    audiences,
     possible_senders,
     recorded_senders,
 )
-from swaynet.inference.beliefs.settling import Arrivals, weigh_arrivals, widened
+from swaynet.inference.beliefs.settling import Arrivals, shared_doubt, weigh_arrivals, widened
 from swaynet.inference.beliefs.simplex import best_weights, weights_with_intervals
 from swaynet.inference.beliefs.trend import FEWEST_RECORDS, Slopes, TrendModel
 
@@ -42,9 +43,12 @@ class Weights(NamedTuple):
 
 
 def trajectory_weights(
-    record: BeliefRecord, directions: Directions, noise: Floats | None
+    record: BeliefRecord, directions: Directions, noise: Floats | None, correlated: bool | None
 ) -> Weights:
-    """Estimate every agent's weights, given the covariance of each component's noise if known."""
+    """Estimate every agent's weights, given the covariance of each component's noise if known.
+
+    ``correlated`` says whether different agents' signals are, or is None if that is not known.
+    """
     shape = len(record.agents), directions.rates.shape[1]
     weights, lower, upper = np.full(shape, np.nan), np.zeros(shape), np.ones(shape)
     misfit, unsettled = np.full(shape[0], np.nan), np.ones(shape[0])
@@ -59,11 +63,14 @@ def trajectory_weights(
     if not directions.determined().all():  # Of the weights that fit alike, take the most even.
         for agent in judged:
             shares[agent] = best_weights(np.vstack([misfits[agent], np.eye(shape[1])]))
-    senders = Senders(None if noise is None else noise / directions.scale**2)
+    senders = Senders(None if noise is None else noise / directions.scale**2, correlated=correlated)
     members = _find_senders(record, directions, judged, misfits[judged], shares, senders)
     if members is not None:
-        senders = recorded_senders(record, members, directions.scale)
-    for agents, arrivals in _weigh(record, directions, judged, shares, senders):
+        senders = recorded_senders(record, members, directions.scale, correlated)
+    weighed = list(_weigh(record, directions, judged, shares, senders))
+    total = sum(arrivals.unsettled.sum() for _, arrivals in weighed)
+    for agents, alone in weighed:
+        arrivals = shared_doubt(alone, total, len(judged))
         slopes = Slopes(rates.mean[agents], rates.covariance[agents])
         wide = _misfits(slopes.mean, widened(slopes, rates.cancelled[agents], arrivals), directions)
         best, lower[agents], upper[agents] = weights_with_intervals(wide)
@@ -140,12 +147,17 @@ def _weigh(
             axes = noise_axes(trend, paths, directions)
             close = _paths(record, last, agents) @ axes[..., :1] / directions.scale
             moves = TrendModel(record.steps[last]).detrended(close)[..., 0]
-            jitter, carried = moves.var(axis=1), senders.carried(shares[agents], rows, determined)
+            # A signal that is gone by the next step makes two moves, and one that lingers only one.
+            jitter = (moves[:, 1:] + moves[:, :-1]).var(axis=1)
+            carried = senders.carried(shares[agents], rows, determined)
+            audience, linked = audiences(moves)
+            if senders.correlated is None:
+                carried = carried._replace(correlated=linked)
             arrivals = weigh_arrivals(model, paths, directions, axes, jitter, carried)
             if determined and carried.walks is None:
                 # To share her audience's walks does not show that she has settled, as all of it may
                 # lag. Not to share them shows that she has not.
-                at, carried = audience_noise(model.steps, paths, moves, shares[agents])
+                at, carried = audience_noise(model.steps, paths, audience, shares[agents])
                 if len(at):
                     other = weigh_arrivals(
                         model, paths[at], directions, axes[at], jitter[at], carried

@@ -5,10 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
+from scipy.special import log_softmax
+from scipy.stats import multivariate_normal
 
+from swaynet.agents import Correlated, Gaussian, Learner
 from swaynet.experiments import set_up_learning
 from swaynet.inference import estimate_influence
 from swaynet.inference.beliefs.arrival import ArrivalModel, noise_covariances
+from swaynet.models import SocialLearningModel
 from swaynet.networks import InfluenceNetwork, weak_graph
 from swaynet.observers import BeliefObserver
 
@@ -98,3 +102,49 @@ def test_a_line_arrives_late_by_its_arrival_time():
     np.testing.assert_allclose(
         model.arrived(steps), steps + times * np.expm1(-steps / times), atol=1e-6
     )
+
+
+def learn(network, n_steps, seed, truth):
+    """Return a run's log beliefs and divergences. ``truth`` is for everyone, in order."""
+    model, likelihood = SocialLearningModel(network, rng=seed), Gaussian([-1, 0, 1])
+    model.add(Learner, network.labels, likelihood=likelihood, truth=truth)
+    beliefs = model.observe(BeliefObserver())
+    model.run(n_steps)
+    return beliefs.data.log_shared, model.divergences()
+
+
+def coverage(found, network):
+    true = network.structure.aggregate_weights
+    lower, upper = found.lower.loc[true.index].to_numpy(), found.upper.loc[true.index].to_numpy()
+    return np.mean((lower - 1e-9 <= true.to_numpy()) & (true.to_numpy() <= upper + 1e-9))
+
+
+@KNOWLEDGE
+def test_correlated_signals_do_not_pass_for_the_senders_noise(senders, noise):
+    network = with_senders(nx.connected_watts_strogatz_graph(60, 4, 0.1, seed=0), 0, 30)
+    means = [{"left": -1, "right": 1}.get(label, 0.5) for label in network.labels]
+    truth, held = Correlated(multivariate_normal(means, 0.5 + 0.5 * np.eye(62))), []
+    for seed in range(4):
+        shared, table = learn(network, 200, seed, truth)
+        assert table.attrs["correlated"]
+        shared = shared if senders else shared.drop_sel(agent=["left", "right"])
+        found = estimate_influence(shared, table if noise else table.to_numpy())
+        held.append(coverage(found, network))
+    assert np.mean(held) > 0.9
+
+
+def test_an_audience_in_doubt_puts_those_near_its_sender_in_doubt():
+    edges = [*nx.cycle_graph(40).to_directed().edges, *((k, k) for k in range(40)), ("left", 0)]
+    network = InfluenceNetwork.from_edges([*edges, ("right", "right")])
+    runs = [estimate(network, 200, seed, senders=False)[0] for seed in range(8)]
+    assert np.mean([found.upper[0] > 1 - 1e-9 for found in runs]) > 0.9
+
+
+def test_beliefs_that_contradict_the_divergences_get_intervals_as_wide_as_the_contradiction():
+    # Receivers who forget hold their ratios to a tenth less than the weights would give.
+    steps, table = np.arange(2000)[:, None, None], pd.DataFrame([[0, 2], [0.5, 0.5], [2, 0]])
+    signals = np.random.default_rng(0).normal(0, 0.3, (2000, 1, 1)).cumsum(axis=0)
+    shared = log_softmax(signals * [-1, 0, 1] - 0.9 * steps * (table @ [0.9, 0.1]).values, axis=2)
+    with pytest.warns(RuntimeWarning, match="contradict"):
+        found = estimate_influence(shared, table)
+    assert 0.7 < found.lower.iat[0, 0] < 0.9 < found.upper.iat[0, 0]
