@@ -35,7 +35,7 @@ def confounded_groups(rows: Sequence[Row], edges: NDArray[np.bool_], refit: Refi
         for label in np.flatnonzero(np.bincount(labels) > 1):
             group = np.flatnonzero(labels == label)
             known = any(group[0] in other for other in groups)
-            if not known and _bears_marks([rows[k] for k in group], group, refit):
+            if not known and _bears_marks([rows[int(k)] for k in group], group, refit):
                 groups.append(group)
     return groups
 
