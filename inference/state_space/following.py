@@ -5,14 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from swaynet.inference.state_space.causes import Course, Dynamics
+from swaynet.inference.state_space.cause_filter import Course
+from swaynet.inference.state_space.causes import Dynamics
 from swaynet.inference.state_space.inputs import Array, Observations
-from swaynet.inference.state_space.local_filter import (
-    MEAN,
-    PRECISION,
-    follow_causes,
-    run_filter,
-)
+from swaynet.inference.state_space.local_filter import MEAN, PRECISION, run_filter
+from swaynet.inference.state_space.local_likelihood import follow_causes
 from swaynet.inference.state_space.transition import simulate
 from swaynet.inference.state_space.unknowns import System
 

@@ -15,7 +15,7 @@ from swaynet.inference.opinions.estimation.starts import (
     without_causes,
 )
 from swaynet.inference.state_space.inputs import Array, Mask
-from swaynet.inference.state_space.local_filter import expand_locally, local_residuals
+from swaynet.inference.state_space.local_likelihood import expand_locally, local_residuals
 from swaynet.inference.state_space.scoring import Optimum, maximize
 
 MAX_CAUSES = 6
@@ -42,14 +42,9 @@ def may_hide_a_cause(search: Search, stage: Stage) -> bool:
     """
     if next_hint(search, stage.fit, stage.residuals if stage.joint else None):
         return True
-    joined = search.supported(stage) & search.candidates.social
-    together = search.together(stage, joined)
-    return bool(
-        joined.any()
-        and (
-            together.sum() > 2 * joined.sum() ** 0.5 or together.max() > -ndtri(0.03 / joined.sum())
-        )
-    )
+    together = search.together(stage, search.supported(stage) & search.candidates.social)
+    n = max(len(together), 1)
+    return bool(together.sum() > NOTICEABLE * n**0.5 or (together > -ndtri(0.03 / n)).any())
 
 
 def tangled_edges(search: Search, stage: Stage) -> Mask:

@@ -17,7 +17,7 @@ from swaynet.inference.opinions.estimation.starts import causes_of
 from swaynet.inference.opinions.simple_rules import choose_smoothing, moving_averages
 from swaynet.inference.state_space.following import follow
 from swaynet.inference.state_space.inputs import Array, Observations
-from swaynet.inference.state_space.local_filter import expand_locally
+from swaynet.inference.state_space.local_likelihood import expand_locally
 from swaynet.inference.state_space.scoring import Optimum, maximize
 from swaynet.inference.state_space.unknowns import Indices
 

@@ -25,7 +25,7 @@ from swaynet.inference.state_space.following import Following, follow
 from swaynet.inference.state_space.inputs import Array, Mask, Observations
 from swaynet.inference.state_space.joint_filter import expand_jointly, is_affordable
 from swaynet.inference.state_space.local_bias import Imitation
-from swaynet.inference.state_space.local_filter import (
+from swaynet.inference.state_space.local_likelihood import (
     expand_by_listener,
     expand_locally,
     local_residuals,

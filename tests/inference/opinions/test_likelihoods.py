@@ -8,10 +8,11 @@ from scipy.linalg import toeplitz
 from scipy.stats import multivariate_normal
 
 from swaynet.inference.opinions.panel import build_panel
-from swaynet.inference.state_space.causes import Evidence, autocorrelations, passed_on
+from swaynet.inference.state_space.cause_filter import Evidence, passed_on
+from swaynet.inference.state_space.causes import autocorrelations
 from swaynet.inference.state_space.curvature import Curvature
 from swaynet.inference.state_space.joint_filter import expand_jointly
-from swaynet.inference.state_space.local_filter import expand_locally
+from swaynet.inference.state_space.local_likelihood import expand_locally
 from swaynet.inference.state_space.unknowns import Unknowns
 
 SOURCE = np.repeat([-1.0, 1.0], [30, 8])
