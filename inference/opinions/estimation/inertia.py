@@ -76,7 +76,10 @@ def _trials(panel: Observations, fit: Optimum) -> Iterator[tuple[int, int, Array
         past = replace(panel, opinions=np.where(progress[:, None] <= end, panel.opinions, np.nan))
         if np.count_nonzero(~np.isnan(past.opinions[behind > 0])) < 5 * len(panel.agents):
             continue
-        earlier = maximize(partial(expand_locally, past), fit, rough=True)
+        # The means that subconscious biases shrink toward must not know the later rows either.
+        resting = np.clip(past.means, -0.9, 0.9) * np.any(fit.unknowns.resting)
+        shrinkage = replace(fit.shrinkage, unknowns=replace(fit.unknowns, resting=resting))
+        earlier = maximize(partial(expand_locally, past), replace(fit, shrinkage=shrinkage), True)
         system = earlier.unknowns.system(earlier.vector)
         following = follow(system, panel, *causes_of(earlier), on_errors=True)
         due = (progress[1:] > end) & (progress[1:] <= end + 0.25) & (ahead[:-1] > 0)
