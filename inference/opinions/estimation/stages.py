@@ -30,7 +30,7 @@ from swaynet.inference.state_space.scoring import Optimum, maximize, tolerance
 SELECTION_ROUNDS = 3
 AKAIKE = 2**0.5  # One more parameter improves forecasts if it is this many deviations from zero.
 SLOW = 0.8  # An own weight.
-FEW_CELLS = 50_000
+MANY_WEAK, FEW_CELLS = 13, 50_000
 BRIEF = 200  # Rows in a run.
 OBVIOUS = 0.1  # A cause with this share of the residuals' variance is fitted without delay.
 
@@ -86,7 +86,8 @@ def _challenge(search: Search, stage: Stage, is_slow: bool) -> Stage:
     if is_noiseless(stage.fit):
         return stage
     prompted = may_hide_a_cause(search, stage)
-    is_faint = np.any(stage.fit.unknowns.weak) and search.panel.opinions.size < FEW_CELLS
+    n_weak = np.count_nonzero(stage.fit.unknowns.weak & stage.fit.unknowns.social)
+    is_faint = n_weak >= MANY_WEAK and search.panel.opinions.size < FEW_CELLS
     if not (prompted or is_slow or is_faint):
         return stage
     fit = with_needed_causes(search, search.reselect(stage), prompted)
