@@ -86,7 +86,7 @@ def test_observation_noise_alone_sets_the_dwell_times_covariance_norm():
 
 
 def test_intervals_widen_as_absent_edges_stray_below_zero():
-    n, error = 3, 0.001
+    n, error = 5, 0.001
     edges = np.divmod(np.arange(n * n), n)
     unknowns = Unknowns(*edges, np.zeros((n, 0), bool), np.zeros(n), np.zeros(n), 0.0)
     vector = unknowns.pack(0.5 * ~unknowns.social, 0.01)

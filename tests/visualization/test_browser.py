@@ -168,7 +168,7 @@ def test_social_learning_follows_its_controls_and_its_theory(open_tab, tmp_path)
     tab.slide("Link probability from the right", 1)
     expect(tab.step).to_have_text("Step 0")
     tab.choose("Pooling", "linear")
-    expect(tab.verdict).to_contain_text("Theory: mean belief 0.00 in left, 0.00 in middle, 1.00")
+    expect(tab.verdict).to_contain_text("No prediction for 4 of 4 agents")
 
 
 def test_a_source_is_dragged_while_playing_and_the_record_is_fitted(open_tab):
