@@ -16,6 +16,7 @@ from swaynet.inference.opinions.estimation.search import Search, Stage
 from swaynet.inference.opinions.estimation.stages import Estimate, estimate
 from swaynet.inference.opinions.estimation.starts import (
     causes_of,
+    resting_opinions,
     rounding_variance,
     typical_changes,
     typical_variance,
@@ -58,7 +59,7 @@ def fit_likelihood(
         # A constant column would have an infinite likelihood, so it gets the others' noise.
         fixed_noise=typical_variance(ordered) * ~varies(ordered),
         rounding=rounding_variance(ordered),
-        resting=0.0 if is_bounded else np.clip(ordered.means, -0.9, 0.9),
+        resting=0.0 if is_bounded else resting_opinions(ordered),
         variety=FLAT if is_bounded or len(panel.audiences) else float(np.nanvar(ordered.opinions)),
         spread=typical_changes(ordered),
     )
@@ -78,8 +79,7 @@ def fit_likelihood(
         weights[listeners, speakers] = by_edge
         return OpinionParameters.from_arrays(agents, weights, *(trait[rank] for trait in traits))
 
-    matrix = fit.unknowns.weights(fit.vector)
-    values = (matrix[unknowns.listeners, unknowns.speakers], *system.traits.T[2:])
+    values = (fit.weights_on(unknowns), *system.traits.T[2:])
     # Shrinkage can put an estimate outside its interval, which then stretches to reach it.
     lower = [np.minimum(field.lower, value) for field, value in zip(ranges, values, strict=True)]
     upper = [np.maximum(field.upper, value) for field, value in zip(ranges, values, strict=True)]

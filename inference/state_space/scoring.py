@@ -52,6 +52,10 @@ class Optimum:
         """The unknowns of ``vector``."""
         return self.shrinkage.unknowns
 
+    def weights_on(self, edges: Unknowns) -> Array:
+        """Return the signed weight on each edge of ``edges``, which is 0 where this has none."""
+        return self.unknowns.weights(self.vector)[edges.listeners, edges.speakers]
+
 
 def tolerance(unknowns: Unknowns) -> float:
     """Return the gain in log-likelihood that is not worth another round."""

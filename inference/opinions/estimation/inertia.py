@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swaynet.inference.opinions.estimation.starts import causes_of
+from swaynet.inference.opinions.estimation.starts import causes_of, resting_opinions
 from swaynet.inference.opinions.simple_rules import choose_smoothing, moving_averages
 from swaynet.inference.state_space.following import follow
 from swaynet.inference.state_space.inputs import Array, Observations
@@ -77,7 +77,7 @@ def _trials(panel: Observations, fit: Optimum) -> Iterator[tuple[int, int, Array
         if np.count_nonzero(~np.isnan(past.opinions[behind > 0])) < 5 * len(panel.agents):
             continue
         # The means that subconscious biases shrink toward must not know the later rows either.
-        resting = np.clip(past.means, -0.9, 0.9) * np.any(fit.unknowns.resting)
+        resting = resting_opinions(past) * np.any(fit.unknowns.resting)
         shrinkage = replace(fit.shrinkage, unknowns=replace(fit.unknowns, resting=resting))
         earlier = maximize(partial(expand_locally, past), replace(fit, shrinkage=shrinkage), True)
         system = earlier.unknowns.system(earlier.vector)

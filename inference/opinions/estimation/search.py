@@ -87,8 +87,9 @@ class Search:
 
     def is_joint(self, fit: Optimum) -> bool:
         """Return whether the best likelihood for this many causes is the joint one."""
-        affordable = is_affordable(self.panel, replace(self.candidates, late=fit.unknowns.late))
-        return affordable if self.joint is None else self.joint
+        if self.joint is not None:
+            return self.joint
+        return is_affordable(self.panel, replace(self.candidates, late=fit.unknowns.late))
 
     def best(self, fit: Optimum) -> Likelihood:
         """Return the most accurate likelihood that is quick enough."""
@@ -165,8 +166,7 @@ class Search:
     def calibrated(self, fit: Optimum, model: Uncertainty, news: News, doubted: bool) -> EdgeTests:
         """Return the tests of all candidates, on the model's word only if it is not doubted."""
         edges = replace(self.candidates, noise_bound=fit.unknowns.noise_bound)
-        weights = fit.unknowns.weights(fit.vector)[edges.listeners, edges.speakers]
-        return calibrate(self.panel, edges, weights, model, news, doubted)
+        return calibrate(self.panel, edges, fit.weights_on(edges), model, news, doubted)
 
     def imitated_residuals(self, fit: Optimum) -> Array:
         """Return the local residuals that ``fit`` would leave if it were true, causes aside."""
@@ -185,7 +185,7 @@ class Search:
 
     def _with_all_edges(self, fit: Optimum) -> tuple[Unknowns, Array]:
         fitted, edges = fit.unknowns, self.candidates
-        signs = np.where(fitted.weights(fit.vector)[edges.listeners, edges.speakers] < 0, -1.0, 1.0)
+        signs = np.where(fit.weights_on(edges) < 0, -1.0, 1.0)
         unknowns = replace(edges, noise_bound=fitted.noise_bound, signs=signs, late=fitted.late)
         vector = carry_over(fit, unknowns)
         # For someone who hears only herself, and barely, novelty can reverse the slope in every

@@ -125,8 +125,7 @@ def _settle(search: Search, fit: Optimum) -> Stage:
 
 
 def _kept(search: Search, fit: Optimum) -> Mask:
-    edges = search.candidates
-    return fit.unknowns.weights(fit.vector)[edges.listeners, edges.speakers] != 0
+    return fit.weights_on(search.candidates) != 0
 
 
 def _judge(search: Search, stage: Stage, traits: tuple[Range, ...]) -> Estimate:

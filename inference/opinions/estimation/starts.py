@@ -28,6 +28,11 @@ def typical_changes(panel: Observations) -> Array:
     return np.sqrt([(moves @ moves + typical) / (len(moves) + 1) for moves in _changes(panel)])
 
 
+def resting_opinions(panel: Observations) -> Array:
+    """Return each agent's mean opinion, kept clear of the ends of the scale."""
+    return np.clip(panel.means, -0.9, 0.9)
+
+
 def _changes(panel: Observations) -> list[Array]:
     return [np.diff(column[~np.isnan(column)]) for column in panel.opinions.T]
 
@@ -57,8 +62,7 @@ def restart(panel: Observations, unknowns: Unknowns, fit: Optimum, share: float 
 
 def carry_over(fit: Optimum, unknowns: Unknowns) -> Array:
     """Return the vector of ``fit`` for other edges, on which it has no weight."""
-    old = fit.unknowns
-    weights = old.weights(fit.vector)[unknowns.listeners, unknowns.speakers]
+    old, weights = fit.unknowns, fit.weights_on(unknowns)
     return unknowns.pack(np.abs(weights), fit.vector[old.trait_slots], fit.vector[old.cause_slots])
 
 
