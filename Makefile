@@ -24,7 +24,7 @@ EXTRAS_test := [test,viz,cluster]
 EXTRAS_benchmarks := [test,viz,cluster,peers]
 
 # An ordinary install, so that the tests run what users get.
-.venv-%/installed: setup.cfg pyproject.toml $(SOURCES)
+.venv-%/installed: setup.py setup.cfg pyproject.toml $(SOURCES)
 	test -d .venv-$* || $(PYTHON) -m venv .venv-$*
 	rm -rf build
 	.venv-$*/bin/python -m pip install --quiet ".$(EXTRAS_$*)"
