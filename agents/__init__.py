@@ -1,14 +1,9 @@
 """Agent classes, and the strategies they plug in."""
 
 from swaynet.agents.base import NetworkAgent
-from swaynet.agents.biases import Bias, ConfirmationBias, NoveltyBias
-from swaynet.agents.divergence import kl_divergence
 from swaynet.agents.edges import Edges, pick_agent, pick_edge
 from swaynet.agents.individual import Individual
 from swaynet.agents.learner import Learner, ReceivingAgent, SendingAgent
-from swaynet.agents.learning import AdaptiveLearning, Learning, PartialSharing, Sharing
-from swaynet.agents.likelihoods import Beta, Categorical, Gaussian, Likelihood
-from swaynet.agents.pooling import LinearPooling, LogLinearPooling, Pooling
 from swaynet.agents.rules import (
     Deffuant,
     HegselmannKrause,
@@ -17,8 +12,13 @@ from swaynet.agents.rules import (
     QVoter,
     Voter,
 )
-from swaynet.agents.signals import Correlated, Recorded, Signal, Switching
 from swaynet.agents.source import InformationSource
+from swaynet.agents.strategies.biases import Bias, ConfirmationBias, NoveltyBias
+from swaynet.agents.strategies.divergence import kl_divergence
+from swaynet.agents.strategies.learning import AdaptiveLearning, Learning, PartialSharing, Sharing
+from swaynet.agents.strategies.likelihoods import Beta, Categorical, Gaussian, Likelihood
+from swaynet.agents.strategies.pooling import LinearPooling, LogLinearPooling, Pooling
+from swaynet.agents.strategies.signals import Correlated, Recorded, Signal, Switching
 from swaynet.equations import compiled
 
 __all__ = [

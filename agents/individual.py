@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from swaynet.agents.base import NetworkAgent
-from swaynet.agents.biases import Bias, BiasFunction
 from swaynet.agents.individual_arrays import (
     FIRST_STRENGTH,
     NOISE_BOUND,
@@ -12,6 +11,7 @@ from swaynet.agents.individual_arrays import (
     SUBCONSCIOUS_BIAS,
     IndividualArrays,
 )
+from swaynet.agents.strategies.biases import Bias, BiasFunction
 from swaynet.equations import confirmation_weight, novelty_weight
 
 

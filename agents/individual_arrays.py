@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swaynet.agents.arrays import AgentArrays
-from swaynet.agents.biases import BiasFunction, bias_name, bias_strengths, largest_weight
 from swaynet.agents.parameters import ROUNDING, Nodes, Slots, is_per_node, numbers, per_node
+from swaynet.agents.strategies.biases import BiasFunction, bias_name, bias_strengths, largest_weight
 from swaynet.networks import InfluenceNetwork
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from swaynet.agents.base import NetworkAgent
 from swaynet.agents.learner_arrays import LearnerArrays
-from swaynet.agents.learning import Learning
 from swaynet.agents.parameters import as_floats
+from swaynet.agents.strategies.learning import Learning
 from swaynet.equations import to_log_beliefs, to_log_ratios
 
 

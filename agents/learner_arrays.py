@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swaynet.agents.arrays import AgentArrays
-from swaynet.agents.learning import Learning, Sharing
-from swaynet.agents.likelihoods import Likelihood
 from swaynet.agents.parameters import Nodes, Slots, as_floats, is_per_node, per_node
-from swaynet.agents.signals import Signal, as_signal
+from swaynet.agents.strategies.learning import Learning, Sharing
+from swaynet.agents.strategies.likelihoods import Likelihood
+from swaynet.agents.strategies.signals import Signal, as_signal
 from swaynet.equations import to_log_ratios
 from swaynet.networks import InfluenceNetwork
 

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from swaynet.agents import Bias, Individual, InformationSource
-from swaynet.agents.biases import largest_weight
 from swaynet.agents.individual_arrays import FIRST_STRENGTH, NOISE_BOUND, SUBCONSCIOUS_BIAS
 from swaynet.agents.parameters import ROUNDING
+from swaynet.agents.strategies.biases import largest_weight
 from swaynet.equations import confirmation_weight, next_opinion, novelty_weight, sensed_expectation
 from swaynet.models import OpinionModel
 from swaynet.networks import ConvergenceError, solve_fixed_point

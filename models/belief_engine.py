@@ -9,9 +9,8 @@ from scipy import sparse
 from swaynet.agents import Pooling
 from swaynet.agents.learner_arrays import LearnerArrays
 from swaynet.agents.parameters import Slots
-from swaynet.agents.pooling import log_linear
-from swaynet.equations import learn, to_log_beliefs, to_log_ratios
-from swaynet.models.product import (
+from swaynet.agents.strategies.pooling import log_linear
+from swaynet.engine.product import (
     Floats,
     Product,
     QuickMatrix,
@@ -19,9 +18,10 @@ from swaynet.models.product import (
     chunk_bounds,
     count_chunks,
 )
-from swaynet.models.product_code import multiply_chunk
-from swaynet.models.specialization import specialized
-from swaynet.models.threads import Board, claim, finish, run_in_lockstep
+from swaynet.engine.product_code import multiply_chunk
+from swaynet.engine.specialization import specialized
+from swaynet.engine.threads import Board, claim, finish, run_in_lockstep
+from swaynet.equations import learn, to_log_beliefs, to_log_ratios
 from swaynet.networks import InfluenceNetwork
 
 

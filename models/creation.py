@@ -9,8 +9,8 @@ from mesa.agent import AgentSet
 
 from swaynet.agents import Bias, NetworkAgent
 from swaynet.agents.arrays import NOTHING_HANDED
-from swaynet.agents.biases import bias_strengths
 from swaynet.agents.parameters import Nodes, Slots, each
+from swaynet.agents.strategies.biases import bias_strengths
 from swaynet.models.garbage import without_collection
 
 

@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 from swaynet.agents import Likelihood
 from swaynet.agents.learner_arrays import Assignment, LearnerArrays, StrategyColumn, group_by
 from swaynet.agents.parameters import Slots
-from swaynet.agents.random_numbers import Stream
-from swaynet.agents.signals import Independent
+from swaynet.agents.strategies.signals import Independent
+from swaynet.engine.product import Floats, Positions
+from swaynet.engine.streams import Stream
+from swaynet.engine.threads import count_threads, run_each
 from swaynet.equations import is_compiled
 from swaynet.models.evidence_loops import (
     plain_weighing_loop,
@@ -23,8 +25,6 @@ from swaynet.models.evidence_loops import (
     weighing_loop,
 )
 from swaynet.models.garbage import note_memory
-from swaynet.models.product import Floats, Positions
-from swaynet.models.threads import count_threads, run_each
 
 _VALUES_PER_BLOCK = 2**20
 _SIGNALS_PER_TILE = 2**16  # Few enough to stay in a fast cache between drawing and weighing.

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from swaynet.agents.random_numbers import Stream, branch
+from swaynet.engine.product import Floats, Positions
+from swaynet.engine.specialization import specialized
+from swaynet.engine.streams import Stream, branch
 from swaynet.equations import compiled, kernel
-from swaynet.models.product import Floats, Positions
-from swaynet.models.specialization import specialized
 
 
 @specialized

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from swaynet.agents.biases import BiasFunction, bias_name
 from swaynet.agents.individual_arrays import (
     FIRST_STRENGTH,
     NOISE_BOUND,
@@ -12,9 +11,8 @@ from swaynet.agents.individual_arrays import (
     IndividualArrays,
 )
 from swaynet.agents.parameters import Slots
-from swaynet.agents.random_numbers import Stream, branch, symmetric
-from swaynet.equations import compiled, is_compiled, kernel, next_opinion, sensed_expectation
-from swaynet.models.product import (
+from swaynet.agents.strategies.biases import BiasFunction, bias_name
+from swaynet.engine.product import (
     CHUNK,
     Floats,
     Product,
@@ -22,9 +20,11 @@ from swaynet.models.product import (
     chunk_bounds,
     count_chunks,
 )
-from swaynet.models.product_code import multiply_chunk
-from swaynet.models.specialization import specialized
-from swaynet.models.threads import Board, claim, finish, run_in_lockstep
+from swaynet.engine.product_code import multiply_chunk
+from swaynet.engine.specialization import specialized
+from swaynet.engine.streams import Stream, branch, symmetric
+from swaynet.engine.threads import Board, claim, finish, run_in_lockstep
+from swaynet.equations import compiled, is_compiled, kernel, next_opinion, sensed_expectation
 
 _HEARD, _EXPECTATION, _ATTENTION, _PULL = range(4)  # Rows of the sums that a step builds up.
 

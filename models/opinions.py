@@ -14,7 +14,7 @@ from swaynet.agents.parameters import ROUNDING, Slots, numbers
 from swaynet.models.base import NetworkModel
 from swaynet.models.opinion_engine import EquationEngine
 from swaynet.models.rule_engine import RuleEngine
-from swaynet.models.steady_state import steady_state
+from swaynet.models.theory.steady_state import steady_state
 from swaynet.networks import InfluenceNetwork
 
 Seed = int | np.random.Generator | None

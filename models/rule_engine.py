@@ -7,9 +7,9 @@ import numpy as np
 from swaynet.agents import OpinionRule
 from swaynet.agents.edges import Edges, edges_of
 from swaynet.agents.individual_arrays import IndividualArrays
+from swaynet.engine.product import Floats
+from swaynet.engine.specialization import specialized
 from swaynet.equations import compiled, is_compiled
-from swaynet.models.product import Floats
-from swaynet.models.specialization import specialized
 
 
 class RuleEngine:

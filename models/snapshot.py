@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from swaynet.agents import Individual, InformationSource, Learner
-from swaynet.agents.distributions import Law
 from swaynet.agents.learner_arrays import LearnerArrays
+from swaynet.agents.strategies.distributions import Law
 from swaynet.models.mesa_versions import has_events, set_steps
 from swaynet.networks import InfluenceNetwork
 

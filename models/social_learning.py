@@ -14,8 +14,8 @@ from swaynet.equations import to_log_beliefs
 from swaynet.models.base import NetworkModel
 from swaynet.models.belief_engine import BeliefEngine, checked_ratios
 from swaynet.models.evidence import Evidence
-from swaynet.models.limits import Limit, component_divergences, predict_limit
-from swaynet.models.sender_noise import any_correlated, component_noise
+from swaynet.models.theory.limits import Limit, component_divergences, predict_limit
+from swaynet.models.theory.sender_noise import any_correlated, component_noise
 from swaynet.networks import InfluenceNetwork, label_index
 
 _MOST_COMPONENTS = 1000  # Whose noise is attached: pandas copies it in every operation.

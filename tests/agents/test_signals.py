@@ -10,8 +10,8 @@ from swaynet.agents import (
     Recorded,
     Signal,
     Switching,
-    random_numbers,
 )
+from swaynet.engine import streams
 from swaynet.models import SocialLearningModel
 from swaynet.networks import InfluenceNetwork
 from swaynet.observers import BeliefObserver
@@ -46,7 +46,7 @@ def test_normal_signals_are_right_in_the_tails_and_between_the_layers():
 
 
 def test_the_layers_of_the_ziggurat_have_equal_areas():
-    areas = random_numbers._EDGES[1:-1] * np.diff(random_numbers._HEIGHTS[1:])
+    areas = streams._EDGES[1:-1] * np.diff(streams._HEIGHTS[1:])
     np.testing.assert_allclose(areas, areas[0], rtol=1e-8)
 
 

@@ -9,9 +9,9 @@ import pytest
 from scipy.stats import norm
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from swaynet.engine.threads import count_threads
 from swaynet.experiments import SweepError, sweep, sweep_workers
 from swaynet.experiments.fingerprints import fingerprint
-from swaynet.models.threads import count_threads
 from swaynet.networks import weak_graph
 
 GRID = {"size": [1, 2, 3], "rule": ["a", "b"]}

@@ -13,8 +13,8 @@ import xarray as xr
 from scipy import stats
 
 from swaynet.agents import Deffuant, Individual, Learner, LinearPooling
+from swaynet.engine.product import Product
 from swaynet.models import OpinionModel, SocialLearningModel, thread_limit
-from swaynet.models.product import Product
 from swaynet.observers import BeliefObserver, OpinionObserver
 
 
@@ -81,7 +81,7 @@ def test_one_seed_gives_one_result_however_the_run_is_cut_observed_or_threaded(b
 @pytest.mark.parametrize("width", [1, 11])
 @pytest.mark.parametrize("near_bytes", [0, 2**30])
 def test_the_sparse_product_is_scipys(random_network, monkeypatch, width, near_bytes):
-    monkeypatch.setattr("swaynet.models.product._NEAR_BYTES", near_bytes)
+    monkeypatch.setattr("swaynet.engine.product._NEAR_BYTES", near_bytes)
     weights, values = random_network(5001).weights, np.random.default_rng(0).random((5001, width))
     np.testing.assert_allclose(Product(weights, width) @ values, weights @ values, atol=1e-14)
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from swaynet.agents.parameters import Nodes, is_per_node, numbers
-from swaynet.agents.random_numbers import Stream, branch, gamma, normal, uniform
+from swaynet.engine.streams import Stream, branch, gamma, normal, uniform
 from swaynet.equations import compiled
 
 _MOST_TABULATED = 64  # Outcomes of a discrete distribution that a compiled loop searches through.

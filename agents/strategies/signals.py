@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-from swaynet.agents.distributions import Law, is_distribution
 from swaynet.agents.parameters import Nodes, as_floats
+from swaynet.agents.strategies.distributions import Law, is_distribution
 
 
 class Signal:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.integrate import cubature
 
-from swaynet.agents.distributions import Law
-from swaynet.agents.likelihoods import Likelihood
+from swaynet.agents.strategies.distributions import Law
+from swaynet.agents.strategies.likelihoods import Likelihood
 
 _TAIL = 1e-15  # The mass that a sum over a discrete distribution leaves out at each end.
 _N_DRAWS = 2**18  # For the mean over a distribution of vectors.

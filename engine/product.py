@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from swaynet.engine.product_code import LOOKAHEAD, bundle_size, multiply_chunk
+from swaynet.engine.specialization import specialized
+from swaynet.engine.threads import Board, claim, count_threads, finish, run_in_lockstep
 from swaynet.equations import compiled, kernel
-from swaynet.models.product_code import LOOKAHEAD, bundle_size, multiply_chunk
-from swaynet.models.specialization import specialized
-from swaynet.models.threads import Board, claim, count_threads, finish, run_in_lockstep
 
 Floats: TypeAlias = NDArray[np.float64]
 Positions: TypeAlias = NDArray[np.uint32]

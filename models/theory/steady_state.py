@@ -6,8 +6,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 from swaynet.agents import InformationSource
-from swaynet.agents.biases import bias_name
 from swaynet.agents.individual_arrays import FIRST_STRENGTH, IndividualArrays
+from swaynet.agents.strategies.biases import bias_name
 from swaynet.equations import (
     confirmation_weight,
     next_opinion,

@@ -8,13 +8,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swaynet.agents import Pooling
-from swaynet.agents.divergence import divergences
 from swaynet.agents.learner_arrays import LearnerArrays, group_by
 from swaynet.agents.parameters import Slots
-from swaynet.agents.pooling import log_linear
+from swaynet.agents.strategies.divergence import divergences
+from swaynet.agents.strategies.pooling import log_linear
 from swaynet.equations import log_mixture
 from swaynet.models.hooks import Hooks
-from swaynet.models.mixture import TIED, predict_mixture
+from swaynet.models.theory.mixture import TIED, predict_mixture
 
 Floats = NDArray[np.float64]
 

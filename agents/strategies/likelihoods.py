@@ -12,8 +12,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaln, digamma
 
-from swaynet.agents.distributions import Law
 from swaynet.agents.parameters import Nodes, as_floats, per_node
+from swaynet.agents.strategies.distributions import Law
 from swaynet.equations import Values, compiled
 
 

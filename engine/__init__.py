@@ -1,0 +1,1 @@
+"""Advances arrays fast. It knows no particular model, and its names are not public."""

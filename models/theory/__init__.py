@@ -1,0 +1,1 @@
+"""Where a model ends, without running it."""
