@@ -180,7 +180,7 @@ def read_panel(
     runs = [choose(*pair) for pair in tables.values()]
     grids = _find_grids(table, [part.cells.observed().layout for part in runs], step)
     panels = dict(zip(tables, map(lay_out, runs, grids), strict=True))
-    return panels[""][0] if run is None else join_runs(panels)
+    return panels[""][0] if run is None else join_runs(panels, grids[0].step)
 
 
 def _listed(names: Any) -> list[Any]:

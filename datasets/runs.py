@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from swaynet.datasets.cells import natural_order
 from swaynet.datasets.panel import Panel
-from swaynet.files import Table, list_names
+from swaynet.files import Step, Table, list_names
 
 
 def split_runs(
@@ -36,7 +36,7 @@ def _split(table: Table, name: str) -> dict[str, Table]:
     }
 
 
-def join_runs(parts: Mapping[str, tuple[Panel, NDArray[np.int64]]]) -> Panel:
+def join_runs(parts: Mapping[str, tuple[Panel, NDArray[np.int64]]], step: Step) -> Panel:
     """Return one panel, indexed by run and step, from each run's panel and its rows' steps."""
     runs = {}
     for run, (panel, steps) in parts.items():
@@ -53,8 +53,11 @@ def join_runs(parts: Mapping[str, tuple[Panel, NDArray[np.int64]]]) -> Panel:
         note if len(some) == len(runs) else f"In run {list_names(some)}: {note}"
         for note, some in whose.items()
     )
+    opinions = opinions[sorted(opinions, key=natural_order)]
+    if next(iter(parts.values()))[0].opinions.index.name != "step":
+        opinions.attrs["step"] = step.value  # The index counts the steps, but hides their length.
     return Panel(
-        opinions[sorted(opinions, key=natural_order)],
+        opinions,
         pd.concat(sources, names=["run"]) if sources else None,
         next(iter(runs.values())).scale,
         notes=notes,

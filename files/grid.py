@@ -1,6 +1,5 @@
 """The regular grid of steps on which a run's times lie, some of them early or late."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,13 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from swaynet.files import surprise
 from swaynet.files.step import DAY, EPOCH, MICROSECONDS, PERIODS, Step
 
 Steps = NDArray[np.int64]
 
-TIGHT = 0.1  # The mean error of the intervals, in steps, of times that plainly keep to a grid.
-CLEAR = 0.3  # An interval this near to a whole number of steps is taken for that number.
-_PUNCTUAL = 0.44  # How far from its step a time may lie: three days in seven.
+_UNSCHEDULED = 2.5  # The surprise that times keep to no step at all.
+_BY_PERIOD = 2.0  # How much less it surprises that each time lies in a period of its own.
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,17 +46,37 @@ class Grid:
     @cached_property
     def numbers(self) -> Steps:
         """The step of each known time."""
-        return self._bins if self._own_steps is None else self._own_steps
+        if self.is_exact:
+            return _floor(self._elapsed + 0.5)
+        gaps = plain_gaps([self.known])
+        weighed = [(weigh([self], [steps], gaps), steps) for steps in self.readings]
+        unscheduled = (weigh_unscheduled(gaps), self._bins)
+        return min([*weighed, unscheduled], key=lambda pair: pair[0])[1]
 
-    @property
-    def is_regular(self) -> bool:
-        """Whether the times keep to the step."""
-        return self._own_steps is not None
+    @cached_property
+    def is_exact(self) -> bool:
+        """Whether each time lies a whole number of steps after the last."""
+        counts = np.diff(self._elapsed)
+        return _is_near(counts, 1e-6) and bool((counts > 0.5).all())
+
+    @cached_property
+    def readings(self) -> list[Steps]:
+        """The ways to give each time a step of its own that are worth weighing."""
+        place = on_schedule(self._elapsed)
+        phases = np.sort(place % 1)
+        quietest = phases[np.diff(phases, prepend=phases[-1] - 1).argsort()[-3:]]
+        ways = [
+            self._bins,
+            *(_floor(place + shift) for shift in (0.5, 0.1, 0.9, *-quietest)),
+            np.append(0, _floor(np.diff(self._elapsed) + 0.5).cumsum()),  # Each after the last
+        ]
+        own = [steps - steps[0] for steps in ways if (np.diff(steps) > 0).all()]
+        return list({steps.tobytes(): steps for steps in own}.values())
 
     @cached_property
     def errors(self) -> NDArray[np.float64]:
         """How far each interval is from the number of steps that it counts for."""
-        return _errors(self._elapsed, self.numbers)
+        return np.abs(np.diff(self.delays))
 
     @cached_property
     def delays(self) -> NDArray[np.float64]:
@@ -139,57 +158,37 @@ class Grid:
         origin = self._clock[row] - self.step.count * self.numbers[row]
         return _floor(origin) if self.step.is_calendar else origin
 
-    @cached_property
-    def _own_steps(self) -> Steps | None:
-        """A step for each time alone, or None if the times do not keep to the step."""
-        periods = [self._bins] if self.step.is_calendar else []
-        for readings in _readings(self._elapsed, periods):
-            if distinct := [steps - steps[0] for steps in readings if (np.diff(steps) > 0).all()]:
-                return min(distinct, key=lambda steps: (steps[-1], np.std(self._elapsed - steps)))
-        return None
+
+def plain_gaps(runs: list[pd.Index]) -> NDArray[np.float64]:
+    """Return the intervals of all runs, as numbers or in microseconds."""
+    measure = Step(1, "number" if runs[0].dtype.kind in "iuf" else "microsecond")
+    gaps = np.concatenate([np.diff(measure.clock(times)) for times in runs]).astype(float)
+    if getattr(runs[0], "tz", None) and gaps.min() > DAY / 8:
+        return plain_gaps([times.tz_localize(None) for times in runs])
+    return gaps
 
 
-def _readings(elapsed: NDArray[np.float64], periods: list[Steps]) -> Iterator[list[Steps]]:
-    """Yield the ways to give times their steps that the times bear out, the most telling first."""
+def weigh(grids: list[Grid], numbers: list[Steps], gaps: NDArray[np.float64]) -> float:
+    """Return the surprise of the runs' times, if they belong to the steps of these ``numbers``."""
+    pairs, step = list(zip(grids, numbers, strict=True)), grids[0].step
+    grain = min(max(surprise.grain_of(gaps) / step.length, 1e-12), 1)
+    delays = surprise.of_delays([grid._elapsed - steps for grid, steps in pairs], grain)
+    counts = np.concatenate([np.diff(steps) for steps in numbers])
+    is_binned = all(np.array_equal(steps, grid._bins) for grid, steps in pairs)
+    if step.is_calendar and is_binned and np.mean(counts == 1) > 0.5:
+        delays = min(delays, -len(gaps) * np.log(grain)) - _BY_PERIOD
+    return delays + surprise.of_gaps(counts)
 
-    def scheduled(*readings: Steps) -> list[Steps]:
-        return [steps for steps in readings if _is_scheduled(elapsed, steps)]
 
-    def tight(*readings: Steps) -> list[Steps]:
-        return [steps for steps in readings if _errors(elapsed, steps).mean() <= TIGHT]
-
-    if _is_near(elapsed, 1e-9):
-        yield [_floor(elapsed + 0.5)]
-    place = on_schedule(elapsed)
-    nearest = _floor(place + 0.5)
-    if _is_near(place, _PUNCTUAL):  # All keep to one schedule.
-        yield scheduled(*periods, nearest)
-    counted = np.append(0, _floor(np.diff(elapsed) + 0.5).cumsum())
-    if _is_near(np.diff(elapsed), CLEAR):  # Each follows the last, however the schedule drifts.
-        yield [counted]
-    yield scheduled(*periods)
-    phases = np.sort(place % 1)
-    quietest = phases[np.diff(phases, prepend=phases[-1] - 1).argmax()]
-    yield scheduled(nearest, _floor(place - quietest)) + tight(counted)
-    yield tight(_floor(place + 0.1), _floor(place + 0.9))  # A few are very late, or very early.
+def weigh_unscheduled(gaps: NDArray[np.float64]) -> float:
+    """Return the surprise of intervals between times that fall at random."""
+    return surprise.of_gaps(np.rint(gaps / surprise.grain_of(gaps)).clip(1)) + _UNSCHEDULED
 
 
 def on_schedule(elapsed: NDArray[np.float64]) -> NDArray[np.float64]:
     """Shift times, which are measured in steps, so that most lie near whole numbers."""
     place = elapsed - np.angle(np.exp(2j * np.pi * elapsed).sum()) / (2 * np.pi)
     return place - np.median(place - np.rint(place))
-
-
-def _is_scheduled(elapsed: NDArray[np.float64], steps: Steps) -> bool:
-    """Return whether the times fill these steps too well, or lie too near them, for chance."""
-    n, spread = len(steps), min(np.ptp(elapsed - steps), 1)
-    is_dense = np.mean(np.diff(steps) == 1) >= 0.5
-    is_tight = _errors(elapsed, steps).mean() <= TIGHT
-    return bool(is_dense or is_tight or n * spread ** (n - 1) < 0.01)
-
-
-def _errors(elapsed: NDArray[np.float64], steps: Steps) -> NDArray[np.float64]:
-    return np.abs(np.diff(elapsed - steps))
 
 
 def _is_near(values: NDArray[np.float64], distance: float) -> bool:

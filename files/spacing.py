@@ -1,27 +1,38 @@
 """Finding the step that the times of one or several runs keep to."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swaynet.files.grid import CLEAR, TIGHT, Grid, on_schedule
+from swaynet.files.grid import Grid, on_schedule, plain_gaps, weigh, weigh_unscheduled
 from swaynet.files.step import DAY, MICROSECONDS, MONTHS, Step, largest_unit, read_step
+from swaynet.files.surprise import PROOF, grain_of
+from swaynet.files.wording import count
 
 Gaps = NDArray[np.float64]
 
 _FEW = 8  # Fewer intervals than this fit some step by chance.
 _SAMPLE = 200  # How many times are searched for a rhythm.
-_EXACT = 1e-6  # An error, in steps, that is only the rounding of fractions.
+_RHYTHMS = 5  # How many of the strongest are weighed.
+_BETWEEN = 0.05  # The share of times that may just take the likelier of two steps.
+_PUNCTUAL = 0.06  # The mean error of the intervals, in steps, of times that plainly keep to a grid.
+_DIGIT = 1.2  # The surprise of each digit of a step's length.
+
+
+class _Reading(NamedTuple):
+    surprise: float
+    grids: list[Grid]
+    counts: NDArray[np.int64]  # The steps in each interval
 
 
 def find_grids(runs: Sequence[pd.Index], step: Any = None, option: str = "step=") -> list[Grid]:
     """Return each run's grid, all with the given step or else with the one that they keep to.
 
-    That is an interval that divides all the others, if it is a common one. Failing that, it is the
-    one that best explains them as early or late, with a step for each.
+    That is an interval that divides all the others, if most are just that long. Otherwise each way
+    to give the times their steps is weighed, and one must be far likelier than every other.
 
     Parameters
     ----------
@@ -47,18 +58,29 @@ def find_grids(runs: Sequence[pd.Index], step: Any = None, option: str = "step="
         raise ValueError(f"one run has times like {runs[0][0]}, and another like {other[0][0]}")
     if max(map(len, runs)) < 2:
         return [Grid(plain, times) for times in runs]
-    inexact = []
+    gaps, readings, exact, tried = plain_gaps(runs), list[_Reading](), None, set()
+    unscheduled = weigh_unscheduled(gaps)
     for candidate in _candidates(runs):
         grids = [Grid(candidate, times) for times in runs]
-        if _is_convincing(grids):
-            if _errors(grids).max() <= _EXACT:
+        if not all(grid.is_exact for grid in grids):
+            readings += _readings(grids, gaps) if candidate not in tried else []
+        elif not exact and _is_filled(counts := _counts([grid.numbers for grid in grids])):
+            if np.mean(counts == 1) >= 0.5:
                 return grids
-            inexact.append(grids)
-    if not inexact:
+            surprise = min(unscheduled, weigh(grids, [grid.numbers for grid in grids], gaps))
+            exact = _Reading(surprise - PROOF, grids, counts)
+        tried.add(candidate)
+    best = min(readings, key=lambda reading: reading.surprise, default=None)
+    if exact and not (best and best.surprise < exact.surprise and _differ(exact, best)):
+        return exact.grids
+    if best is None or best.surprise > unscheduled - PROOF or not _is_kept(best):
         raise ValueError(_irregularity(runs, option))
-    best = min(inexact, key=_misfit)
-    rivals = (grids for grids in inexact if _misfit(grids) <= 1.5 * _misfit(best))
-    return next((grids for grids in rivals if grids[0].step.is_calendar), best)
+    rivals = [r for r in readings if r.surprise < best.surprise + PROOF]
+    for rival in [exact, *rivals]:
+        if rival and _differ(best, rival):
+            raise ValueError(_doubt(best, rival, option))
+    alike = (r.grids for r in rivals if r.grids[0].step.is_calendar and _is_kept(r))
+    return next(alike, best.grids)
 
 
 def observed_span(times: pd.Index, is_seen: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -80,11 +102,12 @@ def _candidates(runs: list[pd.Index]) -> Iterator[Step]:
     if all(isinstance(times, pd.DatetimeIndex) for times in runs):
         for unit in MONTHS if usual > 20 else ():
             counts = np.unique(np.rint(_common(_gaps(runs, Step(1, unit)))))
-            yield from (Step.of(count, unit) for count in counts if count)
+            yield from (Step.of(n, unit) for n in counts if n)
         if usual > 0.5 and _are_workdays(runs):
             yield Step(1, "weekday")
         for period, length in ((Step(1, "week"), 7), (Step(1, "day"), 1)):
-            if usual > length / 2 and max(Grid(period, t).delays.std() for t in runs) > 0.15:
+            is_near = length / 2 < usual < 5 * length
+            if is_near and max(Grid(period, times).delays.std() for times in runs) > 0.15:
                 yield period  # The times are on any day of the week, or at any hour of the day.
     yield from _fitted_steps(runs, Step(DAY if usual > 0.8 else 1, "microsecond"))
 
@@ -98,7 +121,7 @@ def _are_workdays(runs: list[pd.Index]) -> bool:
 
 
 def _fitted_steps(runs: list[pd.Index], measure: Step) -> Iterator[Step]:
-    """Yield the length of each common interval, and then that of the strongest rhythm."""
+    """Yield the length of each common interval, and then those of the strongest rhythms."""
     clocks = [(clock := measure.clock(times)) - clock[0] for times in runs]
     gaps = _gaps(runs, measure)
     common = _common(gaps[gaps > 0])
@@ -109,18 +132,17 @@ def _fitted_steps(runs: list[pd.Index], measure: Step) -> Iterator[Step]:
             length = chosen.sum() / np.rint(chosen / length).sum()
         steps = [np.append(0, np.rint(np.diff(clock) / length).cumsum()) for clock in clocks]
         yield _roundest(clocks, steps, measure.unit)
-    if len(gaps) < _FEW:
-        return
-    length = _rhythm(max(clocks, key=len)[:_SAMPLE], 0.6 * common[1], 1.4 * common[2])
-    steps = [np.rint(on_schedule(clock / length)) for clock in clocks]
-    yield _roundest(clocks, [k - k[0] for k in steps], measure.unit)
+    for length in _rhythms(max(clocks, key=len)[:_SAMPLE], 0.6 * common[1], 1.6 * common[2]):
+        steps = [np.rint(on_schedule(clock / length)) for clock in clocks]
+        yield _roundest(clocks, [k - k[0] for k in steps], measure.unit)
 
 
-def _rhythm(clock: NDArray[Any], shortest: float, longest: float) -> float:
-    """Return the period at which the times are most in phase, where jitter blurs the intervals."""
-    frequencies = np.linspace(1 / longest, 1 / shortest, 20 * _SAMPLE)
+def _rhythms(clock: NDArray[Any], shortest: float, longest: float) -> Gaps:
+    """Return the periods at which the times are most in phase, where jitter blurs the intervals."""
+    frequencies = np.linspace(1 / longest, 1 / shortest, 20 * len(clock) + 100)
     power = np.abs(np.exp(2j * np.pi * np.outer(frequencies, clock)).sum(axis=1))
-    return 1 / frequencies[power.argmax()]
+    peaks = 1 + np.flatnonzero((power[:-2] < power[1:-1]) & (power[1:-1] >= power[2:]))
+    return 1 / frequencies[peaks[np.argsort(-power[peaks])[:_RHYTHMS]]]
 
 
 def _roundest(clocks: list[NDArray[Any]], steps: list[Gaps], unit: str) -> Step:
@@ -133,29 +155,52 @@ def _roundest(clocks: list[NDArray[Any]], steps: list[Gaps], unit: str) -> Step:
     gaps, counts = np.unique(np.concatenate(list(map(np.diff, clocks))), return_counts=True)
     if 2 * counts.max() >= counts.sum():
         lengths.insert(0, float(f"{gaps[counts.argmax()]:.12g}"))
-    return Step.of(next(r for r in lengths if abs(r - length) <= doubt), unit)
+    return Step.of(next(r for r in lengths if abs(r - length) <= min(doubt, length / 10)), unit)
 
 
-def _is_convincing(grids: list[Grid]) -> bool:
-    """Return whether the times keep to their grids, and too well for that to be chance."""
-    if not all(grid.is_regular for grid in grids):
-        return False
-    counts = np.concatenate([np.diff(grid.numbers) for grid in grids])
+def _readings(grids: list[Grid], gaps: Gaps) -> Iterator[_Reading]:
+    """Yield the ways to read all runs with one step. Only the longest run's are varied."""
+    step, longest = grids[0].step, max(grids, key=lambda grid: len(grid.known))
+    others = [grid for grid in grids if grid is not longest]
+    if any((np.diff(grid.numbers) == 0).any() for grid in others):
+        return
+    digits = len(str(step).split()[0].replace(".", "").strip("0")) - step.is_calendar
+    is_coarse = step.length < 4 * grain_of(gaps)  # Then a delay cannot be told from a gap.
+    for steps in [] if is_coarse and longest.errors.mean() > _PUNCTUAL else longest.readings:
+        numbers = [steps if grid is longest else grid.numbers for grid in grids]
+        yield _Reading(weigh(grids, numbers, gaps) + _DIGIT * digits, grids, _counts(numbers))
+
+
+def _is_kept(reading: _Reading) -> bool:
+    """Return whether the grids read so, with single steps the commonest or the times punctual.
+
+    Otherwise half the true step might serve, with a place for the early and one for the late.
+    """
+    _, grids, counts = reading
+    values, repeats = np.unique(counts, return_counts=True)
+    is_commonest = values[0] == 1 and repeats[0] > repeats[1:].max(initial=0)
+    is_punctual = np.concatenate([grid.errors for grid in grids]).mean() < _PUNCTUAL
+    is_punctual &= len(counts) >= _FEW
+    is_read = np.array_equal(counts, _counts([grid.numbers for grid in grids]))
+    return bool(is_read and _is_filled(counts) and (is_commonest or is_punctual))
+
+
+def _differ(one: _Reading, other: _Reading) -> bool:
+    """Return whether readings differ by more than the steps of a few times that lie between two."""
+    is_alike = one.grids[0].step.length == other.grids[0].step.length
+    spared = max(1, _BETWEEN * len(one.counts)) if is_alike else 0
+    return bool(np.count_nonzero(np.cumsum(one.counts - other.counts)) > spared)
+
+
+def _counts(numbers: list[NDArray[np.int64]]) -> NDArray[np.int64]:
+    return np.concatenate([np.diff(steps) for steps in numbers])
+
+
+def _is_filled(counts: NDArray[np.int64]) -> bool:
+    """Return whether single steps are a fifth of the intervals, or about as common as any."""
     singles, commonest = np.sum(counts == 1), np.unique(counts, return_counts=True)[1].max()
     is_share, is_rival = singles >= 0.2 * len(counts), 2 * singles >= commonest
-    if not ((is_share and (singles > 1 or is_rival)) or (is_rival and singles > 2)):
-        return False
-    step, errors = grids[0].step, _errors(grids)
-    if step.is_calendar or errors.max() <= TIGHT:
-        return True
-    # Among few times, or coarse ones, a delay cannot be told from a gap.
-    gaps = _gaps([grid.known for grid in grids], step)
-    grain = 0 if (gaps % 1).any() else np.gcd.reduce(gaps.astype(np.int64))
-    is_plain = singles == commonest and (errors.max() <= CLEAR or np.mean(errors <= _EXACT) >= 0.5)
-    spread = min(max(np.ptp(grid.delays) for grid in grids), 1)
-    is_shown = len(gaps) >= _FEW and (errors.mean() <= TIGHT or spread ** len(gaps) < 0.003)
-    is_fine = step.count >= 4 * grain or errors.mean() <= TIGHT
-    return bool(is_fine and (is_shown or (is_plain and len(gaps) >= 3)))
+    return bool((is_share and (singles > 1 or is_rival)) or (is_rival and singles > 2))
 
 
 def _gaps(runs: list[pd.Index], measure: Step) -> Gaps:
@@ -167,16 +212,22 @@ def _common(gaps: Gaps) -> Gaps:
     return np.quantile(gaps, [0, 0.15, 0.5], method="lower")
 
 
-def _errors(grids: list[Grid]) -> Gaps:
-    return np.concatenate([grid.errors for grid in grids])
+def _interval(runs: list[pd.Index], position: int) -> tuple[str, str]:
+    """Return the two times of an interval, which is counted through all runs."""
+    times, row = [(times, row) for times in runs for row in range(len(times) - 1)][position]
+    one, other = times[row : row + 2].astype(str)
+    return one, other
 
 
-def _misfit(grids: list[Grid]) -> float:
-    """Return how much of a time a grid leaves unexplained: its delay, and the gap before it."""
-    counts = np.concatenate([np.diff(grid.numbers) for grid in grids])
-    shares = np.unique(counts, return_counts=True)[1] / len(counts)
-    delays = np.concatenate([grid.delays - grid.delays.mean() for grid in grids])
-    return delays.std() / np.prod(shares**shares) / counts.mean()
+def _doubt(best: _Reading, rival: _Reading, option: str) -> str:
+    """Name an interval that two readings count differently."""
+    at = int(np.argmax(best.counts != rival.counts))
+    one, other = _interval([grid.known for grid in best.grids], at)
+    first, second = (f"{count(r.counts[at], 'step')} of {r.grids[0].step}" for r in (best, rival))
+    return (
+        f"the times do not prove their step: from {one} to {other} may be {first}, or {second}; "
+        f"say how long one step is with {option}"
+    )
 
 
 def _irregularity(runs: list[pd.Index], option: str) -> str:
@@ -186,8 +237,7 @@ def _irregularity(runs: list[pd.Index], option: str) -> str:
     gaps = _gaps(runs, measure)
     usual = _common(gaps)[-1]
     worst = np.abs(gaps / usual - np.rint(gaps / usual).clip(1)).argmax()
-    times, row = [(times, row) for times in runs for row in range(len(times) - 1)][worst]
-    one, other = times[row : row + 2].astype(str)
+    one, other = _interval(runs, int(worst))
     example = "1" if is_number else "day, week or month"
     return (
         f"the times keep to no regular interval (the median is {Step.of(usual, measure.unit)}, but "

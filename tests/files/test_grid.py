@@ -1,5 +1,7 @@
 """The time grid, through both of its entrances: `read_panel` and the estimators."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -110,9 +112,9 @@ def test_days_that_are_mostly_missing_stay_days(share):
     ],
 )
 def test_times_that_tell_no_step_are_refused(times, both):
-    with pytest.raises(ValueError, match="no regular interval.*is followed by.*--step"):
+    with pytest.raises(ValueError, match="(no regular interval|do not prove).* [0-9].*--step"):
         both(times)
-    with pytest.raises(ValueError, match="no regular interval.*is followed by.*step="):
+    with pytest.raises(ValueError, match="(no regular interval|do not prove).* [0-9].*step="):
         count_steps(times)
 
 
@@ -138,6 +140,46 @@ def test_times_are_continued_on_schedule():
     assert continue_index(moved(WEEKS, {20: 2})[:21], 2).equals(WEEKS[21:23])
     first_mondays = dates("2020-01-01", "WOM-1MON")
     assert continue_index(first_mondays[:20], 9).equals(first_mondays[20:29])
+
+
+def test_two_likely_steps_are_both_named_and_either_can_be_given():
+    times = pd.Index([0, 100, 240, 400, 660, 800])
+    with pytest.raises(ValueError, match=r"do not prove.* may be \d steps? of .*, or \d.*step="):
+        count_steps(times)
+    assert count_steps(times, 130).tolist() == [0, 1, 2, 3, 5, 6]
+
+
+def test_times_far_off_schedule_get_their_steps_or_a_question():
+    rng, right, wrong = np.random.default_rng(0), 0, 0
+    for n in rng.integers(8, 41, 150):
+        steps = np.append(0, rng.geometric(0.85, n).cumsum())
+        times = pd.Index(np.rint(60 * (steps + rng.uniform(-0.3, 0.3, n + 1))))
+        with suppress(ValueError):
+            is_right = np.array_equal(count_steps(times), steps)
+            right, wrong = right + is_right, wrong + (not is_right)
+    assert wrong == 0
+    assert right > 120
+
+
+def test_a_half_step_is_not_invented_for_the_early_and_the_late():
+    times = pd.Index(10 * np.arange(30) + np.random.default_rng(0).choice([-3, 3], 30))
+    assert count_steps(times).tolist() == list(range(30))
+
+
+@pytest.mark.parametrize(
+    ("times", "step"),
+    [
+        ([0, 5, 15, 20, 3, 8, 13, 18], "5"),
+        ([f"2024-{month:02}-28" for month in (1, 2, 4, 5, 7, 8, 9, 10)], "1 month"),
+        ([f"2024-01-{day:02}" for day in (1, 8, 22, 29, 3, 10, 17, 24)], "7 days"),
+    ],
+)
+def test_a_panel_of_runs_counts_steps_and_keeps_their_length(times, step, tmp_path):
+    polls = pd.DataFrame({"run": list("aaaabbbb"), "time": times, "ana": NOISE[:8], "tv": 1})
+    polls.to_csv(tmp_path / "polls.csv", index=False)
+    read = read_panel(tmp_path / "polls.csv", run="run", source="tv")
+    assert read.opinions.loc["a"].dropna().index.tolist() == [0, 1, 3, 4]
+    assert str(Step.parse(read.opinions.attrs["step"])) == step
 
 
 def test_runs_share_the_step():
