@@ -38,6 +38,16 @@ def delayed(rng, shape):
     return white(rng, shape) + np.where(np.arange(shape[1]) % 2, news[1:, None], news[:-1, None])
 
 
+def among_few(common):
+    """Let only two to six agents have signals of this kind."""
+
+    def signals(rng, shape):
+        is_reached = rng.permutation(shape[1]) < rng.integers(2, 7)
+        return np.where(is_reached, common(rng, shape), white(rng, shape))
+
+    return signals
+
+
 def rare(rng, shape):
     return 7 * (rng.random(shape) < 0.02)
 
@@ -66,6 +76,11 @@ CASES = {
     "Linear pooling": {"linear": True},
     "An unrecorded speaker": {"hidden": 0.3},
     "A faint unrecorded speaker": {"hidden": 0.05},
+    "An unrecorded speaker whom a few hear": {"hidden": 0.3, "heard_by": 4},
+    "An unrecorded member of twenty-one": {"member": True},
+    "An unrecorded member of nine": {"member": True, "n_agents": 8},
+    "A mood among a few": {"signals": among_few(mood(0.7, 0.9))},
+    "The same news, a step apart, among a few": {"signals": among_few(delayed)},
 }
 SMALL = ("The same news, a step late for half of them", "A truth that changes", "A shared mood")
 SMALL += ("An unrecorded speaker", "A faint unrecorded speaker")
@@ -89,15 +104,21 @@ def record(rng, weights, n_steps, signals=white, memory=1.0, means=MEANS, **more
     return log_softmax(told, axis=2).round(more.get("decimals", 15))
 
 
-def trial(rng, n_steps, linked, n_agents=20, hidden=0.0, **case):
+def trial(rng, n_steps, linked, n_agents=20, hidden=0.0, heard_by=None, member=False, **case):
     """Return the numbers of false, found and true edges between agents, and whether it fitted."""
     weights = np.eye(n_agents + 1)
-    if linked and n_agents > 2:
+    if linked and member:
+        senders = [5, 5] if n_agents > 10 else [3]
+        graph = weak_graph(senders, [n_agents + 1 - sum(senders)], 0.2, density=0.3, rng=rng)
+        order = rng.permutation(n_agents + 1)
+        weights = graph.weights.toarray()[order][:, order]
+    elif linked and n_agents > 2:
         weights[:-1, :-1] = weak_graph([5, 5], [10], 0.15, density=0.3, rng=rng).weights.toarray()
     elif linked:
         weights[1, :2] = 0.3, 0.7
-    weights *= 1 - hidden
-    weights[:, -1] += hidden
+    hearing = rng.choice(n_agents, heard_by, replace=False) if heard_by else slice(None)
+    weights[hearing] *= 1 - hidden
+    weights[hearing, -1] += hidden
     estimate = estimate_network(record(rng, weights, n_steps, **case))
     others = ~np.eye(n_agents, dtype=bool)
     found, true = estimate.network.weights.toarray()[others] > 0, weights[:-1, :-1][others] > 0
@@ -111,8 +132,8 @@ def row(case, n_steps):
         for linked in (False, True)
     )
     false, found, true, fits = linked
-    shares = (alone[1] > 0, alone[3], fits, (found - false) / true, false / found.clip(1))
-    return [f"{share.mean():.0%}" for share in shares]
+    shares = [*map(np.mean, (alone[1] > 0, alone[3], fits, (found - false) / true))]
+    return [f"{share:.0%}" for share in (*shares, false.sum() / found.sum().clip(1))]
 
 
 def any_edge(case, n_agents, n_steps):

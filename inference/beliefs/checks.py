@@ -11,6 +11,7 @@ from swaynet.inference.beliefs.regression import Floats, Row
 FALSE_DISCOVERIES = 0.05
 # A record too short for the checks to bite gives faint false edges, so one edge must be clearer.
 FIRST_DISCOVERY = 0.01
+FAINTEST = 0.005  # Among dense edges, a faint score is as often the trace of a path off the record.
 FALSE_ALARMS = 0.002  # The chance that one check faults a record that fits.
 WIDESPREAD = 0.1  # A fault in more than this share of the agents puts all in doubt.
 _LAGS = np.array([0, 1, 3, 15, 100])  # Residuals are compared with their sums between these lags.
@@ -31,15 +32,19 @@ def p_values(rows: Sequence[Row], scores: Floats, freedom: Floats) -> Floats:
     return np.maximum(stdtr(freedom, -scores), (1 - np.searchsorted(null, alike) / len(null)) / 2)
 
 
-def discoveries(chances: Floats) -> NDArray[np.bool_]:
-    """Return which p-values to accept, by Benjamini and Hochberg with Storey's share of nulls."""
+def discoveries(chances: Floats, is_strict: bool) -> NDArray[np.bool_]:
+    """Return which p-values to accept, by Benjamini and Hochberg with Storey's share of nulls.
+
+    If ``is_strict``, each must stand alone, by Bonferroni.
+    """
     from scipy.stats import false_discovery_control
 
-    if not len(chances):
-        return np.zeros(0, bool)
+    if is_strict or not len(chances):
+        return chances * len(chances) < FALSE_DISCOVERIES
     nulls = min(1, 2 * (1 + np.count_nonzero(chances >= 0.5)) / len(chances))
     adjusted = np.maximum(nulls * false_discovery_control(chances), chances)
-    return (adjusted < FALSE_DISCOVERIES) & (adjusted.min() < FIRST_DISCOVERY)
+    passed = (adjusted < FALSE_DISCOVERIES) & (chances < FAINTEST)
+    return passed & (adjusted.min() < FIRST_DISCOVERY)
 
 
 def faults(

@@ -22,7 +22,7 @@ from swaynet.files import list_names
 from swaynet.inference.beliefs.checks import discoveries, faults, p_values, pooling_gap
 from swaynet.inference.beliefs.records import BeliefRecord, as_record
 from swaynet.inference.beliefs.regression import QUIETEST, Regression, Row
-from swaynet.inference.beliefs.unrecorded import Refit, confounded_groups
+from swaynet.inference.beliefs.unrecorded import Refit, confounded_groups, owed_to_common_causes
 from swaynet.networks import InfluenceNetwork
 
 MOST_SPEAKERS = 500  # Per listener. Time grows with the cube of this.
@@ -266,18 +266,24 @@ def _collect(
         [(row.weights, row.coefficients[:-1], row.errors[:-1], row.scores) for row in rows]
     )
     memory, freedom = np.array([(row.memory, row.freedom) for row in rows]).T
-    chances = np.where(unfit[listeners], 1, p_values(rows, scores, freedom[listeners]))
-    supported = np.zeros(len(weights), bool)
-    for family in (listeners == speakers, listeners != speakers):  # Sure self-loops excuse nothing.
-        supported[family] = discoveries(chances[family])
-    supported &= weights > 0
-    groups = confounded_groups(rows, supported.reshape(len(agents), -1), refit) if refit else []
+
+    def passing(scores: NDArray[np.float64]) -> NDArray[np.bool_]:
+        chances = np.where(unfit[listeners], 1, p_values(rows, scores, freedom[listeners]))
+        passed = np.zeros(len(weights), bool)
+        for family in (listeners == speakers, listeners != speakers):  # Self-loops excuse nothing.
+            passed[family] = discoveries(chances[family], is_strict=bool(unfit.any()))
+        return passed & (weights > 0)
+
+    owed = owed_to_common_causes(rows).ravel() if refit else 0
+    supported = passing(scores - owed)
+    groups = confounded_groups(rows, passing(scores).reshape(len(rows), -1), refit) if refit else []
     unknown = unfit[listeners]
     for group in groups:
         unknown.reshape(len(agents), -1)[np.ix_(group, group)] = True
 
     margins = np.where(unknown, np.inf, stdtrit(freedom, 0.975)[listeners] * errors)
-    lower, upper = (coefficients + np.outer([-1, 1], margins)) / memory.clip(QUIETEST)[listeners]
+    ends = np.array([coefficients - margins - owed * errors, coefficients + margins])
+    lower, upper = ends / memory.clip(QUIETEST)[listeners]
     lone = ((sizes == 1) & ~unfit)[listeners]
     lower[lone] = upper[lone] = 1
     supported = lone | supported & ~unknown

@@ -1,4 +1,4 @@
-"""Groups whose edges one unrecorded speaker would explain as well.
+"""Edges, and whole groups, that an unrecorded speaker or a mood would explain as well.
 
 Each of her followers is the best guide to what the others will hear, so they seem to follow each
 other. Such edges have marks that real ones need not have: their scores are the same both ways, and
@@ -20,6 +20,36 @@ Refit = Callable[[Group], Sequence[Row]]
 
 _CLEARED = 0.01  # The chance that one mark seems to be missing from a group that has it.
 _MOST_REFITTED = 10  # Among more, the residuals show an unrecorded speaker.
+_SHARING = 1.5  # Residuals count as correlated beyond this many standard errors.
+
+
+def owed_to_common_causes(rows: Sequence[Row]) -> Floats:
+    """Return how much of each score a common cause may explain, over (listener, speaker).
+
+    Such a cause makes two agents' residuals correlated, and as far as it lasts, it gives each a
+    score on the other of up to that size. How far is read from the other pairs whom it reaches, so
+    signals that are only correlated within a step cost little.
+    """
+    scores, shared = np.array([row.scores for row in rows]), _sharing(rows)
+    owed, is_shared = np.zeros(scores.shape), shared > _SHARING
+    for pair in np.argwhere(is_shared & (scores > 1)):
+        reached = is_shared[pair].all(axis=0)
+        sides = [np.ix_(pair, reached), np.ix_(reached, pair), pair[::-1]]
+        alike, sizes = (
+            np.hstack([np.ravel(m[tuple(at)]) for at in sides]) for m in (scores, shared)
+        )
+        lasting = np.quantile(alike / sizes, 0.5, weights=sizes**2, method="inverted_cdf")
+        lasting += 1.5 / np.linalg.norm(sizes)
+        owed[tuple(pair)] = np.clip(lasting, 0, 1) * shared[tuple(pair)]
+    return owed
+
+
+def _sharing(rows: Sequence[Row]) -> Floats:
+    """Return the correlations of the listeners' residuals, in standard errors."""
+    residuals = np.array([row.residuals @ _unit(row.whitening) for row in rows])
+    flat, spreads = (m.reshape(len(rows), -1) for m in (residuals, residuals.mT @ residuals))
+    shared = flat @ flat.T / np.sqrt(spreads @ spreads.T / residuals.shape[1] + 1e-12)
+    return shared * (1 - np.eye(len(rows)))
 
 
 def confounded_groups(rows: Sequence[Row], edges: NDArray[np.bool_], refit: Refit) -> list[Group]:

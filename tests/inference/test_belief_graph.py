@@ -215,3 +215,20 @@ def test_beliefs_that_never_move_support_no_edge():
     everyone = InfluenceNetwork.from_matrix(np.ones((11, 11)))
     estimate = estimate_network(np.full((100, 11, 2), np.log(0.5)), network=everyone)
     assert estimate.network.n_edges == 0
+
+
+@pytest.mark.parametrize("n_steps", [1500, 6000])
+def test_followers_of_an_unrecorded_speaker_in_a_larger_group_get_no_edges_for_it(n_steps):
+    rng, false, found = np.random.default_rng(0), 0, 0
+    for _ in range(8):
+        truth = np.eye(13)
+        truth[:12, :12] = graph(rng).weights.toarray()
+        followers = rng.choice(12, 4, replace=False)
+        truth[followers] *= 0.75
+        truth[followers, 12] = 0.25
+        estimate = estimate_network(simulate(truth, [-1, 0, 1], n_steps, rng)[20:, :12])
+        edges = truth[estimate.network.weights.nonzero()]
+        assert estimate.fits or edges.all()
+        false, found = false + np.sum(edges == 0), found + len(edges)
+    assert false <= 0.03 * found
+    assert found > 50 or n_steps > 1500
