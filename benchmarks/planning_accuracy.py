@@ -18,6 +18,9 @@ CASES = [  # Field, accuracy, confidence, longest rehearsal.
     ("weights", 0.05, 0.9, 3000),
     ("subconscious_bias", 0.4, 0.9, 5000),
     ("confirmation", 0.04, 0.8, 5000),
+    ("weights", 0.07, 0.9, 1000),
+    ("weights", 0.1, 0.9, 400),
+    ("subconscious_bias", 0.15, 0.9, 2000),
 ]
 
 
@@ -38,6 +41,9 @@ def rows():
             guess, CYCLE, accuracy={field: accuracy}, confidence=confidence, max_steps=max_steps
         )
         seconds = time.process_time() - start
+        if plan.n_steps is None:
+            yield f"{field} within {accuracy}", f"{confidence:.0%}", "none", "", "", seconds
+            continue
         checks = [success(rng, truth, plan.n_steps // k, field, accuracy) for k in (1, 2)]
         length = f"{plan.n_steps:,}{' (extrapolated)' * plan.extrapolated}"
         yield f"{field} within {accuracy}", f"{confidence:.0%}", length, *checks, seconds

@@ -18,6 +18,8 @@ FIRST_GUESS = 1000
 FEWEST_STEPS = 30
 PILOT_RUNS = 4
 CLOSE = 1.4  # The search ends when it has the answer to within this factor.
+MARGINS = 0.5, 2.0  # Standard errors added to a rehearsed error, and to one that is extrapolated.
+SLOWEST_FALL = 1.1  # Errors that fall by less in four times the length tell nothing of longer ones.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -27,10 +29,11 @@ class ObservationPlan:
     Attributes
     ----------
     n_steps : int or None
-        None if the longest rehearsal fell short and left some of ``limiting`` undetermined.
+        None if the longest rehearsal fell short, and either left some of ``limiting`` undetermined
+        or did no better than a quarter of it.
     extrapolated : bool
-        Whether ``n_steps`` lies beyond the longest rehearsal, supposing that errors go on falling
-        as the square root of the length.
+        Whether ``n_steps`` lies beyond the longest rehearsal, supposing that errors come to fall
+        as the square root of the length. Such a plan has a wider margin.
     limiting : str
         The field that is the hardest to get right.
     accuracy : Series by field
@@ -118,10 +121,12 @@ def plan_observations(
     def feasible(n_steps: float) -> int:
         return min(max(math.ceil(n_steps / cycle) * cycle, shortest), longest)
 
-    def shortfall(n_steps: int, runs: int) -> float:
-        """Return the factor by which errors exceed the accuracy, at the confidence asked for."""
-        ratios = rehearsal.errors(n_steps, runs)[wanted.index] / wanted
-        return float(_upper_quantile(ratios.max(axis=1), confidence))
+    def excess(n_steps: int, runs: int) -> pd.Series:
+        """Return the factor by which each run's errors exceed the accuracy."""
+        return (rehearsal.errors(n_steps, runs)[wanted.index] / wanted).max(axis=1)
+
+    def shortfall(n_steps: int, runs: int, margin: float = MARGINS[0]) -> float:
+        return float(_upper_quantile(excess(n_steps, runs), confidence, margin))
 
     with warnings.catch_warnings():  # A rehearsal that is too short may well fail to converge.
         warnings.simplefilter("ignore", ConvergenceWarning)
@@ -131,6 +136,9 @@ def plan_observations(
         while length not in tried:
             tried[length] = shortfall(length, n_runs)
             length = feasible(_next_length(tried))
+        if min(tried.values()) > 1:
+            shorter = feasible(longest / 4)
+            tried[shorter] = max(shortfall(shorter, n_runs), tried[longest])
 
     errors = pd.DataFrame(
         {n: _upper_quantile(rehearsal.errors(n, n_runs), confidence) for n in sorted(tried)}
@@ -142,7 +150,11 @@ def plan_observations(
         return ObservationPlan(length, False, ratios.idxmax(), wanted, confidence, errors)
     if hidden := [field for field in rehearsal.undetermined(length, n_runs) if field in wanted]:
         return ObservationPlan(None, False, ratios[hidden].idxmax(), wanted, confidence, errors)
-    length = math.ceil(length * tried[length] ** 2 / cycle) * cycle
+    head_start = _head_start(excess(shorter, n_runs), excess(longest, n_runs), shorter, longest)
+    if head_start is None:
+        return ObservationPlan(None, False, ratios.idxmax(), wanted, confidence, errors)
+    needed = (longest + head_start) * shortfall(longest, n_runs, MARGINS[1]) ** 2
+    length = math.ceil(needed / cycle) * cycle
     return ObservationPlan(length, True, ratios.idxmax(), wanted, confidence, errors)
 
 
@@ -156,15 +168,27 @@ def _wanted(accuracy: float | Mapping[str, float], fields: list[str]) -> pd.Seri
     return wanted
 
 
-def _upper_quantile(errors: Any, confidence: float) -> Any:
+def _upper_quantile(errors: Any, confidence: float, margin: float = MARGINS[0]) -> Any:
     """Return a quantile of positive errors, from a normal fit to their square roots.
 
-    That is steadier than the order statistics of a few runs. Half a standard error is added, since
-    the search favours a length whose runs were lucky.
+    That is steadier than the order statistics of a few runs. ``margin`` standard errors are added,
+    since the runs may have been lucky, and the search favours a length where they were.
     """
     roots, z = np.sqrt(errors), ndtri(confidence)
-    margin = np.sqrt((1 + z**2 / 2) / len(roots)) / 2
+    margin *= np.sqrt((1 + z**2 / 2) / len(roots))
     return np.maximum(roots.mean() + (z + margin) * roots.std(), 0) ** 2
+
+
+def _head_start(early: pd.Series, late: pd.Series, shorter: int, longer: int) -> float | None:
+    """Return the h for which errors fall as 1 / sqrt(length + h), or None if they hardly fall.
+
+    Shrinkage and constraints cap the errors of a short study, as if it had h more steps. A study
+    that is extrapolated from it without them comes out too short.
+    """
+    gain = (early.mean() / late.mean()) ** 2
+    if gain < SLOWEST_FALL**2:
+        return None
+    return float(max((longer - gain * shorter) / (gain - 1), 0))
 
 
 def _next_length(tried: dict[int, float]) -> float:

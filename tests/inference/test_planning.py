@@ -46,13 +46,23 @@ def test_the_plan_holds_in_fresh_simulations_and_a_quarter_of_it_does_not():
 
 def test_long_plans_are_extrapolated_by_the_square_law():
     fine, finer = (
-        plan_observations(ALONE, accuracy={"weights": accuracy}, max_steps=2000, n_runs=6)
+        plan_observations(ALONE, accuracy={"weights": accuracy}, max_steps=2000, n_runs=12)
         for accuracy in (0.01, 0.001)
     )
     assert fine.extrapolated
     assert finer.n_steps == pytest.approx(100 * fine.n_steps, rel=1e-3)
     # The variance of an autoregression's coefficient is at least (1 - w**2) / T.
     assert 0.5 < fine.n_steps / (1.645**2 * (1 - 0.6**2) / 0.01**2) < 20
+
+
+def test_a_plan_from_short_rehearsals_keeps_its_confidence():
+    plan = plan_observations(PAIR, CYCLE, accuracy={"weights": 0.06}, max_steps=200, n_runs=12)
+    runs, source = observe_pair(plan.n_steps, 20, np.random.default_rng(1))
+    fits = [fit_opinions(run, source, noise_bound=0.1) for run in runs]
+    assert plan.extrapolated
+    assert (
+        np.mean([abs(fit.weights - PAIR["weights"]).max(axis=None) <= 0.06 for fit in fits]) > 0.9
+    )
 
 
 def test_what_no_length_can_determine_is_out_of_reach():
