@@ -25,33 +25,6 @@ def stacked(*options: Callable[[Command], Command]) -> Callable[[Command], Comma
     return lambda command: functools.reduce(lambda c, add: add(c), reversed(options), command)
 
 
-table_options = stacked(
-    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
-    click.option("--encoding", metavar="NAME", help="The encoding of a text file."),
-)
-
-graph_options = stacked(
-    click.option("--reverse", is_flag=True, help="Read an edge 'u v' as: u follows v."),
-    click.option("--undirected", is_flag=True, help="Let every edge go both ways."),
-    click.option("--weight", metavar="NAME", help="The column or attribute with the weights."),
-    click.option("--unweighted", is_flag=True, help="Count each edge as 1."),
-    click.option("--header/--no-header", default=None, help="Whether row 1 names the columns."),
-    click.option("--matrix/--no-matrix", default=None, help="Whether the table is a matrix."),
-    table_options,
-)
-
-
-def read_graph(path: Path, options: dict[str, Any]) -> Any:
-    """Return the network in a file, read as `graph_options` say."""
-    from swaynet.networks import read_network
-
-    if options["weight"] and options["unweighted"]:
-        raise click.UsageError("choose --weight or --unweighted, not both")
-    names = ("reverse", "undirected", "header", "matrix", "sheet", "encoding")
-    weight = options["weight"] or not options["unweighted"]
-    return read_network(path, weight=weight, **{name: options[name] for name in names})
-
-
 def _split(text: str) -> list[str]:
     """Split at commas, but for those within double quotes."""
     names = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True), [])
@@ -65,6 +38,43 @@ def names_option(flag: str, help: str) -> Callable[[Command], Command]:
         return [name for text in texts for name in _split(text)]
 
     return click.option(flag, multiple=True, metavar="A,B", callback=collect, help=help)
+
+
+table_options = stacked(
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option("--encoding", metavar="NAME", help="The encoding of a text file."),
+)
+decimal_option = click.option(
+    "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if 1.200 is in doubt."
+)
+
+graph_options = stacked(
+    click.option("--reverse", is_flag=True, help="Read an edge 'u v' as: u follows v."),
+    click.option("--undirected", is_flag=True, help="Let every edge go both ways."),
+    click.option("--weight", metavar="NAME", help="The column or attribute with the weights."),
+    click.option("--unweighted", is_flag=True, help="Count each edge as 1."),
+    names_option("--speaker", "The columns of those who are heard, by name or number."),
+    names_option("--listener", "The columns of those who listen."),
+    click.option("--missing", type=float, multiple=True, help="A weight that means no answer."),
+    click.option("--header/--no-header", default=None, help="Whether row 1 names the columns."),
+    click.option("--matrix/--no-matrix", default=None, help="Whether the table is a matrix."),
+    click.option("--comments/--no-comments", default=None, help="Whether '#a b' is a comment."),
+    click.option("--part", metavar="NAME", help="Which of a file's several networks to read."),
+    table_options,
+    decimal_option,
+)
+
+
+def read_graph(path: Path, options: dict[str, Any]) -> Any:
+    """Return the network in a file, read as `graph_options` say."""
+    from swaynet.networks import read_network
+
+    if options["weight"] and options["unweighted"]:
+        raise click.UsageError("choose --weight or --unweighted, not both")
+    names = ["reverse", "undirected", "speaker", "listener", "missing", "header", "matrix"]
+    names += ["comments", "part", "sheet", "encoding", "decimal"]
+    weight = options["weight"] or not options["unweighted"]
+    return read_network(path, weight=weight, **{name: options[name] for name in names})
 
 
 def pairs_option(

@@ -60,7 +60,7 @@ def read_beliefs(
     ...     np.exp(read_beliefs(path)).sel(hypothesis="yes").values.ravel()
     array([0.5, 0.8])
     """
-    table = read_table(path, sheet=sheet, encoding=encoding)
+    table = read_table(path, sheet=sheet, encoding=encoding).warned()
     step_column = _column(table, time, ("step", "time", "t", "round"), "--time")
     agent_column = _column(table, agent, AGENT_NAMES, "--agent")
     steps = table.numbers([step_column], required=True)[:, 0]
@@ -122,7 +122,7 @@ def read_divergences(
     ...     read_divergences(path, [0, 1]).left.to_dict()
     {0: 0.0, 1: 0.5}
     """
-    table, wanted = read_table(path, encoding=encoding), list(hypotheses)
+    table, wanted = read_table(path, encoding=encoding).warned(), list(hypotheses)
     by_component = table.find("component", "sender", "group")
     key = table.find(*_HYPOTHESIS_NAMES) or by_component or table.column(table.columns[0])
     others = [table.column(name) for name in table.columns if name != key]

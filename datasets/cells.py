@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import bdtrc
 
 from swaynet.datasets.layouts import Layout
 from swaynet.datasets.scale import Scale
@@ -39,9 +40,12 @@ class Cells:
     values: NDArray[np.float64]
 
     @staticmethod
-    def read(layout: Layout, missing: Sequence[float]) -> "Cells":
+    def read(layout: Layout, missing: Sequence[float], scale: Scale) -> "Cells":
         """Convert the cells, in which the codes ``missing`` stand for no answer."""
-        values = layout.table.numbers(layout.columns)
+        if layout.kind == "long" and layout.table.holds_words(column := layout.columns[0]):
+            cause = "the opinions are words; list them in order with --levels"
+            raise layout.table.error(cause, column=column)
+        values = layout.table.numbers(layout.columns, percent=1 if scale.high > 1 else 0.01)
         if len(missing):
             values[np.isin(values, missing)] = np.nan
         if "" in layout.agents:
@@ -68,6 +72,13 @@ class Cells:
         moments, times = pd.factorize(layout.times)
         rows, steps = pd.factorize(grid.steps(times), sort=True)
         check_size(layout.table.name, len(steps), len(names))
+        if layout.kind == "wide" and len(steps) == len(moments) and len(heard) == len(codes):
+            order = labels[codes].get_indexer(names)  # Nothing repeats, so the cells only move.
+            values = self.values if (np.diff(order) > 0).all() else self.values.T[order].T
+            is_sorted = layout.times.is_monotonic_increasing
+            return pd.DataFrame(
+                values if is_sorted else values[rows[moments].argsort()], steps, names, copy=False
+            )
         # A spare last column takes the agents who are left out.
         columns = (names.get_indexer(labels) % (len(names) + 1))[codes]
         shape = (len(steps), len(names) + 1)
@@ -108,10 +119,13 @@ class Cells:
         excess = np.abs(scale.to_model(self.values)) - 1
         if np.nanmax(excess) <= 1e-9:
             return
-        is_whole = not (self.values % 1 > 0).any()  # Ratings have no noise that overshoots.
-        is_common = (excess > 1e-9).sum() > 0.2 * (~np.isnan(excess)).sum()
-        if is_whole or is_common or np.nanmax(excess) > margin:
-            cell = int(np.nanargmax(excess))
+        is_off, is_whole, n_seen = excess > 1e-9, self.values % 1 == 0, (~np.isnan(excess)).sum()
+        # Ratings have no noise that overshoots, and noise seldom lands on whole numbers.
+        share = (is_whole & (excess < -1e-9)).sum() / max((excess < -1e-9).sum(), 1)
+        chance = bdtrc((is_off & is_whole).sum() - 1, is_off.sum(), share)
+        is_coded = chance < 0.01 or (share > 0.2 and (is_off & is_whole).any())
+        if is_coded or is_off.sum() > 0.2 * n_seen or np.nanmax(excess) > margin:
+            cell = int(np.nanargmax(np.where(is_whole | (not is_coded), excess, -1)))
             raise self.layout.table.error(
                 f"{self.values.flat[cell]:g} is off the scale of {scale} (the values run from "
                 f"{low:g} to {high:g}); {advice}",

@@ -1,5 +1,6 @@
 """The time and the agent of each cell, in the three layouts that panels come in."""
 
+import re
 import unicodedata
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
@@ -87,8 +88,8 @@ class Layout:
         """Leave out the columns of a wide table that hold remarks, and note it."""
         if self.kind != "wide":
             return self
-        first = self.table.cells[self.columns].head(1).to_numpy().ravel().astype(str)
-        wordy = ~pd.Index(first, dtype=object).str.fullmatch(NUMBER).astype(bool)
+        first = self.table.cells.iloc[0][self.columns]
+        wordy = np.array([not re.fullmatch(NUMBER, str(cell)) for cell in first], bool)
         wordy[wordy] = [self.table.holds_words(column) for column in self.columns[wordy]]
         if wordy.any() and self.times.has_duplicates:
             raise self.table.error(

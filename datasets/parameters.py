@@ -8,7 +8,7 @@ from difflib import get_close_matches
 import pandas as pd
 
 from swaynet.datasets.recognition import AGENT_NAMES
-from swaynet.files import list_names, read_table
+from swaynet.files import list_names, match_name, read_table
 
 
 def read_parameters(
@@ -45,15 +45,22 @@ def read_parameters(
     ...     read_parameters(path, [7, 8], ["opinion", "noise_bound"]).to_dict()
     {'noise_bound': {7: 0.1}}
     """
-    table = read_table(path, encoding=encoding)
+    table = read_table(path, encoding=encoding).warned()
     columns = {name: column for name in names if (column := table.find(name)) is not None}
     others = [column for column in table.columns if column not in columns.values()]
     if not columns:
         raise table.error(f"no column is one of the parameters {list_names(names, most=25)}")
     if not others:
         raise table.error("there is no column of agents; add one, and call it 'agent'")
-    key = table.find(*AGENT_NAMES) or table.column(others[0])
-    unused = [name for name in others if name != key and not table.holds_words(table.column(name))]
+    known = pd.Index(agents, tupleize_cols=False)
+    by_text = pd.Series(range(len(known)), known.map(str).astype(object))
+    # A table of nodes may have ids and names, of which the edges use either.
+    keys = [key for name in (*AGENT_NAMES, "label") for key in match_name(name, others)]
+    keys = list(map(table.column, keys or others[:1]))
+    key = max(keys, key=lambda key: table.labels(key).isin(by_text.index).sum())
+    unused = [
+        name for name in others if name not in keys and not table.holds_words(table.column(name))
+    ]
     for column in unused:
         absent = [name for name in names if name not in columns]
         if close := get_close_matches(str(column).lower(), absent, cutoff=0.8):
@@ -64,10 +71,10 @@ def read_parameters(
         )
 
     labels = table.labels(key)
-    known = pd.Index(agents, tupleize_cols=False)
-    by_text = pd.Series(range(len(known)), known.map(str).astype(object))
     positions = by_text[~by_text.index.duplicated(keep=False)].reindex(labels.astype(object))
     table.refuse([key], positions.isna().to_numpy()[:, None], "is not a node of the network")
     table.refuse([key], labels.duplicated().to_numpy()[:, None], "has an earlier row too")
-    values = table.numbers(list(columns.values()))
+    values = table.recoded({"true": 1, "false": 0, "yes": 1, "no": 0}).numbers(
+        list(columns.values())
+    )
     return pd.DataFrame(values, known[positions.to_numpy(int)].rename("agent"), list(columns))

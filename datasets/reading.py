@@ -1,7 +1,9 @@
 """Reading a panel of opinions from the user's files."""
 
 import os
+import re
 from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,10 +17,11 @@ from swaynet.datasets.recognition import recognise_layout
 from swaynet.datasets.runs import join_runs, split_runs
 from swaynet.datasets.scale import Scale
 from swaynet.datasets.sources import check_coverage, find_sources, read_sources
-from swaynet.files import Grid, Table, find_grids, list_names, match_name, read_table
+from swaynet.datasets.times import Spelling
+from swaynet.files import Grid, Step, Table, find_grids, list_names, match_name, read_table
+from swaynet.files.table import SUMMARY
 
 _LONGEST_FILLED_GAP = 1000
-_SUMMARIES = ("total", "grand total", "sum", "mean", "average")
 
 
 class _Run(NamedTuple):
@@ -48,12 +51,14 @@ def read_panel(
     end: object = None,
     step: str | float | None = None,
     mean: bool = False,
-    missing: Sequence[float] = (),
+    missing: Sequence[float | str] = (),
+    levels: Sequence[str] = (),
     date_format: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    decimal: str | None = None,
 ) -> Panel:
-    r"""Read opinions over time from CSV, TSV, xlsx or Parquet.
+    r"""Read opinions over time from text, a workbook, Parquet, Stata or SPSS.
 
     The table may be wide (a column per agent), long (a row per time and agent) or transposed (a
     row per agent and a column per time). Each argument is an option of ``swaynet fit``.
@@ -83,11 +88,13 @@ def read_panel(
         The length of a step, such as ``"month"``, ``"2 weeks"`` or ``5``, for uneven times.
     mean : bool
         Whether to average repeated opinions of an agent in one step, which are otherwise refused.
-    missing : list of numbers
-        Codes that stand for no answer, such as 99.
+    missing : list of numbers or words
+        What stands for no answer, such as 99 or "Don't know".
+    levels : list of str
+        The answers of a scale of words, from the lowest to the highest. They count from 1.
     date_format : str, optional
         A `strftime` format, for dates that are ambiguous.
-    sheet, encoding : str, optional
+    sheet, encoding, decimal : str, optional
         As in `swaynet.files.read_table`.
 
     Returns
@@ -105,18 +112,26 @@ def read_panel(
     ...     read_panel(path, scale=(1, 7)).opinions.ana.to_dict()
     {2020: 1.0, 2021: 1.0, 2022: nan, 2023: 0.0}
     """
+    scale = (1, len(levels)) if levels and scale is None else scale
     ends = Scale() if scale is None else Scale(*scale)
+    codes = [float(code) for code in missing if re.fullmatch(r"[+-]?[\d.]*\d", str(code))]
+    words = dict.fromkeys(map(str, missing), "") if len(codes) < len(missing) else {}
+    words |= {level: str(k) for k, level in enumerate(_listed(levels), start=1)}
+    length = Step.parse(step)
+    spelling = Spelling(date_format, bool(length and length.is_calendar))
+    named = [*_listed(agents), *_listed(exclude), *_listed(source)]
     source_ends = ends if source_scale is None else Scale(*source_scale)
 
     def choose(table: Table, extra: Table | None) -> _Run:
-        whole = recognise_layout(table, time, agent, value, date_format)
-        notes, second = list(whole.notes), None
+        whole = recognise_layout(table, time, agent, value, spelling, named)
+        notes, second = [*whole.table.notes, *whole.notes], None
         if extra is not None:
             shared = [
                 name if name and extra.find(*name.split(",")) else None
                 for name in (time, agent, value)
             ]
-            second = recognise_layout(extra, shared[0], shared[1], shared[2], date_format)
+            second = recognise_layout(extra, shared[0], shared[1], shared[2], spelling)
+            notes += [f"{extra.name}: {note}" for note in second.table.notes]
         own, separate = find_sources(whole, second, _listed(source), notes)
 
         left_out = whole.named(_listed(exclude), "agent") + [
@@ -124,13 +139,15 @@ def read_panel(
         ]
         chosen = whole.named(_listed(agents), "agent")
         layout = _choose(whole, chosen, left_out, notes).between(start, end)
-        return _Run(Cells.read(layout, missing), own, separate, notes)
+        return _Run(Cells.read(layout, codes, ends).observed(), own, separate, notes)
 
     def lay_out(chosen: _Run, grid: Grid) -> tuple[Panel, NDArray[np.int64]]:
         """Return a panel, and how many of the model's steps precede each row."""
         cells, own, separate, notes = chosen
         layout, table = cells.layout, cells.layout.table
-        opinions = ends.to_model(cells.observed().by_step(grid, mean)).dropna(how="all")
+        opinions = ends.to_model(cells.by_step(grid, mean))
+        if (empty := np.isnan(opinions.to_numpy()).all(axis=1)).any():
+            opinions = opinions[~empty]
         if opinions.empty:
             raise table.error("the rows and columns chosen hold no opinion")
         if silent := [name for name in layout.agents.unique() if name and name not in opinions]:
@@ -164,7 +181,7 @@ def read_panel(
 
         for part in separate:
             check_coverage(part, grid, observed[:-1])
-        said = read_sources(own + separate, grid, steps[0], source_ends, missing, mean)
+        said = read_sources(own + separate, grid, steps[0], source_ends, codes, mean)
         if unknown := said.reindex(observed[:-1]).isna().any(axis=1).sum():
             notes.append(
                 f"Moves that cannot be used, as a source's opinion is missing: {unknown:,}."
@@ -174,11 +191,12 @@ def read_panel(
         sources = said.reindex(steps).set_axis(index).squeeze("columns")
         return Panel(opinions, sources, ends, planned, tuple(notes)), every * (steps - steps[0])
 
-    table = _filter(read_table(path, sheet=sheet, encoding=encoding), where or {})
-    extra = None if source_file is None else read_table(source_file, encoding=encoding)
+    read = partial(read_table, encoding=encoding, decimal=decimal)
+    table = _filter(read(path, sheet=sheet), where or {}).recoded(words)
+    extra = None if source_file is None else read(source_file).recoded(words)
     tables = {"": (table, extra)} if run is None else split_runs(table, extra, run)
     runs = [choose(*pair) for pair in tables.values()]
-    grids = _find_grids(table, [part.cells.observed().layout for part in runs], step)
+    grids = _find_grids(table, [part.cells.layout for part in runs], step)
     panels = dict(zip(tables, map(lay_out, runs, grids), strict=True))
     return panels[""][0] if run is None else join_runs(panels, grids[0].step)
 
@@ -203,14 +221,17 @@ def _choose(layout: Layout, chosen: list[str], left_out: list[str], notes: list[
     keep = ~layout.agents.isin(left_out)
     layout = layout.of_agents(keep & layout.agents.isin(chosen) if chosen else keep)
     layout = layout if chosen else layout.without_words(notes)
-    summaries = [name for name in layout.agents.unique() if name.lower() in _SUMMARIES]
+    summaries = [name for name in layout.agents.unique() if re.fullmatch(SUMMARY, name)]
     if summaries and not chosen:
         raise layout.table.error(
             f"{summaries[0]!r} looks like a summary of the agents; leave it out with --exclude, "
             "or list all agents with --agents"
         )
     if len(layout.agents) == 0:
-        raise layout.table.error("no agent is left once sources and columns of words are set aside")
+        raise layout.table.error(
+            "no agent is left once sources and columns of words are set aside; if the words are "
+            "the answers, list them in order with --levels"
+        )
     return layout
 
 
@@ -242,7 +263,8 @@ def _check_scale(cells: Cells, opinions: pd.DataFrame, scale: Scale, is_given: b
         margin = np.clip(4 * np.median(moves), margin, 1) if moves.size else margin
     advice = "widen --scale" if is_given else "give the ends of your scale with --scale LOW HIGH"
     cells.check_scale(scale, margin, f"{advice}, or name a code for no answer with --missing")
-    if n_off := (np.abs(values) > 1 + 1e-9).sum():
+    if max(-low, high) > 1 + 1e-9:
+        n_off = (np.abs(values) > 1 + 1e-9).sum()
         return [f"Opinions a little off the scale of {scale}, taken to be noise: {n_off:,}."]
     if low >= 0 and not is_given:
         return ["No opinion is negative; if the scale is 0 to 1, pass --scale 0 1."]

@@ -1,7 +1,8 @@
 """Telling which layout a table has, and which column holds what."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -9,16 +10,21 @@ import numpy as np
 import pandas as pd
 
 from swaynet.datasets.layouts import Layout
-from swaynet.datasets.times import parse_times, read_times
+from swaynet.datasets.times import MONTH, Spelling, parse_times, read_times, within_years
 from swaynet.files import Table, list_names, match_name
+from swaynet.files.table import NUMBER
 
 TIME_NAMES = (
     *("time", "t", "step", "tick", "date", "datetime", "timestamp", "period", "wave", "round"),
     *("year", "quarter", "month", "week", "day", "session", "congress"),
 )
-AGENT_NAMES = ("agent", "node", "individual", "respondent", "person", "name", "id", "country")
+AGENT_NAMES = (
+    *("agent", "node", "individual", "respondent", "person", "name", "id", "country"),
+    *("participant", "subject", "student", "pupil", "user"),
+)
 VALUE_NAMES = ("opinion", "value", "score")
-_DATE = r"\d{4}[/Q-]|\d\d?[/.-]\d\d?[/.-]\d|.*\s\d{4}$"
+_COUNTER = rf"(?i)\W*({'|'.join(TIME_NAMES)}|w|wk)[\W_]*\d+"  # As in 'Week 3'
+_UNITS = {"quarter": "quarter|qtr|q", "week": "week|wk", "month": "month|mon|mo|mm?"}
 
 
 def recognise_layout(
@@ -26,86 +32,124 @@ def recognise_layout(
     time: str | None = None,
     agent: str | None = None,
     value: str | None = None,
-    date_format: str | None = None,
+    spelling: Spelling | None = None,
+    named: Sequence[Hashable] = (),
 ) -> Layout:
-    """Return a table's layout, from the columns that are named and else from the usual names."""
+    """Return a table's layout, from the columns that are named and else from what they hold.
+
+    ``named`` are the agents and sources that the user lists, none of which is then the time.
+    """
     _check_header(table)
-    time_column: Any
-    if time is None:
-        time_column = _usual_time(table, [table.column(name) for name in (agent, value) if name])
-    else:
-        table, time_column = _named_time(table, time)
+    taken = [table.column(name) for name in (agent, value) if name]
+    taken += [column for name in named for column in match_name(name, table.columns)]
     agent_column = table.column(agent) if agent else table.find(*AGENT_NAMES)
     value_column = table.column(value) if value else table.find(*VALUE_NAMES)
     if agent_column is not None and value_column is not None:
-        if time_column is None:
+        columns = [table.column(time)] if time and "," not in time else []
+        table = _filled_down(table, [*(columns or _time_names(table, taken)), agent_column])
+        table, time_column, times = _times(table, time, taken, spelling)
+        if times is None:
             raise table.error(f"name the column of times with --time: {list_names(table.columns)}")
         if len({time_column, agent_column, value_column}) < 3:
             raise table.error("--time, --agent and --value must name three different columns")
-        times = read_times(table, time_column, date_format)
         agents = table.labels(agent_column).array
         return Layout(table, pd.Index([value_column]), times, agents, "long", str(time_column))
     if value or (agent and time):
         missing = "agents with --agent" if value else "opinions with --value"
         raise table.error(f"name the column of {missing}: {list_names(table.columns, most=25)}")
-    if time is None and (transposed := _transposed(table, agent, agent_column, date_format)):
+    if time is None and (transposed := _transposed(table, bool(agent), agent_column, spelling)):
         return transposed
-    return _wide(table, time_column, date_format)
+    return _wide(*_times(table, time, taken, spelling), taken)
 
 
 def _check_header(table: Table) -> None:
     names = [str(name) for name in table.columns]
-    is_number = [bool(re.fullmatch(r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)?", name)) for name in names]
     fractions = [name for name in names if re.match(r"-\d|\d?[.,]\d+$|\d\.\d+[eE]", name)]
-    if all(is_number[1:]) and fractions and re.match(r"[-\d]", names[0]):
+    if (
+        all(re.fullmatch(NUMBER, name) for name in names[1:])
+        and fractions
+        and re.match(r"[-\d]", names[0])
+    ):
         raise table.error(f"the first row holds {list_names(names)}; it must name the columns")
 
 
-def _named_time(table: Table, time: str) -> tuple[Table, Hashable]:
-    """Return the column of times, which a name such as ``year,month`` joins from several."""
-    if "," not in time or match_name(time, table.columns):
-        return table, table.column(time)
+def _filled_down(table: Table, columns: list[Hashable]) -> Table:
+    """Fill a long table's column that names each block of rows only once, as merged cells do."""
+    for column in columns:
+        cells = table.cells[column]
+        if (blank := cells[:1000].eq("")).mean() > 0.4 and not blank.iloc[0]:
+            filled = table.cells.copy()
+            filled[column] = cells.mask(cells == "").ffill()
+            note = f"An empty cell in column {column!r} is taken to repeat the one above."
+            return replace(table, cells=filled, notes=(*table.notes, note))
+    return table
+
+
+def _times(
+    table: Table, time: str | None, taken: list[Hashable], spelling: Spelling | None
+) -> tuple[Table, Any, pd.Index | None]:
+    """Return the table, its column of times, and the times. 'year,month' joins two columns."""
+    if time is None or "," not in time or match_name(time, table.columns):
+        column = _usual_time(table, taken) if time is None else table.column(time)
+        return table, column, None if column is None else read_times(table, column, spelling)
     first, *others = parts = [table.column(name) for name in time.split(",")]
-    texts = [_part_of_year(table, part) for part in others]
     cells = table.cells.drop(columns=parts)
-    cells[time] = table.labels(first).astype(str).str.cat(texts, sep="-")
-    return replace(table, cells=cells), time
+    cells[time] = (
+        table.labels(first)
+        .astype(str)
+        .str.cat([table.labels(c).astype(str) for c in others], sep="-")
+    )
+    joined = replace(table, cells=cells)
+    if (
+        len(parts) > 2
+        or not all(map(table.holds_numbers, parts))
+        or (spelling and spelling.date_format)
+    ):
+        return joined, time, read_times(joined, time, spelling)
+    years, numbers = map(pd.Series, table.numbers(parts, required=True).astype(int).T)
+    unit = next(
+        (u for u, names in _UNITS.items() if re.fullmatch(names, str(others[0]).lower())), ""
+    )
+    times = within_years(
+        years, numbers, unit, lambda k, why: table.error(why, cells.index[k], time)
+    )
+    return joined, time, times
 
 
-def _part_of_year(table: Table, column: Hashable) -> pd.Series:
-    """Return a column as text, marking the quarters or weeks that would pass for months."""
-    texts = table.labels(column).astype(str)
-    if match_name(column, ("quarter", "qtr", "q")):
-        return texts.str.replace(r"^(\d)$", r"Q\1", regex=True)
-    if match_name(column, ("week", "wk")):
-        return texts.str.replace(r"^\d\d?$", lambda week: f"W{week[0]:0>2}", regex=True)
-    return texts
+def _time_names(table: Table, taken: list[Hashable]) -> list[Any]:
+    named = [name for name in table.columns if str(name).lower() in TIME_NAMES]
+    return [table.column(name) for name in named if name not in taken]
 
 
 def _usual_time(table: Table, taken: list[Hashable]) -> Hashable:
     """Return the column that holds the times, going by its name or its content, or None."""
-    named = [
-        name for name in table.columns if str(name).lower() in TIME_NAMES and name not in taken
-    ]
-    named = [name for name in named if not _looks_like_opinions(table, table.column(name))]
+    named = [name for name in _time_names(table, taken) if not _looks_like_opinions(table, name)]
     if len(named) > 1:
         raise table.error(f"{list_names(named)} may each be the time; choose with --time")
     if named:
         return named[0]
     free = [name for name in table.cells.columns.drop_duplicates(keep=False) if name not in taken]
-    head = replace(table, cells=table.cells.head(50))
-    for name in free[:20] + free[-1:]:
-        if not head.holds_numbers(name) and head.labels(name).str.match(_DATE).mean() > 0.5:
-            return name
-    return next((name for name in free[:1] + free[-1:] if _counts(table, name)), None)
+    free, head = free[:20] + free[20:][-1:], replace(table, cells=table.cells.head(5000))
+    dated = (
+        name for name in free if not head.holds_numbers(name) and _are_times(head.labels(name))
+    )
+    return next(dated, None) or next((name for name in free if _counts(head, name)), None)
+
+
+def _are_times(texts: Any) -> bool:
+    """Whether most of some texts are dates, or count the likes of weeks."""
+    texts = pd.Series(pd.unique(texts[:50]), dtype=object)
+    is_date = r"(?i)\d{4}([/.-]|\s?[QWM])\d|\d\d?[/.-](\d\d?[/.-]\d|\d{4})|.*\b(1[89]|20)\d\d$"
+    is_date += rf"|(\d\d?\W+)?{MONTH}\w*\W+\d\d\b"
+    return bool((texts.str.match(is_date) | texts.str.fullmatch(_COUNTER)).mean() > 0.5)
 
 
 def _looks_like_opinions(table: Table, column: Hashable) -> bool:
     """Tell an agent who is called T or Day from the time, by her uneven, unsorted fractions."""
     if not table.holds_numbers(column):
         return False
-    values = replace(table, cells=table.cells.head(5000)).numbers([column])[:, 0]
-    values = pd.Index(values).dropna().unique()
+    head = replace(table, cells=table.cells[[column]].head(5000))
+    values = pd.Index(head.numbers([column])[:, 0]).dropna().unique()
     if len(values) > 4 and (values.is_monotonic_increasing or values.is_monotonic_decreasing):
         return False
     gaps = np.diff(values.sort_values())
@@ -114,31 +158,29 @@ def _looks_like_opinions(table: Table, column: Hashable) -> bool:
 
 def _counts(table: Table, column: Hashable) -> bool:
     """Whether a column is distinct, whole and mostly evenly spaced, as opinions hardly are."""
-    if not table.holds_numbers(column):
-        return False
-    try:
-        times = read_times(table, column)
-    except ValueError:  # If this is a column of opinions, the fault is reported later.
-        return False
-    if column == 1:  # The first column has no name, as when pandas writes its index.
-        return times.is_unique
-    if len(times) < 8 or times.dtype.kind == "f" or not times.is_unique:
-        return False
-    gaps = np.diff(times.sort_values())
-    return times.dtype.kind == "M" or bool(np.mean(gaps == gaps.min()) > 0.7)
+    with suppress(ValueError):  # If this is a column of opinions, its fault is reported later.
+        if table.holds_numbers(column) and (times := read_times(table, column)).is_unique:
+            is_sorted = times.is_monotonic_increasing or times.is_monotonic_decreasing
+            if column == 1 or times.dtype.kind == "M":  # pandas gives its index no name.
+                return True
+            if (times.dtype.kind == "i" or times.min() > 1000) and len(times) >= 8 - 4 * is_sorted:
+                gaps = np.diff(times.sort_values())
+                return bool(np.mean(gaps < 1.01 * gaps.min()) > 0.7)
+    return False
 
 
-def _transposed(table: Table, agent: str | None, column: Any, date_format: str | None) -> Any:
+def _transposed(table: Table, is_stated: bool, column: Any, spelling: Spelling | None) -> Any:
     """Return the layout with a row per agent and a column per time, if the table has it."""
-    if column is None and not table.holds_numbers(table.column(table.columns[0])):
-        column = table.columns[0]
+    is_roster, column = column is not None, table.columns[0] if column is None else column
     others = [name for name in table.columns if name != column and isinstance(name, str)]
     timed = [name for name in others if re.search(r"\d", name)]
-    if not agent:
-        are_dates = all(re.search(r"\b(1[89]|20)\d\d", name) for name in timed)
-        is_roster = column is not None and (are_dates or match_name(column, AGENT_NAMES))
-        if not is_roster or 2 * len(timed) <= len(others) or _usual_time(table, []) == column:
-            return None
+    if not is_stated and (
+        2 * len(timed) <= len(others)
+        or not (is_roster or _are_times(np.array(timed, object)))
+        or column in _time_names(table, [])
+        or _are_times(table.labels(table.column(column)))
+    ):
+        return None
     if len(timed) < 2:
         raise table.error(f"name the column of opinions with --value: {list_names(others, 25)}")
 
@@ -146,7 +188,7 @@ def _transposed(table: Table, agent: str | None, column: Any, date_format: str |
         hint = "A table with a row per agent needs a time at the head of each column"
         return table.error(f"{cause}. {hint}, or else --time and --value", column=timed[position])
 
-    times = parse_times(pd.Index(timed), fault, date_format)
+    times = parse_times(pd.Index(timed), fault, spelling)
     notes = [
         f"Each row is read as an agent, named in column {column!r}, and each column as a time."
     ]
@@ -156,22 +198,33 @@ def _transposed(table: Table, agent: str | None, column: Any, date_format: str |
     return Layout(table, columns, times, table.labels(column).array, "transposed", notes=notes)
 
 
-def _wide(table: Table, time: str | int | None, date_format: str | None) -> Layout:
+def _wide(table: Table, time: Any, times: pd.Index | None, taken: list[Hashable]) -> Layout:
     names, notes = [name for name in table.columns if name != time], []
-    if time is None:
+    if len(set(names)) < len(names):
+        table.column(pd.Index(names)[pd.Index(names).duplicated()][0])
+    first = table.cells[names[0]][:1000].astype(str).tolist() if names else []
+    counted = [list(map(str, range(k, len(first) + k))) for k in (0, 1) if first[:1] == [str(k)]]
+    if names and names[0] not in taken and (names[0] == 1 or (len(first) > 4 and first in counted)):
+        name = names.pop(0)  # The row numbers or row names that programs write
+        notes += [f"Column {name!r} only counts the rows, and is left out."] * (name != 1)
+    if not names:
+        raise table.error("there is no column of opinions")
+    if times is None:
+        for name in (name for name in table.columns[:20] if name not in taken):
+            if not table.holds_numbers(name) and len(first) > 1 and table.labels(name).is_unique:
+                raise table.error(
+                    "its words differ in each row, but are no times that tell the order; name a "
+                    "row per agent with --agent, a form of date with --time and --date-format, or "
+                    "--exclude this column to take the rows as they come",
+                    column=name,
+                )
         # Without times, a row of empty cells is the only sign of a step that was not observed.
         rows = table.cells.index
         times = pd.Index(np.arange(len(rows)) + np.searchsorted(table.hollow_rows, rows))
         notes.append("No column of times was found, so each row is taken to follow the one above.")
-    else:
-        times = read_times(table, time, date_format)
-    if names[:1] == [1]:  # The row numbers or row names that pandas and R write.
-        names = names[1:]
-    if not names:
-        raise table.error("there is no column of opinions")
-    if len(set(names)) < len(names):
-        table.column(pd.Index(names)[pd.Index(names).duplicated()][0])
-    agents = pd.Categorical(["" if isinstance(name, int) else name for name in names])
+    agents = pd.Categorical(
+        ["" if isinstance(n, int) and n not in taken else str(n) for n in names]
+    )
     columns = pd.Index(names, dtype=object)
     time_name = "time" if isinstance(time, int) else time
     return Layout(table, columns, times, agents, "wide", time_name, notes)

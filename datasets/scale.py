@@ -33,6 +33,8 @@ class Scale:
 
     def to_model(self, opinions: Any) -> Any:
         """Return opinions on the model's scale."""
+        if (self.low, self.high) == (-1, 1):
+            return opinions
         return (opinions - (self.low + self.high) / 2) / self.unit
 
     def from_model(self, opinions: Any) -> Any:

@@ -47,7 +47,7 @@ def read_sources(
     said = {}
     for whole in layouts:
         name = whole.agents[0]
-        cells = Cells.read(whole.of_times(grid.steps(whole.times) >= first), missing)
+        cells = Cells.read(whole.of_times(grid.steps(whole.times) >= first), missing, scale)
         if np.isnan(cells.values).all():
             raise whole.table.error(f"the source {name!r} has no opinion at the times chosen")
         cells.check_scale(scale, 0, "widen --scale, or give the sources their own --source-scale")

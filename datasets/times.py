@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Callable, Hashable
+from dataclasses import astuple, dataclass
 
 import numpy as np
 import pandas as pd
 
 from swaynet.files import Table
+from swaynet.files.table import MISSING
 
 Fault = Callable[[int, str], ValueError]  # Makes the error for the text at a position.
 
+_ABSENT = "the time is missing; fill it in, or delete the row"
 _CLOCK = r"(?:[T ]+\d{1,2}:\d\d.*)?$"
 _OFFSET = r"(?<=:\d\d)(\.\d+)? ?(?:Z|UTC|[+-]\d\d:?(?:\d\d)?)$"
 _COMPACT = r"((?:1[89]|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?"
@@ -24,27 +27,71 @@ _PERIODS: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"^(\d\d?)[/.-](\d{4})$": r"\2-\1",
     r"^(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d$": r"\1",
 }
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 
 
-def read_times(table: Table, column: Hashable, date_format: str | None = None) -> pd.Index:
+@dataclass(frozen=True)
+class Spelling:
+    """What the user states of dates: their format, and whether steps go by the local calendar."""
+
+    date_format: str | None = None
+    is_local: bool = False
+
+
+def read_times(table: Table, column: Hashable, spelling: Spelling | str | None = None) -> pd.Index:
     """Return a column as numbers or as dates, or name the cell that is neither."""
-    if date_format is None and table.holds_numbers(column):
-        numbers = table.numbers([column], required=True)[:, 0]
-        is_whole = (numbers % 1 == 0).all() and np.abs(numbers).max() < 2**62
-        times = pd.Index(numbers.astype(np.int64) if is_whole else numbers)
-        is_compact = re.fullmatch(_COMPACT, str(times[0]))
-        if not (is_compact and times.unique().astype(str).str.fullmatch(_COMPACT).all()):
-            return times
+    spelling = spelling if isinstance(spelling, Spelling) else Spelling(spelling)
+    is_number = spelling.date_format is None and table.holds_numbers(column)
+    if is_number and not re.match(r"\s*(1[89]|20)\d\d[.,]?\d", str(table.cells[column].iloc[0])):
+        return _numbers(table, column)
     labels = table.labels(column).cat
 
     def fault(position: int, cause: str) -> ValueError:
         return table.error(cause, (labels.codes == position).idxmax(), column)
 
-    return parse_times(labels.categories, fault, date_format).take(labels.codes)
+    texts = labels.categories
+    if (absent := texts.str.lower().isin(MISSING)).any():
+        raise fault(int(absent.argmax()), _ABSENT)
+    if is_number and (parts := _year_codes(texts, str(column))):
+        return within_years(*parts, fault).take(labels.codes)
+    if is_number and not texts.str.fullmatch(_COMPACT).all():
+        return _numbers(table, column)
+    return parse_times(texts, fault, spelling).take(labels.codes)
 
 
-def parse_times(texts: pd.Index, fault: Fault, date_format: str | None = None) -> pd.Index:
+def _numbers(table: Table, column: Hashable) -> pd.Index:
+    numbers = table.numbers([column])[:, 0]
+    if (absent := np.isnan(numbers)).any():
+        raise table.error(_ABSENT, table.cells.index[absent.argmax()], column)
+    is_whole = (numbers == np.floor(numbers)).all() and np.abs(numbers).max() < 2**62
+    return pd.Index(numbers.astype(np.int64) if is_whole else numbers, copy=False)
+
+
+def _year_codes(texts: pd.Index, name: str) -> tuple[pd.Series, pd.Series, str] | None:
+    """Split codes like 202346 or 2023.2 into years and parts that start again at each new year."""
+    pattern = r"((?:19|20)\d\d)[.,]?(\d\d?)"
+    if not (re.fullmatch(pattern, texts[0]) and texts.str.fullmatch(pattern).all()):
+        return None
+    years, parts = (part.astype(int) for _, part in texts.str.extract(pattern).items())
+    is_short = texts.str.fullmatch(r"\d{4}\D?\d").all()
+    is_week = 12 < parts.max() <= 53 or bool(re.search(r"(?i)week|wk", name))
+    restarts = years.nunique() > 1 and parts[years > years.min()].min() == 1 == parts.min()
+    if restarts and (parts.max() <= 6 if is_short else texts.str.fullmatch(r"\d{4}\D?\d\d").all()):
+        return years, parts, "wave" if is_short else "week" if is_week else "month"
+    return None
+
+
+def within_years(years: pd.Series, parts: pd.Series, unit: str, fault: Fault) -> pd.Index:
+    """Return the times of numbered quarters, months or weeks, or of other parts of years."""
+    form = {"quarter": "{}Q{}", "month": "{}-{:02}", "week": "{}-W{:02}"}.get(unit)
+    if form:
+        return parse_times(pd.Index(list(map(form.format, years, parts))), fault)
+    if parts.groupby(years.to_numpy()).min().is_unique and years.nunique() > 2:
+        return pd.Index(parts)  # They count on through the years.
+    return pd.Index(years + (parts - parts.min()) / (np.ptp(parts) + 1))
+
+
+def parse_times(texts: pd.Index, fault: Fault, spelling: Spelling | None = None) -> pd.Index:
     """Return texts as dates, or as numbers if they count waves: ``wave 1``, ``wave 2``.
 
     Examples
@@ -52,19 +99,17 @@ def parse_times(texts: pd.Index, fault: Fault, date_format: str | None = None) -
     >>> parse_times(pd.Index(["31/01/2024", "01/02/2024"]), ValueError).month.tolist()
     [1, 2]
     """
-    texts = pd.Index(texts, dtype=object)
+    texts, (date_format, is_local) = pd.Index(texts, dtype=object), astuple(spelling or Spelling())
     if date_format is None and re.fullmatch(r"\D*\d+", texts[0]):
         counted = texts.str.extract(r"^(\D*?)(-?\d{1,15})$")
         is_counter = counted[0].nunique(dropna=False) == 1 and counted[1].notna().all()
         if is_counter and not texts.str.fullmatch(_COMPACT).all():
             is_hyphen = texts.str.contains(r"[^\s(=:]-\d").all()  # wave-1, but not day -1.
             return pd.Index(counted[1].to_numpy().astype(np.int64) * (-1 if is_hyphen else 1))
-    readings = [_dates(texts, date_format)] if date_format else _readings(texts)
+    readings = [_dates(texts, date_format, is_local)] if date_format else _readings(texts, is_local)
     whole = [dates for dates in readings if not dates.hasnans]
     if not whole:
         position = int(min(readings, key=lambda dates: dates.isna().sum()).isna().argmax())
-        if not texts[position]:
-            raise fault(position, "the time is missing")
         expected = (
             f"a date of the form {date_format}"
             if date_format
@@ -76,14 +121,15 @@ def parse_times(texts: pd.Index, fault: Fault, date_format: str | None = None) -
         raise fault(
             position,
             f"{texts[position]!r} may be {whole[0][position]:%d %B %Y} or "
-            f"{whole[-1][position]:%d %B %Y}; say which with --date-format, such as %d/%m/%Y",
+            f"{whole[-1][position]:%d %B %Y}; say which with --date-format, such as %d/%m/%Y "
+            "or %y-%m-%d",
         )
     if whole[0].year.max() - whole[0].year.min() > 90 and not re.search(r"\d{4}", texts[0]):
         raise fault(int(whole[0].argmax()), "two digits do not tell the century; write four")
     return whole[0]
 
 
-def _readings(texts: pd.Index) -> list[pd.DatetimeIndex]:
+def _readings(texts: pd.Index, is_local: bool) -> list[pd.DatetimeIndex]:
     """Return the dates under each spelling that the texts might have; NaT where it fails."""
     first = texts[0]
     if re.fullmatch(_COMPACT, first):
@@ -97,17 +143,25 @@ def _readings(texts: pd.Index) -> list[pd.DatetimeIndex]:
         orders = [r"\2/\1/\3"] if parts[1] == "." else [r"\2/\1/\3", r"\1/\2/\3"]
         month_first = [texts.str.replace(three, order, regex=True) for order in orders]
         # pandas would swap a month above 12 with the day, each date for itself.
-        return [_dates(t.where(t.str.match(r"(0?\d|1[012])/"), ""), "mixed") for t in month_first]
-    if re.fullmatch(rf"(?i){_MONTH}-\d\d", first):
+        found = [
+            _dates(t.where(t.str.match(r"(0?\d|1[012])/"), ""), "mixed", is_local)
+            for t in month_first
+        ]
+        if len(parts[2]) == 2 and parts[1] != ".":  # The year may come first, if that packs them.
+            other = _dates(texts.str.replace(three, r"20\1-\2-\3", regex=True), "ISO8601")
+            spans = [dates.max() - dates.min() for dates in [other, *found] if not dates.hasnans]
+            found += [other] * (len(spans) == 1 or (not other.hasnans and spans[0] < max(spans)))
+        return found
+    if re.fullmatch(rf"(?i){MONTH}-\d\d", first):
         return [_dates(texts, "%b-%y")]
-    if texts[:20].str.contains(_MONTH, case=False).any():
-        named = texts.str.match(rf"(?i)(?=.*{_MONTH})(?=.*\d{{4}}|\d\d?-\w+-\d\d$)")
-        return [_dates(texts.where(named, ""), "mixed")]
-    return [_dates(texts.where(texts.str.match(r"\d{4}"), ""), "ISO8601")]
+    if texts[:20].str.contains(MONTH, case=False).any():
+        named = texts.str.match(rf"(?i)(?=.*{MONTH})(?=.*\d{{4}}|\d\d?-\w+-\d\d$)")
+        return [_dates(texts.where(named, ""), "mixed", is_local)]
+    return [_dates(texts.where(texts.str.match(r"\d{4}"), ""), "ISO8601", is_local)]
 
 
-def _dates(texts: pd.Index, form: str) -> pd.DatetimeIndex:
-    """Return dates without a zone: in UTC, unless that would move daily times to other days."""
+def _dates(texts: pd.Index, form: str, is_local: bool = False) -> pd.DatetimeIndex:
+    """Return dates without a zone: in UTC, unless they are daily, or counted by local days."""
 
     def convert(values: pd.Index) -> pd.DatetimeIndex:
         dates = pd.to_datetime(values, format=form, errors="coerce", utc=True)
@@ -117,7 +171,7 @@ def _dates(texts: pd.Index, form: str) -> pd.DatetimeIndex:
     if form in ("mixed", "ISO8601") and re.search(_OFFSET, texts[0]):
         local = convert(texts.str.replace(_OFFSET, r"\1", regex=True))
         is_daily = (np.diff(local.unique().sort_values()) > pd.Timedelta(hours=20)).all()
-        if local.is_normalized or (is_daily and (local.day != dates.day).any()):
+        if is_local or local.is_normalized or (is_daily and (local.day != dates.day).any()):
             return local
     return dates
 

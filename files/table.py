@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Sequence
+import warnings
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,9 +16,12 @@ from numpy.typing import NDArray
 from swaynet.files.wording import list_names
 from swaynet.files.writing import FORMULA
 
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", ".", "<na>")
-NUMBER = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?"
-_THOUSANDS = r"[+-]?[1-9][0-9]{0,2},[0-9]{3}"
+MISSING: tuple[str, ...] = ("", "na", "n/a", "n.a.", "#n/a", "nan", "nat", "null", "none", "<na>")
+MISSING += (".", "..", "...", ":", "-", "--", "\N{EN DASH}", "\N{EM DASH}")
+NUMBER = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?(?: ?%)?"
+UNTIDY = r"^[\s']|\s$|[^ -~]"  # Text that `tidy_label` may change
+SUMMARY = r"(?i)((grand|row|col(umn)?)[ _]?)?(totals?|sums?|summe|gesamt|mean|average|Σ)"
+_THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}([.,][0-9]{3})+$"
 
 
 def match_name(name: Hashable, names: Iterable[Any]) -> list[Any]:
@@ -27,19 +32,25 @@ def match_name(name: Hashable, names: Iterable[Any]) -> list[Any]:
     >>> match_name("ideal_point", ["session", "Ideal Point"])
     ['Ideal Point']
     """
-
-    def fold(text: Hashable) -> str:
-        return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", str(text))).casefold()
-
-    names, folded = list(names), fold(name)
+    names, folded = list(names), _fold(name)
     exact = [other for other in names if str(other) == str(name)]
-    return exact or [other for other in names if fold(other) == folded]
+    return exact or [other for other in names if _fold(other) == folded]
+
+
+@lru_cache(maxsize=2**15, typed=True)
+def _fold(text: Hashable) -> str:
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", str(text))).casefold()
 
 
 def tidy_label(text: str) -> str:
     """Drop what nobody sees: outer spaces, the way accents are stored, a formula's guard."""
     text = unicodedata.normalize("NFC", text.strip())
     return text[1:] if text.startswith("'") and re.match(FORMULA, text) else text
+
+
+def as_text(value: Any) -> str:
+    """Return a cell of any type as a label. Whole numbers that are stored as floats lose the .0."""
+    return str(value).removesuffix(".0") if isinstance(value, float) else tidy_label(str(value))
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,6 +69,10 @@ class Table:
         What separates the cells, in a text file.
     hollow_rows : tuple of int
         The rows of a text file that hold separators and nothing else.
+    decimal : str or None
+        The decimal mark, if the user stated it.
+    notes : tuple of str
+        What was assumed or left out in reading.
 
     Examples
     --------
@@ -73,6 +88,12 @@ class Table:
     cells: pd.DataFrame
     separator: str | None = None
     hollow_rows: tuple[int, ...] = ()
+    decimal: str | None = None
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise self.error(f"--decimal must be '.' or ','; got {self.decimal!r}")
 
     def __repr__(self) -> str:
         return f"Table {self.name}\n{self.cells}"
@@ -90,6 +111,12 @@ class Table:
         if column is not None:
             place.append(f"column {column!r}")
         return ValueError(f"{', '.join(place)}: {cause}")
+
+    def warned(self) -> "Table":
+        """Give the notes as warnings, for a reader whose result has no place for them."""
+        for note in self.notes:
+            warnings.warn(f"{self.name}: {note}", stacklevel=3)
+        return self
 
     def find(self, *names: str) -> Any:
         """Return the column that has the first of these names, in any letter case, or None."""
@@ -110,6 +137,16 @@ class Table:
         keep = np.asarray(keep)
         return self if keep.all() else replace(self, cells=self.cells.loc[keep])
 
+    def recoded(self, words: Mapping[str, Any]) -> "Table":
+        """Return the table with these words, in any letter case, replaced by their values."""
+        if not words:
+            return self
+        cells, values = self.cells.copy(), {_fold(word): str(new) for word, new in words.items()}
+        for k in np.flatnonzero([dtype.kind == "O" for dtype in cells.dtypes]):
+            codes, texts = pd.factorize(cells.iloc[:, k].astype("string").fillna(""))
+            cells.isetitem(k, texts.map(lambda text: values.get(_fold(text), text)).take(codes))
+        return replace(self, cells=cells)
+
     def holds_numbers(self, column: Hashable) -> bool:
         """Whether most of a column's first cells are numbers, empty ones apart."""
         texts = [text for text in self._head(column) if text.lower() not in MISSING]
@@ -129,26 +166,31 @@ class Table:
     def labels(self, column: Hashable) -> pd.Series:
         """Return a column as categorical text, in which ``007`` and ``NA`` stay as typed."""
         codes, distinct = pd.factorize(self.cells[column], use_na_sentinel=False)
-        texts = ["" if pd.isna(value) else tidy_label(str(value)) for value in distinct.tolist()]
-        merged, names = pd.factorize(pd.Index(texts, dtype=object))
+        texts = distinct.astype(object)
+        if distinct.dtype != "str" or distinct.hasnans or distinct.str.contains(UNTIDY).any():
+            texts = pd.Index(["" if pd.isna(value) else as_text(value) for value in texts], object)
+        merged, names = pd.factorize(texts)
         labels = pd.Categorical.from_codes(merged[codes], names)
         return pd.Series(labels, index=self.cells.index, name=column)
 
-    def numbers(self, columns: Sequence[Hashable], required: bool = False) -> NDArray[np.float64]:
+    def numbers(
+        self, columns: Sequence[Hashable], required: bool = False, percent: float = 0.01
+    ) -> NDArray[np.float64]:
         """Return columns as finite numbers, of shape (n_rows, n_columns).
 
         An empty cell, or one such as ``NA``, becomes NaN unless numbers are ``required``. The
         decimal mark may be a point or a comma, but the same in all of these columns.
+        ``percent`` is the value of 1%.
         """
         block = self.cells[list(columns)]
         typed = np.array([dtype.kind in "fiub" for dtype in block.dtypes], dtype=bool)
         if len(typed) and not typed.any():
-            values = self._parse(block)
+            values = self._parse(block, percent)
         else:
             values = np.empty(block.shape, order="F")
             values[:, typed] = block.loc[:, typed].to_numpy(dtype=float, na_value=np.nan)
             if not typed.all():
-                values[:, ~typed] = self._parse(block.loc[:, ~typed])
+                values[:, ~typed] = self._parse(block.loc[:, ~typed], percent)
         self.refuse(block, np.isinf(values), "is not a finite number")
         if required:
             self.refuse(block, np.isnan(values), "stands where a number is needed")
@@ -164,25 +206,31 @@ class Table:
             quoted = repr(text) if text else "an empty cell"
             raise self.error(f"{quoted} {cause}", self.cells.index[row], column)
 
-    def _parse(self, block: pd.DataFrame) -> NDArray[np.float64]:
+    def _parse(self, block: pd.DataFrame, percent: float) -> NDArray[np.float64]:
         import pyarrow as pa
         import pyarrow.compute as pc
 
         is_text = all(isinstance(dtype, pd.StringDtype) for dtype in block.dtypes)
-        columns = [
-            pa.array(cells) for _, cells in (block if is_text else block.astype("string")).items()
-        ]
+        block = block if is_text else block.astype("string")
+        columns = [pa.array(cells.array) for _, cells in block.items()]
         chunks = [chunk for column in columns for chunk in getattr(column, "chunks", [column])]
         text = pa.chunked_array(chunks, columns[0].type)
-        try:
+        with suppress(pa.ArrowInvalid):
             has_gaps = pc.min(pc.binary_length(text)).as_py() == 0
             plain = pc.if_else(pc.equal(text, ""), None, text) if has_gaps else text
-            values = pc.cast(plain, pa.float64())
-        except pa.ArrowInvalid:
-            values = self._parse_spellings(block, text)
-        return np.require(values, requirements="W").reshape(block.shape, order="F")
+            values = np.require(pc.cast(plain, pa.float64()), requirements="W")
+            if self.decimal == "." or (self.decimal is None and not self._may_be_thousands(values)):
+                return values.reshape(block.shape, order="F")
+        return self._parse_spellings(block, text, percent)
 
-    def _parse_spellings(self, block: pd.DataFrame, text: Any) -> Any:
+    def _may_be_thousands(self, values: NDArray[np.float64]) -> bool:
+        """Whether all fractions lie from 1 to 1000, beside whole numbers of two digits or more."""
+        if self.separator not in (";", "\t", "|") or not (values >= 10).any():
+            return False
+        fractions = np.abs(values[values > np.floor(values)])
+        return 0 < len(fractions) < len(values) and 1 < fractions.min() <= fractions.max() < 1000
+
+    def _parse_spellings(self, block: pd.DataFrame, text: Any, percent: float) -> Any:
         """Convert cells that are not all plain numbers, and refuse those that are none."""
         import pyarrow as pa
         import pyarrow.compute as pc
@@ -191,17 +239,34 @@ class Table:
             found = pc.match_substring_regex(text, pattern).fill_null(False)
             return np.asarray(found).reshape(block.shape, order="F")
 
+        def converted() -> NDArray[np.float64]:
+            return np.array(pc.cast(text, pa.float64())).reshape(block.shape, order="F").copy("F")
+
         if not pc.all(pc.string_is_ascii(text)).as_py():
             text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\N{MINUS SIGN}", "-")
         text = pc.utf8_trim_whitespace(text)
         missing = pc.is_in(pc.utf8_lower(text), pa.array(MISSING)).fill_null(False)
         text = pc.if_else(missing, None, text)
+        if self.decimal:
+            other = re.escape(",.".replace(self.decimal, ""))
+            cause = f"does not have the decimal mark {self.decimal!r}"
+            self.refuse(block, matching(rf"{other}(\d?\d?(\D|$)|\d{{4}})|^-?0{other}"), cause)
+            text = pc.replace_substring_regex(text, other, "")
         with suppress(pa.ArrowInvalid):
-            return pc.cast(text, pa.float64())
+            if not self._may_be_thousands(values := converted()):
+                return values
+        if self.decimal is None and (matching("[.,]") == (grouped := matching(_THOUSANDS))).all():
+            doubted = matching(",") & (self.separator != ";")
+            doubted |= matching(r"\.") & matching(r"^-?\d\d+$|\..*\.").any()
+            cause = "may hold decimals or thousands; name the decimal mark with --decimal"
+            self.refuse(block, grouped & doubted, cause)
+        self.refuse(block, matching(r"\d[.,]\d+[.,]\d"), "has two marks; name one with --decimal")
+        text = pc.replace_substring_regex(text, r"(\d)[ '](\d{3})\b", r"\1\2")  # As in 1 200
         self.refuse(block, matching(".") & ~matching(f"^{NUMBER}$"), "is not a number")
-        if (commas := matching(",")).any():
-            if matching(r"\.").any():
-                self.refuse(block, commas, "has a comma, but other numbers have a decimal point")
-            if self.separator != ";" and (commas == matching(f"^{_THOUSANDS}$")).all():
-                self.refuse(block, commas, "may hold decimals or thousands; write it with no comma")
-        return pc.cast(pc.replace_substring(text, ",", "."), pa.float64())
+        if matching(r"\.").any():
+            cause = "has a comma, but other numbers have a point; name the mark with --decimal"
+            self.refuse(block, matching(","), cause)
+        if (shares := matching("%")).any():
+            self.refuse(block, matching("[1-9]") & ~shares, "has no %, but other numbers do")
+        text = pc.replace_substring(pc.utf8_rtrim(text, " %"), ",", ".")
+        return converted() / (1 / percent if shares.any() else 1)

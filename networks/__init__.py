@@ -1,13 +1,13 @@
 """Influence networks: construction, generators, structure and graph files."""
 
 from swaynet.networks.analysis import NetworkAnalysis, analyze_network
-from swaynet.networks.elimination import ConvergenceError
 from swaynet.networks.generators import weak_graph
 from swaynet.networks.graph_files import read_network, write_graphml
 from swaynet.networks.labels import label_at, label_index
 from swaynet.networks.network import InfluenceNetwork
 from swaynet.networks.structure import Structure
-from swaynet.networks.systems import LeakySystem, solve_fixed_point
+from swaynet.networks.structure.elimination import ConvergenceError
+from swaynet.networks.structure.systems import LeakySystem, solve_fixed_point
 from swaynet.networks.weighting import averaging_weights, metropolis_weights
 
 __all__ = [

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from swaynet.files import count
-from swaynet.networks.components import best_of_each
 from swaynet.networks.control import MAJORITY, find_control
 from swaynet.networks.network import InfluenceNetwork
+from swaynet.networks.structure.components import best_of_each
 
 ROLES = ("sender", "controlled", "contested", "undetermined")
 TOP = 10

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from swaynet.networks.network import InfluenceNetwork
-from swaynet.networks.systems import LeakySystem
+from swaynet.networks.structure.systems import LeakySystem
 
 MAJORITY = 0.5 + 1e-9
 EXACT_WORK = 10**8  # Edges times components for which every share is computed.

@@ -1,9 +1,8 @@
 """Reading networks from files, and writing them as GraphML."""
 
-import gzip
 import os
 import re
-import zlib
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -19,16 +18,23 @@ def read_network(
     *,
     undirected: bool = False,
     weight: str | bool = True,
+    speaker: str | int | Sequence[Hashable] = (),
+    listener: str | int | Sequence[Hashable] = (),
+    missing: Sequence[float] = (),
     header: bool | None = None,
     matrix: bool | None = None,
+    comments: bool | None = None,
+    part: str | int | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    decimal: str | None = None,
 ) -> InfluenceNetwork:
     r"""Read an edge list, an adjacency matrix, GraphML, GML, GEXF, Pajek or Matrix Market.
 
     The file may be gzipped. An edge ``u v`` means that v listens to u, and a matrix has listeners
     in rows. Repeated edges add up, undirected ones go both ways, and labels are text as typed.
-    The network's ``origin`` says how the file was understood.
+    The network's ``origin`` says how the file was understood. Where the file leaves that in doubt,
+    the error names the option that settles it.
 
     Parameters
     ----------
@@ -40,10 +46,16 @@ def read_network(
     weight : str or bool
         The column or attribute that holds the weights. True looks for it; False counts each edge
         as 1.
-    header, matrix : bool, optional
-        Whether an edge list's first row names its columns, and whether a table is an adjacency
-        matrix. By default both are told from the content.
-    sheet, encoding : str, optional
+    speaker, listener : column or list of columns
+        The two ends of an edge list, by name or by number from 1. Give both or neither.
+    missing : list of numbers
+        Weights that are codes for no answer, and make no edge.
+    header, matrix, comments : bool, optional
+        Whether an edge list's first row names its columns, whether a table is an adjacency
+        matrix, and whether lines like ``#vote ana`` are comments.
+    part : str or int, optional
+        The name or number of the network to read, in a file that holds several.
+    sheet, encoding, decimal : str, optional
         As in `swaynet.files.read_table`.
 
     Examples
@@ -56,38 +68,59 @@ def read_network(
     >>> network.structure.sending, network.structure.receiving
     ([['007']], ['NA'])
     """
-    from swaynet.networks.detection import read_listing  # Loads PyArrow and NetworkX.
+    from swaynet.files.reading import naming
+    from swaynet.networks.formats import Stated, read_listing  # Loads PyArrow.
 
-    try:
-        listing = read_listing(path, weight, header, matrix, sheet, encoding)
+    speaker, listener = (
+        [end] if isinstance(end, str | int) else end for end in (speaker, listener)
+    )
+    stated = Stated(
+        weight, speaker, listener, header, matrix, comments, part, sheet, encoding, decimal
+    )
+    with naming(path):
+        if bool(speaker) != bool(listener):
+            raise ValueError("give --speaker and --listener together")
+        listing = read_listing(path, stated)
         if not len(listing.labels):
             raise ValueError("it holds no nodes")
-        if listing.listener_first is False and reverse:
-            raise ValueError("its header says that the second node listens; leave out --reverse")
-        listener_first = listing.listener_first or listing.matrix != reverse
-        ends = (
-            (listing.second, listing.first) if listener_first else (listing.first, listing.second)
-        )
+        listener_first = listing.listener_first
+        if listener_first is None:
+            listener_first = listing.matrix != reverse
+        elif reverse and listener_first == listing.matrix:
+            raise ValueError("its columns say that the second node listens; leave out --reverse")
+        ends = (listing.first, listing.second)
+        ends = (ends[1], ends[0]) if listener_first else ends
         both_ways = undirected | listing.undirected
-        weights = listing.weights if weight else (listing.weights != 0)
+        if listing.matrix and weight is True and not len(missing):
+            _doubt_codes(listing.weights)
+        weights = np.where(np.isin(listing.weights, missing), 0, listing.weights)
+        weights = weights if weight else weights != 0
         edges = edge_matrix(*ends, weights, len(listing.labels), np.logical_not(both_ways))
         direction = _direction(listing.matrix, listener_first, both_ways)
-        return InfluenceNetwork(
-            edges, listing.labels, f"{path} was read as {listing.form}. {direction}"
+        if (shown := (weights != 0) & (ends[0] != ends[1]) & np.logical_not(both_ways)).any():
+            u, v = (listing.labels[end[shown.argmax()]] for end in ends)
+            direction += f": {v} listens to {u}"
+        origin = " ".join([f"{path} was read as {listing.form}. {direction}.", *listing.notes])
+        return InfluenceNetwork(edges, listing.labels, origin)
+
+
+def _doubt_codes(weights: np.ndarray) -> None:
+    """Ask about the codes that surveys put among ties of 0 and 1."""
+    others = weights[weights != 1]
+    if 0 < len(others) < len(weights) / 3 and np.isin(others, (9, 10, 11, 99, 999)).all():
+        raise ValueError(
+            f"among weights of 1, {others[0]:g} may be a code for no answer; name each such code "
+            "with --missing, or pass --missing 0 if there is none"
         )
-    except (ValueError, OverflowError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        named = str(error).startswith((f"{path}:", f"{path},"))
-        raise ValueError(str(error) if named else f"{path}: {error}") from None
 
 
 def _direction(matrix: bool, listener_first: bool, both_ways: bool | np.ndarray) -> str:
     if np.any(both_ways) and np.all(both_ways):
-        return "Every edge goes both ways."
+        return "Every edge goes both ways"
     if matrix:
-        return f"Listeners are in {'rows' if listener_first else 'columns'}."
+        return f"Listeners are in {'rows' if listener_first else 'columns'}"
     meaning = "u listens to v" if listener_first else "v listens to u"
-    mixed = "; undirected ones go both ways" if np.any(both_ways) else ""
-    return f"An edge u v means that {meaning}{mixed}."
+    return f"An edge u v{', unless undirected,' * bool(np.any(both_ways))} means that {meaning}"
 
 
 def write_graphml(
@@ -111,7 +144,7 @@ def write_graphml(
     import networkx as nx
 
     from swaynet.files import atomic_path
-    from swaynet.networks.listing import distinct_names
+    from swaynet.networks.formats.listing import distinct_names
 
     if network.n_edges > MAX_GRAPHML_EDGES:
         raise ValueError(

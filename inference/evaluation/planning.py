@@ -52,7 +52,8 @@ class ObservationPlan:
     def __repr__(self) -> str:
         if self.n_steps is None:
             verdict = (
-                f"Out of reach: {self.errors.index[-1]:,} steps leave {self.limiting} undetermined."
+                f"Out of reach: {self.errors.index[-1]:,} steps leave {self.limiting} undetermined,"
+                " or no better known than fewer do."
                 " Try another source, a larger max_steps, or an accuracy without it."
             )
         else:

@@ -137,7 +137,7 @@ def test_agents_and_rows_are_chosen_before_cells_are_judged(file):
         (WIDE.replace("NA", "Mean"), {}, ": 'Mean' looks like a summary"),
         ("1,0.1,0.2\n2,0.3,0.4\n", {}, ": the first row holds .* it must name the columns"),
         ("time,ana\n1,\n2,\n", {}, ": the rows and columns chosen hold no opinion"),
-        ("time,ana,bo\n1,5%,0\n2,6%,0\n", {}, ", row 2, column 'ana': '5%' is not a number"),
+        ("time,ana,bo\n1,5%,0\n2,6%,.5\n", {}, ", row 3, column 'bo': '.5' has no %"),
         ("t,agent,value,s\n1,a,0,1\n1,b,0,-1\n", {"source": "s"}, ", row 3.*two opinions at"),
     ],
 )

@@ -152,11 +152,6 @@ def test_options(read):
     assert "u listens to v" in read("a b", reverse=True).origin
 
 
-def test_possible_header_is_pointed_out(read):
-    with pytest.warns(UserWarning, match="'person', 'friend'.*--header"):
-        read("person,friend\na,b\nb,c\nc,d\nd,a\n")
-
-
 @pytest.mark.parametrize("text", ["ana Bo\nBO cy\n", "1,2.0\n2,3.0\n"])
 def test_labels_that_look_alike_are_pointed_out(read, text):
     with pytest.warns(UserWarning, match="look alike"):

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 
-from swaynet.networks.components import best_of_each, closed_components
-from swaynet.networks.systems import LeakySystem
+from swaynet.networks.structure.components import best_of_each, closed_components
+from swaynet.networks.structure.systems import LeakySystem
 
 MAX_TABLE_ENTRIES = 250_000_000
 

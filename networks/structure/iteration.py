@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 
 from swaynet.equations import kernel
-from swaynet.networks.elimination import ConvergenceError, check_pivots
+from swaynet.networks.structure.elimination import ConvergenceError, check_pivots
 
 TOLERANCE = 1e-10
 CACHED_VALUES = 2**19

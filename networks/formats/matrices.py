@@ -1,26 +1,30 @@
 """Adjacency matrices, read from the cells of a table."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from swaynet.files import Table, list_names, match_name
-from swaynet.networks.headers import first_rows, is_number, named_ends
-from swaynet.networks.listing import Listing, numbered_labels
+from swaynet.files.table import SUMMARY
+from swaynet.networks.formats.headers import first_rows, is_number, named_ends
+from swaynet.networks.formats.listing import Listing, numbered_labels
 
 
 def is_matrix(table: Table) -> bool:
     """Return whether a table, its header still among its rows, has the shape of a matrix."""
     (n_rows, width), (titles, *rows) = table.cells.shape, first_rows(table)
+    if rows and re.fullmatch(SUMMARY, rows[-1][0]):
+        n_rows, rows = n_rows - 1, rows[:-1]
     if not rows or (table.separator == " " and not rows[-1][-1]):
         return False
     numbers = sum(is_number(cell) or not cell for cell in rows[-1])
     k, titles = _label_column(titles, rows)
     # The first row of a short edge list can repeat labels by chance, but starts with a label too.
     if not titles[k] or n_rows > 3 or (n_rows == 3 and not is_number(titles[k])):
-        named = all(match_name(row[k], titles[:k] + titles[k + 1 :]) for row in rows)
-        if named and n_rows <= min(width, numbers + 1):
+        named = {*(row[k] for row in rows if match_name(row[k], titles[:k] + titles[k + 1 :]))}
+        if len(named) == len(rows) and n_rows <= min(width, numbers + 1):
             return True
     if numbers < width - 1 or named_ends(titles):
         return False
@@ -39,7 +43,7 @@ def read_matrix(table: Table) -> Listing:
     """Read a matrix with labels on both sides, only on top, or nowhere. Empty cells are 0."""
     (n_rows, width), (titles, *rows) = table.cells.shape, first_rows(table)
     only_numbers = all(titles) and all(is_number(row[0]) for row in rows)
-    order = np.arange(width)
+    order, is_gephi = np.arange(width), _is_gephi(table)
     if only_numbers and n_rows == width and is_number(titles[0]) and not _has_margins(table):
         labels = numbered_labels(width)
     elif only_numbers and n_rows == width + 1:
@@ -49,7 +53,18 @@ def read_matrix(table: Table) -> Listing:
         order = labels.get_indexer(table.columns)
     values = np.nan_to_num(table.numbers(table.columns), copy=False)
     first, second = values.nonzero()
-    return Listing("a matrix", labels, first, order[second], values[first, second], matrix=True)
+    edges = first, order[second], values[first, second]
+    form, listener_first = ("Gephi's matrix", False) if is_gephi else ("a matrix", None)
+    return Listing(form, labels, *edges, False, True, listener_first, table.notes)
+
+
+def _is_gephi(table: Table) -> bool:
+    """Gephi alone writes semicolons, an empty corner, 0 for no edge and 1.0 for one."""
+    if table.separator != ";" or table.cells.iat[0, 0]:
+        return False
+    cells = pd.Series(pd.unique(table.cells.iloc[1:, 1:].to_numpy().ravel()))
+    is_spelled = cells.str.fullmatch(r"0|\d+\.\d+(E-?\d+)?").all() and "0.0" not in cells.values
+    return bool(is_spelled and cells.str.endswith(".0").any())
 
 
 def _has_margins(table: Table) -> bool:
@@ -80,6 +95,10 @@ def _label_both_sides(table: Table) -> tuple[pd.Index, Table]:
     titles, *rows = first_rows(table)
     k, titles = _label_column(titles, rows)
     names = table.labels(table.columns[k]).iloc[1:]
+    if sums := [name for name in (titles[-1], names.iloc[-1]) if re.fullmatch(SUMMARY, name)]:
+        titles, names = titles[: -1 if titles[-1] in sums else None], names[~names.isin(sums)]
+        notes = (*table.notes, f"Left out, as it sums up the others: {sums[0]!r}.")
+        table = replace(table, cells=table.cells.iloc[: len(names) + 1], notes=notes)
     if names.duplicated().any():
         row = names.index[names.duplicated().argmax()]
         raise table.error(f"the matrix has a second row for {names[row]!r}", row)

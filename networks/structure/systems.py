@@ -13,8 +13,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 from scipy.sparse.linalg import spsolve
 
-from swaynet.networks.components import best_of_each, closed_components
-from swaynet.networks.elimination import (
+from swaynet.networks.structure.components import best_of_each, closed_components
+from swaynet.networks.structure.elimination import (
     ConvergenceError,
     Round,
     dense_inverse,
@@ -98,7 +98,7 @@ class LeakySystem:
         if len(self.leak) <= SMALL:
             yield self._dense(transpose)
             return
-        from swaynet.networks.iteration import Factorization, Iteration  # Loads Numba.
+        from swaynet.networks.structure.iteration import Factorization, Iteration  # Loads Numba.
 
         yield Iteration(self.links, self.leak, transpose, self._order, patience=5)
         rounds, core = self._reduction

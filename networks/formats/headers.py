@@ -5,19 +5,21 @@ from dataclasses import replace
 
 import pandas as pd
 
-from swaynet.files import Table, match_name
+from swaynet.files import Table
 from swaynet.files.table import NUMBER, tidy_label
 
 _FILLER = r"(?:node|vertex|user|agent|id|name|label)"
 _FIRST = r"source|src|from|start|origin|sender|tail|parent|ego|u|i|a|1"
 _SECOND = r"target|tgt|dst|dest|destination|to|end|receiver|recipient|head|child|alter|v|j|b|2"
-_LISTENER = r"listener|follower|subscriber|retweeter"
-_SPEAKER = r"speaker|followee|followed|following|follows|leader|influencer|retweeted"
+_LISTENER = r"listener|follower|subscriber|retweeter|fan|reader|citing"
+_SPEAKER = (
+    r"speaker|followee|followed|following|follows|leader|influencer|retweeted|listensto|cites|cited"
+)
 
 
 def first_rows(table: Table, n: int = 20) -> list[list[str]]:
     """Return the first rows as tidy text."""
-    return [list(map(tidy_label, row)) for row in table.cells.head(n).to_numpy(str).tolist()]
+    return [list(map(tidy_label, row)) for row in table.cells.head(n).to_numpy(object).tolist()]
 
 
 def is_number(cell: str) -> bool:
@@ -37,9 +39,13 @@ def _named(titles: list[str], pattern: str) -> int | None:
 def named_ends(titles: list[str]) -> tuple[int, int, bool | None] | None:
     """Return the columns that the titles name as the two ends, and whether the first listens."""
     listener, speaker = _named(titles, _LISTENER), _named(titles, _SPEAKER)
+    plain = _named(titles, f"{_FILLER}|account|person|screenname")
+    first, second = _named(titles, _FIRST), _named(titles, _SECOND)
+    if (listener is None) != (speaker is None) and None in (first, second):  # As in 'user,follows'.
+        other = 1 - (listener or speaker or 0) if len(titles) == 2 else plain
+        listener, speaker = (other if end is None else end for end in (listener, speaker))
     if listener is not None and speaker is not None:
         return min(listener, speaker), max(listener, speaker), listener < speaker
-    first, second = _named(titles, _FIRST), _named(titles, _SECOND)
     return None if first is None or second is None else (first, second, None)
 
 
@@ -79,6 +85,10 @@ def _rows_above_edges(rows: list[list[str]]) -> int:
     for k, row in enumerate(rows[:5]):
         if (ends := named_ends(row)) and not _are_labels(row[ends[0]], row[ends[1]], rows[k + 1 :]):
             return k + 1
+    if re.fullmatch(f"(?i){_FILLER}", rows[0][0]) and not _are_labels(
+        rows[0][0], rows[0][-1], rows[1:]
+    ):
+        return int(len(rows) > 1)
     body = rows[len(rows) // 2 :]
     numeric = [
         k
@@ -92,7 +102,7 @@ def _rows_above_edges(rows: list[list[str]]) -> int:
         # One label among numbers is a node like any other.
         if used & set(row[:2]) - {""} or not words or words != [k for k in numeric if row[k]]:
             break
-        if words in ([0], [1]) and all(row[:2]) and not match_name("weight", row):
+        if words in ([0], [1]) and all(row[:2]) and any(map(is_number, row[:2])):
             break
         top += 1
     return top

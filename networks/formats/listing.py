@@ -1,7 +1,8 @@
-"""The edges of a graph file, as every format's reader hands them over."""
+"""What the user states about a graph file, and the edges that its reader finds."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,44 @@ from swaynet.files import list_names, match_name
 
 MAX_AGENTS = 10**7
 WEIGHT_NAMES = ("weight", "weights", "value")
+
+
+@dataclass(frozen=True)
+class Stated:
+    """The arguments of `read_network` that the readers need."""
+
+    weight: str | bool
+    speaker: Sequence[Hashable]
+    listener: Sequence[Hashable]
+    header: bool | None
+    matrix: bool | None
+    comments: bool | None
+    part: str | int | None
+    sheet: str | None
+    encoding: str | None
+    decimal: str | None
+
+    def weight_field(self, fields: Iterable[Any]) -> Any:
+        """Return the column or attribute that holds the weights, going by its name, or None."""
+        fields = list(fields)
+        if isinstance(self.weight, bool):
+            usual = WEIGHT_NAMES if self.weight else ()
+            return next((field for name in usual for field in match_name(name, fields)), None)
+        if not (found := match_name(self.weight, fields)):
+            known = list_names(fields) or "none"
+            raise ValueError(f"the edges have no {self.weight!r}; they have {known}")
+        return found[0]
+
+    def chosen(self, names: Sequence[str]) -> int:
+        """Return the position of the network to read, among those that a file holds."""
+        if len(names) == 1 and self.part is None:
+            return 0
+        for known in (list(names), list(range(1, len(names) + 1))):
+            if len(found := match_name(self.part, known)) == 1:
+                return known.index(found[0])
+        raise ValueError(
+            f"it holds the networks {list_names(names)}; choose one with --part, by name or number"
+        )
 
 
 @dataclass(frozen=True)
@@ -31,6 +70,8 @@ class Listing:
         Whether rows and columns were read, which by default puts the listener first.
     listener_first : bool or None
         What the file itself says about that.
+    notes : tuple of str
+        What was assumed or left out.
     """
 
     form: str
@@ -41,6 +82,7 @@ class Listing:
     undirected: bool | NDArray[np.bool_] = False
     matrix: bool = False
     listener_first: bool | None = None
+    notes: tuple[str, ...] = ()
 
 
 def numbered_labels(n: int) -> pd.Index:
@@ -59,14 +101,3 @@ def distinct_names(names: Iterable[str], ids: Iterable[object]) -> pd.Index:
     index = pd.Index(list(names))
     pairs = zip(index.tolist(), ids, index.duplicated(keep=False), strict=True)
     return pd.Index([f"{name} ({id_})" if shared else name for name, id_, shared in pairs])
-
-
-def weight_field(weight: str | bool, fields: Iterable[str]) -> str | None:
-    """Return the edge attribute that holds the weights, if any does."""
-    fields = list(fields)
-    if isinstance(weight, bool):
-        usual = WEIGHT_NAMES if weight else ()
-        return next((field for name in usual for field in match_name(name, fields)), None)
-    if not (found := match_name(weight, fields)):
-        raise ValueError(f"the edges have no {weight!r}; they have {list_names(fields) or 'none'}")
-    return found[0]

@@ -1,0 +1,128 @@
+"""Edge lists, read from the cells of a table."""
+
+import warnings
+from collections.abc import Hashable
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from swaynet.files import Table, list_names
+from swaynet.files.table import UNTIDY, tidy_label
+from swaynet.networks.formats.columns import find_ends, find_weights
+from swaynet.networks.formats.headers import is_number, take_header
+from swaynet.networks.formats.listing import Listing, Stated
+
+
+def read_edge_list(table: Table, stated: Stated, declared: str) -> Listing:
+    """Read the edges in a table whose header, if it has one, is still among its rows.
+
+    ``declared`` is the kind of graph that a comment names, such as KONECT's "sym" or "bip".
+    """
+    is_named = any(not str(name).isdecimal() for name in [*stated.speaker, *stated.listener])
+    table, titles = take_header(table, is_named or stated.header)
+    firsts, seconds, listener_first = find_ends(table, titles, stated, bool(declared))
+    others = [c for c in table.columns[titles[:1] == [""] :] if c not in firsts + seconds]
+    others = [column for column in others if (table.cells[column] != "").any()]
+    column = find_weights(table, (firsts[0], seconds[0]), others, stated, bool(declared))
+    pairs = list(product(firsts, seconds))  # A row may hold several edges.
+    ends = [pd.concat([table.cells[pair[k]] for pair in pairs]) for k in (0, 1)]
+    table = replace(table, cells=pd.concat([table.cells] * len(pairs)))
+    if declared == "bip":  # Each side counts its nodes from 1.
+        ends = ["left " + ends[0].astype(str), "right " + ends[1].astype(str)]
+    labels, first, second = _encode(ends)
+    _doubt_similar_labels(table, labels)
+    if stated.header is None and not titles and not declared:
+        _doubt_first_row(table, labels, first, second)
+    whole = (first >= 0) & (second >= 0)  # A row with one end only declares a node.
+    if not whole.any():
+        raise table.error(f"no row has both ends of an edge, in {list_names(firsts + seconds)}")
+    if column is not None and (lost := ~whole & (table.cells[column] != "").to_numpy(bool)).any():
+        raise table.error("this edge lacks an end", table.cells.index[lost.argmax()])
+    if not whole.all():
+        table, first, second = table.where(whole), first[whole], second[whole]
+    weights = np.ones(len(first)) if column is None else _weights(table, column, stated)
+    undirected: bool | NDArray[np.bool_] = declared not in ("", "asym")
+    if titles and (kind := table.find("type")) is not None:
+        undirected = (table.labels(kind).str.lower() == "undirected").to_numpy() | undirected
+        others = [name for name in others if name != kind or not np.any(undirected)]
+    form = f"an edge list, ends in columns {list_names(firsts)} and {list_names(seconds)}"
+    form += "" if column is None else f", weights from column {column!r}"
+    unused = list_names([name for name in others if name != column])
+    notes = table.notes + (f"Columns left out: {unused}.",) * bool(unused)
+    return Listing(form, labels, first, second, weights, undirected, False, listener_first, notes)
+
+
+def _doubt_first_row(table: Table, labels: pd.Index, first: NDArray, second: NDArray) -> None:
+    """Ask where the first row may be a header: two words that never come again, as others do."""
+    if len(first) < 3 or (first[0], second[0]) != (0, 1) or any(map(is_number, labels[:2])):
+        return
+    is_series = labels[:4].str.replace(r"\d+|^.$", "", regex=True).nunique() == 1
+    is_weighted = any(is_number(cell.strip()) for cell in table.cells.iloc[0, 2:])
+    is_apart = not np.isin([first[1:], second[1:]], (0, 1)).any() and len(labels) < 2 * len(first)
+    if is_apart and not (is_series or is_weighted):
+        raise table.error(
+            f"its first row, {list_names(labels[:2])}, has no part in the rest; pass --header if "
+            "it names the columns, or --no-header if it is an edge"
+        )
+
+
+def _doubt_similar_labels(table: Table, labels: pd.Index) -> None:
+    """Warn of labels that look like one node typed twice: Bo and BO, or 1 and 1.0."""
+    names = pa.array(labels, pa.large_string())
+    if pc.any(pc.match_substring_regex(names, r"[A-Z.]|[^ -~]")).as_py():
+        folded = pc.utf8_lower(pc.utf8_normalize(names, "NFKC"))
+        folded = pd.Index(pc.replace_substring_regex(folded, r"\.0?$", "").to_pandas())
+        if (again := folded.duplicated()).any():
+            alike = list_names(labels[folded == folded[again.argmax()]])
+            message = (
+                f"{table.name}: the labels {alike} look alike, but were kept as separate nodes"
+            )
+            warnings.warn(message, stacklevel=5)
+
+
+def _weights(table: Table, column: Hashable, stated: Stated) -> NDArray[np.float64]:
+    if table.separator == " ":  # Among rows of words, an edge may leave out its weight.
+        table = replace(table, cells=table.cells[[column]].replace("", "1"))
+    try:
+        return table.numbers([column], required=True)[:, 0]
+    except ValueError as error:
+        advice = "; if this column holds no weights, pass --unweighted"
+        raise ValueError(f"{error}{advice * (stated.weight is True)}") from None
+
+
+def _encode(ends: list[pd.Series]) -> tuple[pd.Index, NDArray, NDArray]:
+    """Return the labels in order of first mention, and each end's position or -1 if empty."""
+    n, chunks = len(ends[0]), [c for end in ends for c in pa.chunked_array(pa.array(end)).chunks]
+    codes, distinct = _dictionary(pa.chunked_array(chunks))
+    mention = np.full(len(distinct), 2 * n, np.int32)
+    for k in (0, 1):
+        np.minimum.at(mention, codes[k * n : (k + 1) * n], np.arange(k, 2 * n, 2, dtype=np.int32))
+    order = np.argsort(mention)[: (mention < 2 * n).sum()]
+    names = distinct.take(order)
+    labels = pd.Index(names.to_pandas())
+    position = np.full(len(distinct), -1, np.int32)
+    position[order] = np.arange(len(order))
+    if pc.any(pc.match_substring_regex(names, f"^$|{UNTIDY}")).as_py():
+        tidy = pd.Index([tidy_label(label) or None for label in labels.tolist()])
+        position[order], labels = pd.factorize(tidy)
+    codes = position[codes]
+    return labels, codes[:n], codes[n:]
+
+
+def _dictionary(cells: pa.ChunkedArray) -> tuple[NDArray[np.int32], pa.Array]:
+    """Number the distinct cells. Small whole numbers, plainly written, need no hashing."""
+    if pc.all(pc.ascii_is_decimal(cells)).as_py():
+        lengths = pc.binary_length(cells)
+        padded = pc.and_(pc.starts_with(cells, "0"), pc.greater(lengths, 1))
+        if pc.max(lengths).as_py() <= 9 and not pc.any(padded).as_py():
+            codes = cells.cast(pa.int32()).to_numpy()
+            if codes.max() < len(cells):
+                return codes, pa.array(np.arange(codes.max() + 1)).cast(pa.string())
+    encoded = cells.dictionary_encode()
+    codes = np.concatenate([chunk.indices for chunk in encoded.chunks])
+    return codes, encoded.chunks[-1].dictionary

@@ -1,0 +1,136 @@
+"""GraphML, GEXF and GML. Of all their attributes, only names and weights are looked at."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+import numpy as np
+import pandas as pd
+
+from swaynet.files import list_names, match_name
+from swaynet.networks.formats.listing import Listing, Stated, distinct_names
+
+Fields = dict[str, Any]
+
+
+class _Edge(NamedTuple):
+    source: Any
+    target: Any
+    is_undirected: bool
+    fields: Fields
+
+
+def read_xml(data: bytes, stated: Stated) -> Listing:
+    """Read GraphML or GEXF of any version, nested graphs included."""
+    try:
+        root = ElementTree.fromstring(data.lstrip())
+    except ElementTree.ParseError as error:
+        raise ValueError(f"it is not well-formed XML: {error}") from None
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]
+    form, graphs = {"graphml": "GraphML", "gexf": "GEXF"}.get(root.tag), root.findall("graph")
+    if form is None or not graphs:
+        raise ValueError("it is XML, but not GraphML or GEXF with a graph")
+    graph = graphs[stated.chosen([g.get("id", str(k)) for k, g in enumerate(graphs, start=1)])]
+    if graph.find(".//hyperedge") is not None:
+        raise ValueError("it has hyperedges, which join more than two nodes")
+    declared = [(key.get("for", "all"), key) for key in root.iterfind("key")]
+    declared += [
+        (group.get("class", ""), key) for group in graph.iter("attributes") for key in group
+    ]
+    names, defaults = dict[Any, str](), {"node": Fields(), "edge": Fields()}
+    for scope, key in declared:
+        for kind in defaults.keys() & (defaults if scope == "all" else {scope}):
+            name = names[kind, key.get("id")] = (
+                key.get("attr.name") or key.get("title") or key.get("id", "")
+            )
+            if (default := key.findtext("default")) is not None:
+                defaults[kind][name] = default
+
+    def fields(element: Element) -> Fields:
+        """Return what an element holds. A field that takes several values becomes their set."""
+        found = Fields()
+        for entry in [*element.iterfind("data"), *element.iterfind("attvalues/attvalue")]:
+            key = entry.get("key") or entry.get("for") or entry.get("id", "")
+            name, value = names.get((element.tag, key), key), entry.get("value", entry.text or "")
+            found[name] = value if found.get(name, value) == value else ...
+        own = {k: v for k, v in element.items() if k in ("label", "weight")}
+        own = {k: v for k, v in own.items() if not match_name(k, found)} if found else own
+        return defaults[element.tag] | own | found
+
+    def edges(parent: Element, kind: str) -> Iterator[_Edge]:
+        kind = parent.get("edgedefault") or parent.get("defaultedgetype") or kind
+        for child in parent:
+            if child.tag == "edge":
+                own = (child.get("directed") or child.get("type") or kind).lower()
+                is_undirected = own not in ("directed", "true", "1")
+                yield _Edge(child.get("source"), child.get("target"), is_undirected, fields(child))
+            if child.tag in ("graph", "nodes", "node", "edges", "edge"):
+                yield from edges(child, kind)
+
+    nodes = {node.get("id"): fields(node) for node in graph.iter("node")}
+    return _listing(form, nodes, list(edges(graph, "undirected")), stated)
+
+
+def read_gml(text: str, stated: Stated) -> Listing:
+    """Let NetworkX parse it, with every value as text, and under keys that it takes no heed of."""
+    import networkx as nx
+
+    def rewrite(match: re.Match[str]) -> str:
+        key, value = match.group("key", "value")
+        if key is None or key in ("node", "edge", "directed"):
+            return match[0] * (key is not None)
+        if key == "graph":
+            return "graph [ multigraph 1 "
+        value = value if value == "[" else '"{}"'.format(value.strip('"').replace("\n", " "))
+        return f"{'x' * (key not in ('id', 'source', 'target'))}{key} {value}"
+
+    text = re.sub(
+        r'#[^\r\n]*|(?P<key>[A-Za-z_]\w*)\s*(?P<value>\[|"[^"]*"|(?<=\s)[^\s\]]+)', rewrite, text
+    )
+    try:
+        graph = nx.parse_gml(text, label=None)
+    except (nx.NetworkXError, AttributeError, TypeError, RecursionError) as error:
+        raise ValueError(f"it is not well-formed GML: {str(error)[:200]}") from None
+
+    def fields(data: Fields) -> Fields:
+        return {key[1:]: value for key, value in data.items()}
+
+    edges = [_Edge(u, v, not graph.is_directed(), fields(d)) for u, v, d in graph.edges(data=True)]
+    return _listing("GML", {node: fields(d) for node, d in graph.nodes(data=True)}, edges, stated)
+
+
+def _labels(form: str, nodes: dict[Any, Fields]) -> pd.Index:
+    """Return names that tell all nodes apart, or else labels or ids. GraphML's ids may be names."""
+    if form != "GraphML" or all(re.fullmatch(r"n?(0|[1-9]\d*)", str(node)) for node in nodes):
+        for field in ("name", "label") if form == "GraphML" else ("label", "name"):
+            names = [str(fields.get(field, "")) for fields in nodes.values()]
+            is_label = form != "GraphML" and field == "label" and any(names)
+            if is_label or len(set(names) - {""}) == len(nodes):
+                return distinct_names(map(lambda a, b: a or str(b), names, nodes), nodes)
+    return pd.Index(list(map(str, nodes)))
+
+
+def _listing(form: str, nodes: dict[Any, Fields], edges: list[_Edge], stated: Stated) -> Listing:
+    nodes |= {end: {} for edge in edges for end in edge[:2] if end not in nodes}
+    if None in nodes:
+        raise ValueError("a node lacks its id, or an edge its source or target")
+    labels, position = _labels(form, nodes), {node: k for k, node in enumerate(nodes)}
+    first, second = (np.array([position[edge[k]] for edge in edges], int) for k in (0, 1))
+    others = sorted({name for edge in edges for name in edge.fields})
+    field, weights = stated.weight_field(others), np.ones(len(edges))
+    for k, edge in enumerate(edges if field else []):
+        try:
+            weights[k] = float(value := edge.fields.get(field, 1))
+        except (TypeError, ValueError):
+            cause = "changes in time; pass --unweighted" if value is ... else "is not a number"
+            ends = f"{labels[first[k]]!r} -> {labels[second[k]]!r}"
+            raise ValueError(f"the weight of the edge {ends} {cause}") from None
+    if field:
+        form += f", weights from {field!r}"
+    elif others and stated.weight:
+        form += f", without weights (--weight takes any of {list_names(others)})"
+    undirected = np.array([edge.is_undirected for edge in edges], bool)
+    return Listing(form, labels, first, second, weights, undirected)

@@ -1,0 +1,121 @@
+"""A panel is read by what it proves. Otherwise one message names the option that settles it."""
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+from openpyxl import Workbook
+
+from swaynet.datasets import read_panel, read_parameters
+
+ANA = [2, 3, 5, 4, 6, 1]
+
+
+def column(title, times, values=ANA, mark=","):
+    rows = zip([title, *times], ["ana", *values], strict=True)
+    return "".join(f"{time}{mark}{value}\n" for time, value in rows)
+
+
+def ratings(path, scale=(1, 7), **options):
+    panel = read_panel(path, scale=scale, **options)
+    assert panel.opinions.columns[0] == "ana"
+    return panel.scale.from_model(panel.opinions["ana"]).round(9).fillna(0).tolist()
+
+
+def backwards(title, times):
+    return column(title, list(times)[::-1], ANA[::-1])
+
+
+MONTHS = pd.date_range("2023-10", periods=6, freq="MS")
+WEEKS = ["202350", "202351", "202352", "202401", "202402", "202403"]
+PROVEN = [
+    *(backwards("Poll", MONTHS.strftime(f)) for f in ("%b-%y", "%B %Y", "%m/%Y", "%YM%m")),
+    backwards("Umfrage", pd.date_range("2024-01-20", periods=6).strftime("%d-%b-%y")),
+    backwards("Poll", [f"Wave {k}" for k in range(8, 14)]),
+    backwards("Poll", [f"Q{k % 4 + 1} {2020 + k // 4}" for k in range(6)]),
+    backwards("Runde", range(1, 7)),
+    column("time", WEEKS),
+    column("term", ["2020.1", "2020.2", "2021.1", "2021.2", "2022.1", "2022.2"]),
+    column("period", ["20203", "20204", "20211", "20212", "20213", "20214"]),
+    column("No,date", [f"{k},{day:%F}" for k, day in enumerate(MONTHS, 1)]),
+    column("t", range(6)) + "Note: weighted, by age, and by sex\n",
+    column("t", range(6)) + "\n* provisional\nn = 1004,\n",
+    "Who," + ",".join(f"T{k}" for k in range(6)) + "\nana,2,3,5,4,6,1\nbo,1,1,1,1,1,1\n",
+    "Who," + ",".join(MONTHS.strftime("%b-%y")) + "\nana,2,3,5,4,6,1\nbo,1,1,1,1,1,1\n",
+    "agent,wave,score\n" + "".join(f"{'ana' * (k == 0)},{k},{x}\n" for k, x in enumerate(ANA)),
+]
+
+
+@pytest.mark.parametrize("text", PROVEN, ids=lambda text: text[:30])
+def test_what_a_file_proves_needs_no_option(text, file):
+    assert ratings(file(text)) == ANA
+
+
+WORDS = ["never", "seldom", "at times", "often", "mostly", "nearly always", "always"]
+DOUBTFUL = [
+    (column("Poll", "uvwxyz"), "--exclude", {"exclude": ["Poll"]}),
+    ("Who,1,2,3,4,5,6\nana,2,3,5,4,6,1\nbo,1,1,1,1,1,1\n", "--agent", {"agent": "Who"}),
+    (
+        column("date", [f"24/01/{k}" for k in range(13, 19)]),
+        "--date-f",
+        {"date_format": "%y/%m/%d"},
+    ),
+    (column("t", range(6), [WORDS[k - 1].title() for k in ANA]), "--levels", {"levels": WORDS}),
+    (column("t", range(7), [*ANA, "Refused"]), "'Refused'", {"missing": ["refused"]}),
+]
+
+
+@pytest.mark.parametrize(("text", "advice", "options"), DOUBTFUL, ids=lambda x: str(x)[:25])
+def test_a_doubt_names_the_option_that_settles_it(text, advice, options, file):
+    with pytest.raises(ValueError, match=advice):
+        ratings(file(text))
+    assert ratings(file(text), **options) == ANA
+
+
+@pytest.mark.parametrize("digits", [0, 2])
+def test_codes_just_off_the_scale_are_no_noise(digits, file):
+    values = [*np.random.default_rng(0).uniform(1, 7, 40).round(digits), 4.5, 8, 8, 4]
+    path = file(column("t", range(44), values))
+    with pytest.raises(ValueError, match="8 is off the scale.*--missing"):
+        ratings(path)
+    assert ratings(path, missing=[8])[-3:] == [0, 0, 4]
+
+
+@pytest.mark.parametrize("mark", ["..", "-", ":"])
+def test_marks_for_no_answer(mark, file):
+    assert ratings(file(column("t", range(3), [2, mark, 3]))) == [2, 0, 3]
+
+
+@pytest.mark.parametrize("waves", [(1, 2, 3, 1, 2, 3), (0, 1, 2, 0, 1, 2)])
+def test_the_waves_of_each_year_follow_each_other(waves, file):
+    times = [f"{2020 + k // 3},{wave}" for k, wave in enumerate(waves)]
+    assert ratings(file(column("year,round", times)), time="year,round") == ANA
+
+
+def test_days_are_those_of_the_file_s_own_zone(file):
+    times = pd.date_range("2024-03-29 00:30", periods=6, freq="12h", tz="Europe/Athens")
+    assert ratings(file(column("time", times)), step="day", mean=True) == [2.5, 4.5, 3.5]
+
+
+@pytest.mark.parametrize("scale", [(0, 100), (0, 1)])
+def test_percentages_go_onto_either_scale(scale, file, tmp_path):
+    book = Workbook()
+    for row in (["t", "ana"], [1, 0.07], [2, 0.575]):
+        book.active.append(row)
+        book.active.cell(book.active.max_row, 2).number_format = "0.0%"
+    book.save(tmp_path / "a.xlsx")
+    for path in (tmp_path / "a.xlsx", file("t;ana\n1;7 %\n2;57,5 %\n")):
+        assert ratings(path, scale) == pytest.approx([0.07 * scale[1], 0.575 * scale[1]])
+
+
+@pytest.mark.parametrize("write", [pyreadstat.write_dta, pyreadstat.write_sav])
+def test_stata_and_spss(write, tmp_path):
+    path = tmp_path / f"a.{write.__name__[-3:]}"
+    write(pd.DataFrame({"date": MONTHS.date, "name": "ana", "score": [2, None, *ANA[2:]]}), path)
+    assert ratings(path) == [2, 0, *ANA[2:]]
+
+
+@pytest.mark.parametrize("agents", [["ana", "bo"], ["1", "2"]])
+def test_a_table_of_nodes_matches_whichever_the_edges_use(agents, file):
+    path = file("Id,Name,Zealot\n2,bo,TRUE\n1,ana,false\n")
+    assert read_parameters(path, agents, ["zealot"]).zealot[agents].tolist() == [0, 1]

@@ -1,0 +1,171 @@
+"""A graph file is read by what it proves. Otherwise one message names the option to give."""
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from openpyxl import Workbook
+
+from swaynet.cli import main
+from swaynet.networks import read_network
+
+
+def edges_of(network):
+    edges = network.to_networkx().edges(data="weight")
+    return " ".join(sorted(f"{u}>{v}" + f":{w:g}" * (w != 1) for u, v, w in edges))
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(content, name="graph.txt"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return write
+
+
+def graphml(body, keys=""):
+    return f'<graphml>{keys}<graph edgedefault="directed">{body}</graph></graphml>'
+
+
+def gexf(edge, declared=""):
+    return (
+        f'<gexf xmlns="http://gexf.net/1.1"><graph defaultedgetype="directed">{declared}<nodes>'
+        f'<node id="0" label="a" start="x"/><node id="1" label="b"/></nodes><edges>{edge}</edges>'
+        "</graph></gexf>"
+    )
+
+
+PROVEN = {
+    "from,to,Timestamp (ms)\na,b,1600000000000\n": "a>b",
+    "source,target,wave,n\na,b,1,4\n": "a>b:4",
+    "source;target;Anteil\na;b;12,5 %\n": "a>b:0.125",
+    "source;target;weight\na;b;1,250\nb;c;12\n": "a>b:1.25 b>c:12",
+    "source,target,weight\na,b,1.250\nb,c,12\n": "a>b:1.25 b>c:12",
+    "user_id,follower_id\n1,2\n": "1>2",
+    "Account,Following,since\na,b,May\n": "b>a",
+    "source,target\na,b\n\nSource: a poll of 2024\n": "a>b",
+    "% sym positive\n% 4 3 3\n1 2 1 5\n2 3 1 6\n1 3 1 7\n1 3 1 8\n": "1>2 1>3:2 2>1 2>3 3>1:2 3>2",
+    "% bip unweighted\n1 1\n": "left 1>right 1 right 1>left 1",
+    "1 2\n#3 4\n#note this\n2 4\n": "1>2 2>4",
+    "x,a,b,Row sum\na,0,2,2\nb,0,0,0\n": "b>a:2",
+    ",a,b\na,0,2\nb,0,0\nTOTAL,0,2\n": "b>a:2",
+    ";a;b\na;0;2.0\nb;0;0\n": "a>b:2",
+    ";a;b\na;0.0;2.0\nb;0.0;0.0\n": "b>a:2",
+    "*Vertices 2\n1 a\n2 b\n*Arcs\n1 2\n*Partition p\n*Vertices 2\n7\n9\n*Vector v\n": "a>b",
+    'graph [ directed 1 node [ id 0 name "é" self 1 pos [ x +INF ] ] node [ id 1 name "b" ]\n'
+    'edge [ source 0 target 1 key 2 note "two\nlines" shape oval ] ]': "é>b",
+    graphml(
+        '<edge source="a" target="b"><data key="n">many</data></edge>',
+        '<key id="n" for="edge" attr.name="n" attr.type="int"/>'
+        '<key id="w" attr.name="Weight" attr.type="vector_float"><default>3</default></key>',
+    ): "a>b:3",
+    graphml(
+        '<node id="g"><graph edgedefault="undirected"><edge source="a" target="b"/></graph></node>'
+        '<edge source="b" target="c"/>'
+    ): "a>b b>a b>c",
+    gexf('<edge source="0" target="1" type="mutual" weight="2"/>'): "a>b:2 b>a:2",
+    gexf(
+        '<edge source="0" target="1"><attvalues><attvalue for="7" value="4"/></attvalues></edge>',
+        '<attributes class="edge"><attribute id="7" title="weight" type="anyURI"/></attributes>',
+    ): "a>b:4",
+}
+
+
+@pytest.mark.parametrize("text", PROVEN, ids=lambda text: text[:40])
+def test_what_a_file_proves_needs_no_option(text, file):
+    assert edges_of(read_network(file(text))) == PROVEN[text]
+
+
+UNWEIGHTED = "--unweighted", {"weight": False}
+DOUBTFUL = [
+    ("from,to,Jahr\na,b,1999\nb,c,2004\n", *UNWEIGHTED, "a>b b>c"),
+    ("from,to,Zeit\na,b,20240131\n", *UNWEIGHTED, "a>b"),
+    ("from,to,distance\na,b,30\n", *UNWEIGHTED, "a>b"),
+    ("a b 20\nb c 40\na b 60\nc a 80\na c 95\n", *UNWEIGHTED, "a>b:2 a>c b>c c>a"),
+    ("20 1 2\n40 2 3\n60 3 1\n", "--speaker", {"speaker": 2, "listener": 3}, "1>2 2>3 3>1"),
+    ("t,i,j\n20,1,2\n40,2,1\n", "--speaker", {"speaker": "i", "listener": "j"}, "1>2 2>1"),
+    (
+        "user,best,next\nana,bo,cy\nbo,ana,\ncy,bo,ana\n",
+        "--listener",
+        {"speaker": ["best", "next"], "listener": "user"},
+        "ana>bo ana>cy bo>ana bo>cy cy>ana",
+    ),
+    ("ego,alter1,alter2\n1,2,7\n", "--speaker", {"speaker": [2, 3], "listener": 1}, "2>1 7>1"),
+    ("name,age\na,3\nb,4\nc,3\n", "table of nodes", {"speaker": 2, "listener": 1}, "3>a 3>c 4>b"),
+    ("wer,wen\nana,bo\nbo,cy\n", "--header", {"header": True}, "ana>bo bo>cy"),
+    ("#tag ana\nana bo\n", "--no-comments", {"comments": False}, "#tag>ana ana>bo"),
+    ("# a\nb 2\n# b\nc 1\n", "LGL", {"comments": True}, "b>2 c>1"),
+    ("a\tb\t2.500\nb\tc\t800\n", "--decimal", {"decimal": ","}, "a>b:2500 b>c:800"),
+    ('a,b,"2,500"\nb,c,800\n', "--decimal", {"decimal": "."}, "a>b:2500 b>c:800"),
+    ("0 1 1\n1 0 99\n1 0 0\n", "--missing", {"missing": [99]}, "1>2 1>3 2>1 3>1"),
+    ('*Vertices 2\n*Arcs :1 "likes"\n1 2\n*Arcs :2 "asks"\n2 1\n', "--part", {"part": 2}, "2>1"),
+    (
+        '<graphml><graph id="x"/><graph id="y"><edge source="a" target="b"/></graph></graphml>',
+        "'x', 'y'.*--part",
+        {"part": "y"},
+        "a>b b>a",
+    ),
+    (
+        gexf(
+            '<edge source="0" target="1"><attvalues><attvalue for="weight" value="1" end="2"/>'
+            '<attvalue for="weight" value="3" start="2"/></attvalues></edge>'
+        ),
+        *UNWEIGHTED,
+        "a>b",
+    ),
+]
+
+
+@pytest.mark.parametrize(
+    ("text", "advice", "options", "edges"), DOUBTFUL, ids=lambda x: str(x)[:25]
+)
+def test_a_doubt_names_the_option_that_settles_it(text, advice, options, edges, file):
+    with pytest.raises(ValueError, match=f"graph.txt.*{advice}"):
+        read_network(file(text))
+    assert edges_of(read_network(file(text), **options)) == edges
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "DL n=3\nformat = edgelist1\ndata:\n1 2\n2 3\n",
+        "nodedef>name VARCHAR\na\nb\nedgedef>node1 VARCHAR,node2 VARCHAR\na,b\n",
+        "*Node data\nID\na\n*Tie data\nfrom to\na b\n",
+        "c a comment\np edge 3 2\ne 1 2\ne 2 3\n",
+        "1 ana\n2 bo\n#\n1 2\n",
+        "digraph G\n{\na -> b\n}\n",
+    ],
+)
+def test_other_formats_do_not_pass_for_edge_lists(text, file):
+    with pytest.raises(ValueError, match="cannot be read; save the graph as GraphML"):
+        read_network(file(text))
+
+
+def test_encodings_are_obeyed_or_stated(file):
+    xml = '<?xml version="1.0" encoding="{}"?>' + graphml('<edge source="Иван" target="b"/>')
+    for encoding in ("koi8-r", "utf-16", "utf-8"):
+        assert read_network(file(xml.format(encoding).encode(encoding))).labels[0] == "Иван"
+    origin = read_network(file("Zoë bo\n".encode("cp1252"))).origin
+    assert "bo listens to Zoë. The file is not in UTF-8, and was read as cp1252" in origin
+
+
+def test_long_ids_stay_apart_beside_a_null(tmp_path):
+    ids = [2**62, 2**62 + 1]
+    table = pd.DataFrame({"source": ids, "target": pd.array([ids[1], None], "Int64")})
+    table.to_parquet(tmp_path / "a.parquet")
+    assert read_network(tmp_path / "a.parquet").labels == list(map(str, ids))
+
+
+def test_a_formula_without_its_value_is_named(tmp_path):
+    book = Workbook()
+    for row in (["from", "to", "weight"], ["a", "b", 1], ["b", "c", "=1+1"]):
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(ValueError, match="formula in cell C3"):
+        read_network(tmp_path / "a.xlsx")
+
+
+def test_the_command_takes_the_options(file):
+    path = file("id;x1;x2;n\n1;2;3;1.000\n2;1;3;20\n")
+    options = ["--listener", "id", "--speaker", "x1,x2", "--weight", "n", "--decimal", ","]
+    assert "3 agents, 4 edges" in CliRunner().invoke(main, ["analyze", str(path), *options]).stdout
