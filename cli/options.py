@@ -5,9 +5,8 @@ import functools
 import itertools
 import re
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -165,12 +164,20 @@ def _taken(path: Path) -> str:
 
 @contextmanager
 def _draft_folder(out: Path, overwrite: bool) -> Iterator[Path]:
-    from swaynet.files import count
+    from swaynet.files import count, locked
 
     is_new = not out.exists()
-    out.mkdir(parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(prefix=".partial-", dir=out))
+    draft, stack = out / ".partial-results", ExitStack()
     try:
+        stack.enter_context(locked(draft))
+    except BlockingIOError:
+        raise BlockingIOError(
+            f"another command is writing to {out}; choose another --out"
+        ) from None
+    try:
+        for stale in out.glob(".partial-*/"):  # A command that was killed left it.
+            shutil.rmtree(stale, ignore_errors=True)
+        draft.mkdir()
         yield draft
         files = sorted(file.relative_to(draft) for file in draft.rglob("*") if file.is_file())
         taken = next((out / file for file in files if (out / file).exists()), None)
@@ -185,5 +192,6 @@ def _draft_folder(out: Path, overwrite: bool) -> Iterator[Path]:
         click.echo(f"Wrote {count(len(files), 'file')} to {out}{report}", err=True)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+        stack.close()
         if is_new and not any(out.iterdir()):
             out.rmdir()

@@ -58,7 +58,7 @@ def sweep(
     CSV, unless there is --out. If the sweep is stopped, the same command resumes it.
     """
     from swaynet import experiments
-    from swaynet.experiments.fingerprints import fingerprint
+    from swaynet.files.fingerprints import shallow_fingerprint
 
     if workers and scheduler:
         raise ValueError("give --workers or --scheduler, not both")
@@ -67,7 +67,7 @@ def sweep(
         script = vars(trial.script)
         grid = _grid(script.get("GRID"), vary)
         file = checkpoint or Path(
-            f"{trial.path.stem}-{fingerprint([target, grid, seed])[:8]}.sweep"
+            f"{trial.path.stem}-{shallow_fingerprint([target, grid, seed])[:8]}.sweep"
         )
         with _executor(workers, scheduler) as executor, _explained(file):
             results = experiments.sweep(
@@ -83,7 +83,7 @@ def sweep(
     if out and "report" in script:
         _report(script["report"], results, out)
     if checkpoint is None:
-        file.unlink()
+        file.unlink(missing_ok=True)
 
 
 def _find_trial(target: str) -> Any:
@@ -146,14 +146,29 @@ def _executor(workers: int | None, scheduler: str | None) -> Iterator[Executor |
             yield client.get_executor()
     elif workers and workers > 1:
         context = multiprocessing.get_context("spawn")
-        with ProcessPoolExecutor(workers, context, initializer=_start_worker) as pool:
+        pool = ProcessPoolExecutor(workers, context, initializer=_start_worker)
+        others = set(multiprocessing.active_children())
+        try:
+            # Workers inherit this deafness, so that Ctrl-C reaches none, even as it starts.
+            usual = signal.signal(signal.SIGINT, signal.SIG_IGN)
+            try:
+                for _ in range(workers):
+                    pool.submit(int)
+            finally:
+                signal.signal(signal.SIGINT, usual)
             yield pool
+        except BaseException:
+            pool.shutdown(wait=False, cancel_futures=True)
+            for process in set(multiprocessing.active_children()) - others:
+                process.kill()
+            raise
+        pool.shutdown()
     else:
         yield None
 
 
 def _start_worker() -> None:
-    """Make this process end with Ctrl-C or with the command, even one that was killed."""
+    """Make this process end with the command, even one that was killed."""
 
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():
@@ -161,7 +176,7 @@ def _start_worker() -> None:
             os._exit(1)
 
     sys.stdout = sys.stderr
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow_parent, daemon=True).start()
 
 
@@ -177,10 +192,11 @@ def _explained(checkpoint: Path) -> Iterator[None]:
         if n_kept := len(getattr(error, "results", ())):
             message = f"{n_kept} finished trials are in {checkpoint}; run this again to resume."
             click.echo(message, err=True)
-        elif is_new:
+        elif is_new and not isinstance(error, BlockingIOError):
             checkpoint.unlink(missing_ok=True)
-        if isinstance(error, SweepError):
-            raise ValueError(str(error)) from None
+        if isinstance(error, SweepError | ValueError):
+            message = str(error).replace("allow_changed_trial=True", "--allow-changed-trial")
+            raise ValueError(message) from None
         raise
 
 

@@ -1,21 +1,24 @@
 """A file of finished trials, from which a sweep resumes.
 
-Each line is JSON. The first gives the grid's fingerprint and the seed. The others are either a
-fingerprint of the trial, or a point, a replicate and its result.
+The first line is JSON with the grid's fingerprint and the seed. Each other line is JSON, a tab and
+its checksum, which version 1 lacks. It holds a point, a replicate and its result; a fingerprint
+that the trial had; or null, which voids the fingerprints before it.
 """
 
 import json
 import os
+import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from swaynet.experiments.fingerprints import fingerprint
 from swaynet.experiments.sweep_workers import Plan
 from swaynet.files import atomic_path
+from swaynet.files.fingerprints import fingerprint, shallow_fingerprint
 from swaynet.files.labels import from_json, to_json
 
-KIND, VERSION = "swaynet sweep", 1
+KIND, VERSION = "swaynet sweep", 2
 
 
 class Checkpoint:
@@ -29,32 +32,41 @@ class Checkpoint:
                 line = file.readline(10_000)
             if not line.startswith(json.dumps({"kind": KIND})[:-1].encode()):
                 raise ValueError(f"{path} is not the checkpoint of a sweep; choose another name")
-            self.header = json.loads(line)
+            try:
+                self.header = json.loads(line)
+            except ValueError:
+                raise ValueError(f"{path} is damaged; delete it to start again") from None
             if self.header["version"] > VERSION:
                 raise ValueError(f"{path} was written by a later release of swaynet")
 
     def open(self, plan: Plan, allow_changed_trial: bool) -> dict[int, dict[str, Any]]:
         """Begin the file, or check that it is of this sweep. Return the finished trials."""
-        self._trial = plan.trial
-        identity = {"grid": fingerprint(plan.grid.axes), "seed": plan.seed}
+        self._subject = plan.trial, plan.grid.axes, plan.seed
+        identity = {"grid": shallow_fingerprint(plan.grid.axes), "seed": plan.seed}
         if not self.header:
             self.header = {"kind": KIND, "version": VERSION} | identity
             with atomic_path(self.path, overwrite=self.path.exists()) as draft:
                 draft.write_text(json.dumps(self.header) + "\n")
-        finished, trials = {}, set()
+        finished, trials = {}, set[str]()
         for entry in self._entries():
-            if isinstance(entry, str):
+            if entry is None:
+                trials.clear()
+            elif isinstance(entry, str):
                 trials.add(entry)
             elif entry[1] < plan.replicates:
                 finished[entry[0] * plan.replicates + entry[1]] = entry[2]
         for part, value in identity.items():
             if self.header[part] != value:
                 raise self._refusal(part)
-        if finished and not allow_changed_trial and fingerprint(plan.trial) not in trials:
-            raise self._refusal("trial", ", or allow a changed trial if its results still hold")
+        self._fingerprint = fingerprint(self._subject)
+        is_same = self._fingerprint in trials
+        is_first_format = self.header["version"] == 1 and shallow_fingerprint(plan.trial) in trials
+        if finished and not (allow_changed_trial or is_same or is_first_format):
+            raise self._refusal("trial", ", or pass allow_changed_trial=True if its results hold")
         self._file = self.path.open("ab", buffering=0)
         self._file.write(b"\n")  # Ends a line that a killed process may have left unfinished.
-        self._write(fingerprint(plan.trial))
+        for entry in [] if is_same else [None, self._fingerprint]:
+            self._write(entry)
         return finished
 
     def add(self, point: int, replicate: int, result: dict[str, Any]) -> dict[str, Any]:
@@ -64,11 +76,13 @@ class Checkpoint:
     def close(self) -> None:
         """Close the file. What the trial changed around itself does not make it another trial."""
         with self._file:
-            self._write(fingerprint(self._trial))
+            now = fingerprint(self._subject)
+            if now.partition("-")[2] == self._fingerprint.partition("-")[2]:  # No file was edited.
+                self._write(now)
 
     def _write(self, entry: Any) -> str:
         line = to_json(entry)
-        self._file.write(f"{line}\n".encode())
+        self._file.write(b"%b\t%08x\n" % (data := line.encode(), zlib.crc32(data)))
         return line
 
     def _refusal(self, part: str, advice: str = "") -> ValueError:
@@ -81,7 +95,8 @@ class Checkpoint:
         with self.path.open("rb") as file:
             next(file)
             for line in file:
-                try:
-                    yield from_json(line.decode())
-                except ValueError:  # That trial will simply run again.
-                    continue
+                data, _, checksum = line.strip().partition(b"\t")
+                is_bare = self.header["version"] == 1 and not checksum
+                if is_bare or checksum == b"%08x" % zlib.crc32(data):
+                    with suppress(ValueError):  # A trial whose line is damaged simply runs again.
+                        yield from_json(data.decode())

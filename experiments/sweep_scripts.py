@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.experiments.fingerprints import fingerprint
+from swaynet.files import fingerprint
 from swaynet.models import NetworkModel, SocialLearningModel
 
 

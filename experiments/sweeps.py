@@ -6,7 +6,7 @@ import secrets
 import sys
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from numbers import Integral
 from typing import Any
 
@@ -17,6 +17,7 @@ from tqdm import tqdm
 from swaynet.experiments.sweep_checkpoint import Checkpoint
 from swaynet.experiments.sweep_grid import Grid, GridLike, plain
 from swaynet.experiments.sweep_workers import Failure, Plan, run_trials
+from swaynet.files import locked
 
 
 class SweepError(RuntimeError):
@@ -69,7 +70,8 @@ def sweep(
         Such as a process pool, or ``client.get_executor()`` for a Dask cluster.
     checkpoint : path, optional
         A file that gets each result as it arrives. The same call then runs only what is missing,
-        and may ask for more replicates. Another trial, grid or seed is refused.
+        and may ask for more replicates. Another trial, grid or seed is refused, as is an edit to
+        your own source files, or a second sweep while this one runs.
     allow_changed_trial : bool
         Keep the checkpoint's results although the trial's code has changed, as after a repair.
     progress : bool
@@ -104,21 +106,22 @@ def sweep(
             "executor must be a concurrent.futures executor, such as a Dask client's "
             f"get_executor(); got {type(executor).__name__}"
         )
-    file = None if checkpoint is None else Checkpoint(checkpoint)
-    seed = _seed(file.header.get("seed") if file and rng is None else rng)
-    plan = Plan(trial, Grid(grid, int(replicates)), int(replicates), seed)
-    _check_signature(plan)
+    with nullcontext() if checkpoint is None else locked(checkpoint):
+        file = None if checkpoint is None else Checkpoint(checkpoint)
+        seed = _seed(file.header.get("seed") if file and rng is None else rng)
+        plan = Plan(trial, Grid(grid, int(replicates)), int(replicates), seed)
+        _check_signature(plan)
 
-    results = file.open(plan, allow_changed_trial) if file else {}
-    failures: dict[int, Failure] = {}
-    try:
-        _run(plan, executor, file, progress, results, failures)
-        if failures:
-            raise _sweep_error(plan, failures)
-    except BaseException as error:
-        vars(error)["results"] = _table(plan, results)
-        error.add_note(f"The {len(results)} finished trials are in this exception's .results.")
-        raise
+        results = file.open(plan, allow_changed_trial) if file else {}
+        failures: dict[int, Failure] = {}
+        try:
+            _run(plan, executor, file, progress, results, failures)
+            if failures:
+                raise _sweep_error(plan, failures)
+        except BaseException as error:
+            vars(error)["results"] = _table(plan, results)
+            error.add_note(f"The {len(results)} finished trials are in this exception's .results.")
+            raise
     return _table(plan, results).reset_index(drop=True)
 
 

@@ -1,6 +1,7 @@
 """Reading tables, laying times on a grid, and writing files atomically."""
 
-from swaynet.files.atomic import atomic_path
+from swaynet.files.atomic import atomic_path, locked
+from swaynet.files.fingerprints import fingerprint
 from swaynet.files.grid import Grid
 from swaynet.files.netcdf import append_dataset, load_dataset, save_dataset
 from swaynet.files.reading import parse_table, read_table, read_text
@@ -18,8 +19,10 @@ __all__ = [
     "atomic_path",
     "count",
     "find_grids",
+    "fingerprint",
     "list_names",
     "load_dataset",
+    "locked",
     "match_name",
     "observed_span",
     "parse_table",

@@ -1,10 +1,38 @@
-"""Writing a file so that it is either whole or absent."""
+"""Writing a file so that it is either whole or absent, and has one writer at a time."""
 
 import os
-import secrets
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+
+@contextmanager
+def locked(path: str | os.PathLike[str], wait: bool = False) -> Iterator[None]:
+    """Keep others who ask for this path out of it. The lock ends with the process, however it ends.
+
+    Raises
+    ------
+    BlockingIOError
+        If another process or thread holds the lock, unless ``wait``.
+    """
+    from filelock import FileLock, Timeout
+
+    target = Path(path).expanduser().resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(_beside(target, "lock"), timeout=-1 if wait else 0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise BlockingIOError(
+            f"{path} is in use by another run; wait for it to end, or choose another name"
+        ) from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Whoever waits for the old file notices that it is gone.
+            Path(lock.lock_file).unlink()
+        lock.release()
 
 
 @contextmanager
@@ -12,7 +40,7 @@ def atomic_path(path: str | os.PathLike[str], overwrite: bool = False) -> Iterat
     """Give a temporary path to write to, which becomes ``path`` if the block succeeds.
 
     The temporary path ends as ``path`` does, for writers that choose a format by the suffix.
-    Missing folders are made.
+    Missing folders are made. Writers of one path take turns, and clear what a killed one left.
 
     Raises
     ------
@@ -34,20 +62,30 @@ def atomic_path(path: str | os.PathLike[str], overwrite: bool = False) -> Iterat
         raise IsADirectoryError(f"{path} is a folder; give the name of a file")
     if target.exists() and not overwrite:
         raise FileExistsError(taken)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".partial-{secrets.token_hex(4)}-{target.name[-50:]}")
-    try:
-        yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        if overwrite:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            draft.replace(target)
-        elif not _claim(draft, target):
-            raise FileExistsError(taken)
-    finally:
-        draft.unlink(missing_ok=True)
+    with locked(draft := _beside(target, "partial"), wait=True):
+        try:
+            draft.unlink(missing_ok=True)
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            if overwrite:
+                if target.exists():
+                    draft.chmod(target.stat().st_mode)
+                draft.replace(target)
+            elif not _claim(draft, target):
+                raise FileExistsError(taken)
+        except OSError as error:
+            if error.errno and error.filename in (None, str(draft)):  # As when the disk is full
+                error.filename = str(path)
+            raise
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _beside(target: Path, role: str) -> Path:
+    return target.with_name(
+        f".{role}-{zlib.crc32(os.fsencode(target.name)):08x}-{target.name[-50:]}"
+    )
 
 
 def _claim(draft: Path, target: Path) -> bool:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Hashable, Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 
 from swaynet.files.atomic import atomic_path
 from swaynet.files.labels import from_json, to_json
+from swaynet.files.seals import length, seal, verify
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -20,6 +22,7 @@ _KIND, _VERSION = "swaynet_kind", "swaynet_format_version"
 _JSON_ATTRS = "swaynet_json_attributes"  # The names of the attributes that are stored as JSON.
 _JSON_DTYPE = "swaynet_json_dtype"  # Marks a variable stored as JSON, and gives its true type.
 _CHUNK_VALUES = 2**13
+_SPARE_BYTES = 2**17  # For HDF5's own tables
 
 
 def save_dataset(
@@ -73,8 +76,12 @@ def save_dataset(
         if growing in variable.dims
     }
     with atomic_path(path, overwrite) as draft:
+        # HDF5 crashes the process after a write that failed, so it writes to memory.
         unlimited = [growing] if growing else None
-        stored.to_netcdf(draft, engine="h5netcdf", encoding=chunks, unlimited_dims=unlimited)
+        draft.write_bytes(
+            stored.to_netcdf(engine="h5netcdf", encoding=chunks, unlimited_dims=unlimited)
+        )
+        seal(draft)
 
 
 def append_dataset(
@@ -83,18 +90,36 @@ def append_dataset(
     """Extend a saved dataset by blocks of rows, given for each variable that is ``growing``."""
     import h5netcdf
 
-    with h5netcdf.File(path, "a") as file:
+    with Path(path).open("rb+") as raw, ExitStack() as stack:
+        _reserve(raw, size := length(raw) + _SPARE_BYTES)
+        file = stack.enter_context(h5netcdf.File(path, "a"))
+        size += sum(
+            9 * _CHUNK_VALUES for part in file.variables.values() if growing in part.dimensions
+        )
         for rows in blocks:
+            size += sum(1.05 * np.size(rows[name]) * file[name].dtype.itemsize for name in rows)
+            _reserve(raw, size)
             start = file.dimensions[growing].size
             file.resize_dimension(growing, start + len(rows[growing]))
             for name, values in rows.items():
                 file[name][start:] = values
+    seal(Path(path))
+
+
+def _reserve(file: BinaryIO, size: float) -> None:
+    """Claim the room that HDF5 will need, as it cannot recover from a full disk."""
+    if (more := int(size) - (end := file.seek(0, os.SEEK_END))) > 0:
+        if hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(file.fileno(), end, more)
+        else:
+            file.write(bytes(more))
+            file.flush()
 
 
 def load_dataset(
     path: str | os.PathLike[str], *, kind: str, version: int = 1, lazy: bool = False
 ) -> xr.Dataset:
-    """Load what `save_dataset` saved.
+    """Load what `save_dataset` saved, if its checksum holds.
 
     Parameters
     ----------
@@ -112,10 +137,11 @@ def load_dataset(
     file = Path(path).expanduser()
     file.open("rb").close()  # A missing or forbidden file gets the system's own message.
     try:
+        verify(file)
         stored = xr.open_dataset(
             file, engine="h5netcdf", decode_times=False, decode_timedelta=False, phony_dims="sort"
         )
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, LookupError, RuntimeError) as error:
         raise ValueError(f"{path} is not a netCDF file, or is damaged: {error}") from None
     try:
         found, saved = stored.attrs.pop(_KIND, None), stored.attrs.pop(_VERSION, 0)

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from swaynet.engine.threads import count_threads
 from swaynet.experiments import SweepError, sweep, sweep_workers
-from swaynet.experiments.fingerprints import fingerprint
+from swaynet.files import fingerprint
 from swaynet.networks import weak_graph
 
 GRID = {"size": [1, 2, 3], "rule": ["a", "b"]}
@@ -186,6 +186,39 @@ def test_settings_around_a_trial_count_unless_it_changed_them_itself(tmp_path):
     settings["scale"] = [2]
     with pytest.raises(ValueError, match="the trial has changed"):
         sweep(trial, {}, 3, checkpoint=path)
+
+
+def test_an_edited_class_in_the_grid_is_another_trial(tmp_path):
+    def grid(rate):
+        return {"kind": [type("Kind", (), {"rate": rate})]}
+
+    def trial(kind, rng):
+        return {"value": kind.rate}
+
+    for _ in range(2):
+        sweep(trial, grid(1), checkpoint=tmp_path / "run.sweep")
+    with pytest.raises(ValueError, match="the trial has changed"):
+        sweep(trial, grid(2), checkpoint=tmp_path / "run.sweep")
+
+
+def test_a_damaged_result_runs_again_and_a_second_sweep_is_kept_out(tmp_path):
+    def trial(rng):
+        with pytest.raises(BlockingIOError, match="run.sweep is in use"):
+            sweep(draw, GRID, checkpoint=path)
+        return {"value": 0.125}
+
+    sweep(trial, {}, checkpoint=(path := tmp_path / "run.sweep"))
+    path.write_text(path.read_text().replace("0.125", "0.625"))
+    assert sweep(trial, {}, checkpoint=path).value.item() == 0.125
+
+
+def test_a_checkpoint_of_the_second_format_opens(tmp_path):
+    grid = "d5d13335ad84649d1cf3a6a669ff3684fb3dcb7d650c2470c262f60d2241df84"
+    header = {"kind": "swaynet sweep", "version": 2, "grid": grid, "seed": 5}
+    entry = '[0, 0, {"dict": [["value", 7]]}]\t9dd26e1d'
+    (path := tmp_path / "old.sweep").write_text(f"{json.dumps(header)}\n{entry}\n")
+    table = sweep(draw, {"size": [1], "rule": "a"}, checkpoint=path, allow_changed_trial=True)
+    assert table["value"].tolist() == [7]
 
 
 def test_a_checkpoint_of_the_first_format_opens(tmp_path):

@@ -1,4 +1,4 @@
-"""Telling whether a trial or a parameter is the same as in an earlier process.
+"""Telling whether code and its settings are the same as in an earlier process.
 
 Pickles cannot tell: they name a function without its code, and vary with caches and addresses.
 """
@@ -8,21 +8,37 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from swaynet.files.own_code import digest_sources, is_own
+
 
 def fingerprint(value: Any) -> str:
-    """Return a digest of a value, or of a function's code.
+    """Return a digest of a value and of all the user's code that it leads to, in two halves.
+
+    The first covers the value, its functions and classes, and the variables that they name. The
+    second, after a hyphen, covers the source files that hold them and those that these import.
 
     Examples
     --------
     >>> fingerprint(lambda x: x + 1) == fingerprint(lambda x: x + 1) != fingerprint(lambda x: x + 2)
     True
     """
+    modules: set[str] = set()
+    return f"{_digest(value, modules)}-{digest_sources(modules)}"
+
+
+def shallow_fingerprint(value: Any) -> str:
+    """Return a digest in which code from other files counts by name, as version 1 files hold it."""
+    return _digest(value, None)
+
+
+def _digest(value: Any, modules: set[str] | None) -> str:
+    """Follow a value. With ``modules``, go into all the user's code, and add its modules there."""
     digest = hashlib.sha256()
     waiting = [value]
     seen: dict[int, tuple[int, Any]] = {}  # Holding each value keeps its id from being reused.
@@ -37,7 +53,7 @@ def fingerprint(value: Any) -> str:
         else:
             if not isinstance(value, tuple):  # Python shares equal tuples as it sees fit.
                 seen[id(value)] = len(seen), value
-            parts = list(_parts(value))
+            parts = [*_parts(value), *([] if modules is None else _own_parts(value, modules))]
             digest.update(f"{type(value).__name__}({len(parts)})".encode())
             waiting += parts
     return digest.hexdigest()
@@ -68,18 +84,59 @@ def _parts(value: Any) -> Iterable[Any]:
     return [value.__wrapped__] if hasattr(value, "__wrapped__") else _state(value)
 
 
-def _surroundings(function: FunctionType) -> dict[str, Any]:
-    """Return what a function finds outside itself. Code from other files counts by name only."""
+def _own_parts(value: Any, modules: set[str]) -> list[Any]:
+    """Return the further parts of a module, a function, a class or an object of the user's."""
+    if isinstance(value, ModuleType | FunctionType | type):
+        module = value.__name__ if isinstance(value, ModuleType) else value.__module__
+        if not is_own(module):
+            return []
+        modules.add(module)
+    match value:
+        case type():
+            members = vars(value).items()
+            return [value.__bases__, {k: v for k, v in members if _is_content(k, v)}]
+        case FunctionType():
+            used = list(_used(value).values())
+            names = dict.fromkeys(name for code in _codes(value) for name in code.co_names)
+            for part in used:  # As in settings.RATE
+                if isinstance(part, ModuleType) and is_own(part.__name__):
+                    found = [vars(part)[name] for name in names if name in vars(part)]
+                    used += [new for new in found if not any(new is old for old in used)]
+            return used
+        case property():
+            return [value.fset]
+        case cached_property():
+            return [value.func]
+        case MethodType():
+            return [value.__func__]
+    return [type(value)] * is_own(type(value).__module__)
+
+
+def _is_content(name: str, member: Any) -> bool:
+    return not name.startswith("__") or callable(member) or hasattr(member, "__func__")
+
+
+def _codes(function: FunctionType) -> list[CodeType]:
     codes = [function.__code__]
     for code in codes:
         codes.extend(part for part in code.co_consts if isinstance(part, CodeType))
-    steps = (step for code in codes for step in dis.get_instructions(code))
+    return codes
+
+
+def _used(function: FunctionType) -> dict[str, Any]:
+    """Return what a function finds outside itself."""
+    steps = (step for code in _codes(function) for step in dis.get_instructions(code))
     names = (step.argval for step in steps if step.opname == "LOAD_GLOBAL")
     used = {name: function.__globals__.get(name) for name in names}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # A variable that has no value yet.
             used[name] = cell.cell_contents
-    for name, value in used.items():
+    return used
+
+
+def _surroundings(function: FunctionType) -> dict[str, Any]:
+    """Return the same, with code from other files by name only."""
+    for name, value in (used := _used(function)).items():
         if callable(value) and hasattr(value, "__qualname__"):
             if getattr(value, "__module__", None) != function.__module__:
                 used[name] = value.__qualname__
