@@ -23,8 +23,12 @@ AGENT_NAMES = (
     *("participant", "subject", "student", "pupil", "user"),
 )
 VALUE_NAMES = ("opinion", "value", "score")
-_COUNTER = rf"(?i)\W*({'|'.join(TIME_NAMES)}|w|wk)[\W_]*\d+"  # As in 'Week 3'
-_UNITS = {"quarter": "quarter|qtr|q", "week": "week|wk", "month": "month|mon|mo|mm?"}
+_COUNTER = rf"(?i)\W*({'|'.join(TIME_NAMES)}|wk)[\W_]*\d+"  # As in 'Week 3'
+_UNITS = {
+    "quarter": "quarter|qtr|q",
+    "week": "week|wk",
+    "month": "month.*|mon|mo|mm?|monat|mois|mes|mese|maand",
+}
 
 
 def recognise_layout(
@@ -177,6 +181,7 @@ def _transposed(table: Table, is_stated: bool, column: Any, spelling: Spelling |
     if not is_stated and (
         2 * len(timed) <= len(others)
         or not (is_roster or _are_times(np.array(timed, object)))
+        or _are_times(np.array([str(column)], object))
         or column in _time_names(table, [])
         or _are_times(table.labels(table.column(column)))
     ):
@@ -210,6 +215,8 @@ def _wide(table: Table, time: Any, times: pd.Index | None, taken: list[Hashable]
     if not names:
         raise table.error("there is no column of opinions")
     if times is None:
+        if not taken and all(re.fullmatch(_COUNTER.replace("|t|", "|"), str(n)) for n in names):
+            raise table.error("each column seems to be a time; add one that names the --agent")
         for name in (name for name in table.columns[:20] if name not in taken):
             if not table.holds_numbers(name) and len(first) > 1 and table.labels(name).is_unique:
                 raise table.error(

@@ -13,6 +13,7 @@ from swaynet.files.table import MISSING
 Fault = Callable[[int, str], ValueError]  # Makes the error for the text at a position.
 
 _ABSENT = "the time is missing; fill it in, or delete the row"
+_SEASON = r"^(\d{4})[/\N{EN DASH}-](?:\d\d)?(\d\d)$"  # As in 2019/20
 _CLOCK = r"(?:[T ]+\d{1,2}:\d\d.*)?$"
 _OFFSET = r"(?<=:\d\d)(\.\d+)? ?(?:Z|UTC|[+-]\d\d:?(?:\d\d)?)$"
 _COMPACT = r"((?:1[89]|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?"
@@ -83,11 +84,11 @@ def _year_codes(texts: pd.Index, name: str) -> tuple[pd.Series, pd.Series, str] 
 
 def within_years(years: pd.Series, parts: pd.Series, unit: str, fault: Fault) -> pd.Index:
     """Return the times of numbered quarters, months or weeks, or of other parts of years."""
-    form = {"quarter": "{}Q{}", "month": "{}-{:02}", "week": "{}-W{:02}"}.get(unit)
-    if form:
-        return parse_times(pd.Index(list(map(form.format, years, parts))), fault)
-    if parts.groupby(years.to_numpy()).min().is_unique and years.nunique() > 2:
+    if not unit and parts.groupby(years.to_numpy()).min().is_unique and years.nunique() > 2:
         return pd.Index(parts)  # They count on through the years.
+    unit = unit or "month" * int(parts.min() > 1 or parts.max() == 12)
+    if form := {"quarter": "{}Q{}", "month": "{}-{:02}", "week": "{}-W{:02}"}.get(unit):
+        return parse_times(pd.Index(list(map(form.format, years, parts))), fault)
     return pd.Index(years + (parts - parts.min()) / (np.ptp(parts) + 1))
 
 
@@ -106,6 +107,10 @@ def parse_times(texts: pd.Index, fault: Fault, spelling: Spelling | None = None)
         if is_counter and not texts.str.fullmatch(_COMPACT).all():
             is_hyphen = texts.str.contains(r"[^\s(=:]-\d").all()  # wave-1, but not day -1.
             return pd.Index(counted[1].to_numpy().astype(np.int64) * (-1 if is_hyphen else 1))
+    if date_format is None and re.fullmatch(_SEASON, texts[0]) and len(texts) > 2:
+        ends = texts.str.extract(_SEASON).astype(float)
+        if ((ends[0] + 1) % 100 == ends[1]).all():
+            return pd.Index(ends[0].to_numpy(np.int64))
     readings = [_dates(texts, date_format, is_local)] if date_format else _readings(texts, is_local)
     whole = [dates for dates in readings if not dates.hasnans]
     if not whole:

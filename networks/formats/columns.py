@@ -32,7 +32,8 @@ def find_ends(
 
     if stated.speaker:
         return resolved(stated.speaker), resolved(stated.listener), False
-    if named := named_ends(titles):
+    is_counted = titles and list(map(table.holds_numbers, columns[:2])) == [False, True]
+    if (named := named_ends(titles)) and not (is_counted and titles[1].lower() == "followers"):
         return [columns[named[0]]], [columns[named[1]]], named[2]
     columns = columns[int(len(titles) > 2 and not titles[0]) :]  # Row numbers have no title.
     if len(columns) < 2 or match_name(WEIGHT_NAMES[0], columns[:2]):
@@ -41,10 +42,12 @@ def find_ends(
         )
     first, second, *third = (set(table.cells[name][:_SAMPLE]) - {""} for name in columns[:3])
     n_rows = min(len(table.cells), _SAMPLE)
+    apart = max(_overlap(first, other) for other in (second, *third))
     if (
         third
         and not is_declared
-        and _overlap(second, third[0]) > max(0.3, 2 * _overlap(first, second))
+        and len(second) > 1
+        and _overlap(second, *third) > max(0.3, 2 * apart)
     ):
         raise table.error(
             f"the columns {list_names(columns[1:3])} share their labels; {_NAME_ENDS}"
@@ -85,7 +88,7 @@ def find_weights(
         return weights or next(iter(others), None)
     if isinstance(ends[0], str):
         others = [name for name in others if not re.fullmatch(_NOT_WEIGHTS, str(name))]
-        if not (others := [name for name in others if head.holds_numbers(name)]):
+        if not (others := [name for name in others if _holds_amounts(head, name)]):
             return None
     advice = "choose the weights with --weight, or pass --unweighted"
     if len(others) > 1 and isinstance(ends[0], str):
@@ -100,6 +103,12 @@ def find_weights(
     return others[0]
 
 
+def _holds_amounts(head: Table, column: Hashable) -> bool:
+    """Return whether a column holds numbers, even with units."""
+    has_units = head.cells[column].str.fullmatch(r"\W?\d[\d., ]*(\W|\s[a-z]+)?").mean() > 0.5
+    return has_units or head.holds_numbers(column)
+
+
 def _overlap(one: set[str], other: set[str]) -> float:
     return len(one & other) / max(len(one | other), 1)
 
@@ -109,9 +118,11 @@ def _holds_nodes(head: Table, ends: tuple[Any, Any], column: Hashable) -> bool:
     stems = [re.sub(r"[\W\d_]", "", str(name)).lower() for name in (*ends, column)]
     if stems[2] and stems[:2].count(stems[2]) == 1:
         return True
+    if head.holds_numbers(column) and named_ends(list(map(str, ends))):
+        return False
     first, second, third = (head.cells[name].astype(object) for name in (*ends, column))
     filled = third != ""
     is_listed = first.is_unique and len(first) > 3 - (not filled.all())  # A row for each node
     are_others = (third.isin({*first, *second}) & (third != first) & (third != second))[filled]
-    is_varied = third[filled].nunique() > 1 or not filled.all()
+    is_varied = min(second.nunique(), third.nunique()) > max(1, len(first) / 4) or not filled.all()
     return bool(is_listed and is_varied and filled.any() and are_others.mean() > 0.9)

@@ -1,5 +1,6 @@
 """Edge lists, read from the cells of a table."""
 
+import re
 import warnings
 from collections.abc import Hashable
 from dataclasses import replace
@@ -58,7 +59,12 @@ def read_edge_list(table: Table, stated: Stated, declared: str) -> Listing:
 
 
 def _doubt_first_row(table: Table, labels: pd.Index, first: NDArray, second: NDArray) -> None:
-    """Ask where the first row may be a header: two words that never come again, as others do."""
+    """Ask where the first row may be a header: two words that never come again, or the counts."""
+    if len(first) > 3 and labels[second[0]] == str(len(first) - 1) and len(table.columns) == 2:
+        n_nodes = len(np.unique([first[1:], second[1:]]))
+        if labels[first[0]] == str(n_nodes) and second[0] not in [*first[1:], *second[1:]]:
+            cause = "its first row may count the nodes and edges; pass --header, or --no-header"
+            raise table.error(cause)
     if len(first) < 3 or (first[0], second[0]) != (0, 1) or any(map(is_number, labels[:2])):
         return
     is_series = labels[:4].str.replace(r"\d+|^.$", "", regex=True).nunique() == 1
@@ -72,8 +78,13 @@ def _doubt_first_row(table: Table, labels: pd.Index, first: NDArray, second: NDA
 
 
 def _doubt_similar_labels(table: Table, labels: pd.Index) -> None:
-    """Warn of labels that look like one node typed twice: Bo and BO, or 1 and 1.0."""
+    """Warn of labels that look like one node typed twice, as Bo and BO. Refuse lists of nodes."""
     names = pa.array(labels, pa.large_string())
+    for label in labels[np.asarray(pc.match_substring_regex(names, "[,;|]"))][:100]:
+        if sum(part.strip() in labels for part in re.split("[,;|]", label)) > 1:
+            raise table.error(
+                f"{label[:60]!r} lists several nodes; give each edge a row of its own"
+            )
     if pc.any(pc.match_substring_regex(names, r"[A-Z.]|[^ -~]")).as_py():
         folded = pc.utf8_lower(pc.utf8_normalize(names, "NFKC"))
         folded = pd.Index(pc.replace_substring_regex(folded, r"\.0?$", "").to_pandas())

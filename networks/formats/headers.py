@@ -11,7 +11,7 @@ from swaynet.files.table import NUMBER, tidy_label
 _FILLER = r"(?:node|vertex|user|agent|id|name|label)"
 _FIRST = r"source|src|from|start|origin|sender|tail|parent|ego|u|i|a|1"
 _SECOND = r"target|tgt|dst|dest|destination|to|end|receiver|recipient|head|child|alter|v|j|b|2"
-_LISTENER = r"listener|follower|subscriber|retweeter|fan|reader|citing"
+_LISTENER = r"(listener|follower|subscriber|retweeter|fan|reader)s?|citing|\w+edby"
 _SPEAKER = (
     r"speaker|followee|followed|following|follows|leader|influencer|retweeted|listensto|cites|cited"
 )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from swaynet.files import Table, list_names, match_name
-from swaynet.files.table import SUMMARY
+from swaynet.files.table import MISSING, SUMMARY
 from swaynet.networks.formats.headers import first_rows, is_number, named_ends
 from swaynet.networks.formats.listing import Listing, numbered_labels
 
@@ -19,7 +19,7 @@ def is_matrix(table: Table) -> bool:
         n_rows, rows = n_rows - 1, rows[:-1]
     if not rows or (table.separator == " " and not rows[-1][-1]):
         return False
-    numbers = sum(is_number(cell) or not cell for cell in rows[-1])
+    numbers = sum(is_number(cell) or cell.lower() in MISSING for cell in rows[-1])
     k, titles = _label_column(titles, rows)
     # The first row of a short edge list can repeat labels by chance, but starts with a label too.
     if not titles[k] or n_rows > 3 or (n_rows == 3 and not is_number(titles[k])):

@@ -35,6 +35,7 @@ PROVEN = [
     backwards("Poll", [f"Q{k % 4 + 1} {2020 + k // 4}" for k in range(6)]),
     backwards("Runde", range(1, 7)),
     column("time", WEEKS),
+    column("season", [f"{year}/{year % 100 + 1:02}" for year in range(2006, 2012)]),
     column("term", ["2020.1", "2020.2", "2021.1", "2021.2", "2022.1", "2022.2"]),
     column("period", ["20203", "20204", "20211", "20212", "20213", "20214"]),
     column("No,date", [f"{k},{day:%F}" for k, day in enumerate(MONTHS, 1)]),
@@ -90,6 +91,11 @@ def test_marks_for_no_answer(mark, file):
 def test_the_waves_of_each_year_follow_each_other(waves, file):
     times = [f"{2020 + k // 3},{wave}" for k, wave in enumerate(waves)]
     assert ratings(file(column("year,round", times)), time="year,round") == ANA
+
+
+def test_months_under_another_name_keep_their_gaps(file):
+    path = file(column("year,part", ["2020,10", "2020,11", "2021,2"], [2, 3, 4]))
+    assert ratings(path, time="year,part") == [2, 3, 0, 0, 4]
 
 
 def test_days_are_those_of_the_file_s_own_zone(file):

@@ -41,6 +41,8 @@ PROVEN = {
     "source;target;Anteil\na;b;12,5 %\n": "a>b:0.125",
     "source;target;weight\na;b;1,250\nb;c;12\n": "a>b:1.25 b>c:12",
     "source,target,weight\na,b,1.250\nb,c,12\n": "a>b:1.25 b>c:12",
+    "Followers,Account\na,b\n": "b>a",
+    ",a,b,c\na,NA,1,0\nb,0,NA,0\nc,0,2,NA\n": "b>a b>c:2",
     "user_id,follower_id\n1,2\n": "1>2",
     "Account,Following,since\na,b,May\n": "b>a",
     "source,target\na,b\n\nSource: a poll of 2024\n": "a>b",
@@ -80,6 +82,8 @@ UNWEIGHTED = "--unweighted", {"weight": False}
 DOUBTFUL = [
     ("from,to,Jahr\na,b,1999\nb,c,2004\n", *UNWEIGHTED, "a>b b>c"),
     ("from,to,Zeit\na,b,20240131\n", *UNWEIGHTED, "a>b"),
+    ("from,to,gift\na,b,$30\n", *UNWEIGHTED, "a>b"),
+    ("3 4\n1 2\n2 3\n3 1\n1 3\n", "--header", {"header": True}, "1>2 1>3 2>3 3>1"),
     ("from,to,distance\na,b,30\n", *UNWEIGHTED, "a>b"),
     ("a b 20\nb c 40\na b 60\nc a 80\na c 95\n", *UNWEIGHTED, "a>b:2 a>c b>c c>a"),
     ("20 1 2\n40 2 3\n60 3 1\n", "--speaker", {"speaker": 2, "listener": 3}, "1>2 2>3 3>1"),
@@ -139,6 +143,11 @@ def test_a_doubt_names_the_option_that_settles_it(text, advice, options, edges, 
 def test_other_formats_do_not_pass_for_edge_lists(text, file):
     with pytest.raises(ValueError, match="cannot be read; save the graph as GraphML"):
         read_network(file(text))
+
+
+def test_a_cell_that_lists_nodes_is_no_node(file):
+    with pytest.raises(ValueError, match="'b; c' lists several nodes"):
+        read_network(file("source,target\na,b; c\nb,c\n"))
 
 
 def test_encodings_are_obeyed_or_stated(file):
