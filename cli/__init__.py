@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-COMMANDS = ("analyze", "demo", "fit", "influence", "run", "serve", "simulate", "sweep")
+COMMANDS = ("analyze", "demo", "fit", "influence", "peers", "run", "serve", "simulate", "sweep")
 
 
 class BadInput(click.ClickException):

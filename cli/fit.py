@@ -22,6 +22,10 @@ _READING = (
     *("exclude", "where", "start", "end", "step", "mean", "missing", "date_format"),
     *("run", "sheet", "encoding"),
 )
+_PEERS = (
+    "\nThese look like a few answers of many people, which cannot show who listens to whom. "
+    "`swaynet peers` measures how much they heed their peers."
+)
 
 
 @click.command()
@@ -86,7 +90,13 @@ def fit(panel_file: Path, as_json: bool, out: Path | None, **options: Any) -> No
 
     if options["run"] and (options["forecast"] or options["horizon"]):
         raise click.UsageError("--forecast and --backtest take one run; choose it with --where")
-    panel = read_panel(panel_file, **{name: options[name] for name in _READING})
+    try:
+        panel = read_panel(panel_file, **{name: options[name] for name in _READING})
+    except ValueError as error:
+        raise ValueError(f"{error}{_PEERS * _has_few_waves(panel_file, options)}") from None
+    n_times, n_agents = panel.opinions.shape
+    if n_times < min(n_agents, 30) and n_agents >= 10:
+        click.echo(_PEERS.strip(), err=True)
     settings = _settings(panel, options)
 
     from swaynet.inference import backtest, fit_opinions
@@ -115,6 +125,19 @@ def fit(panel_file: Path, as_json: bool, out: Path | None, **options: Any) -> No
             origin=str(panel_file),
         )
     click.echo(report.to_json() if as_json else report)
+
+
+def _has_few_waves(path: Path, options: dict[str, Any]) -> bool:
+    """Return whether a file that is no panel reads as a few answers of each of many people."""
+    from swaynet.datasets.answers import read_answers
+
+    try:
+        names = ("agent", "time", "value", "sheet", "encoding")
+        answers = read_answers(path, **{name: options[name] for name in names})
+    except ValueError:
+        return False
+    n_agents = answers["agent"].nunique()
+    return n_agents >= 10 and len(answers) < min(n_agents, 50) * n_agents
 
 
 def _settings(panel: Any, options: dict[str, Any]) -> dict[str, Any]:

@@ -3,3 +3,4 @@
 from swaynet.inference.beliefs import *  # noqa: F403
 from swaynet.inference.evaluation import *  # noqa: F403
 from swaynet.inference.opinions import *  # noqa: F403
+from swaynet.inference.peers import *  # noqa: F403

@@ -12,10 +12,12 @@ from swaynet.visualization.forecasts import plot_backtest, plot_forecast
 from swaynet.visualization.matrices import plot_heatmap, plot_weight_matrix
 from swaynet.visualization.network import plot_network
 from swaynet.visualization.opinions import plot_opinion_distribution, plot_opinions
+from swaynet.visualization.peers import plot_effects, plot_peer_weights
 from swaynet.visualization.report import Report
 from swaynet.visualization.report_fit import report_fit
 from swaynet.visualization.report_influence import report_influence
 from swaynet.visualization.report_network import report_network
+from swaynet.visualization.report_peers import report_peers
 from swaynet.visualization.report_simulation import report_simulation
 from swaynet.visualization.style import palette, plain_text
 
@@ -28,6 +30,7 @@ __all__ = [
     "plot_beliefs",
     "plot_causes",
     "plot_convergence",
+    "plot_effects",
     "plot_estimates",
     "plot_forecast",
     "plot_heatmap",
@@ -35,11 +38,13 @@ __all__ = [
     "plot_network",
     "plot_opinion_distribution",
     "plot_opinions",
+    "plot_peer_weights",
     "plot_recovery",
     "plot_weight_matrix",
     "report_fit",
     "report_influence",
     "report_network",
+    "report_peers",
     "report_simulation",
     "show_or_save",
 ]

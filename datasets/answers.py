@@ -1,0 +1,307 @@
+"""The answers of a study with few waves, from a table of any of three shapes."""
+
+import os
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from swaynet.datasets.times import read_times
+from swaynet.files import Table, list_names, match_name, read_table
+
+_AGENTS = ("agent", "person", "subject", "respondent", "participant", "user", "pupil", "student")
+_USUAL = {
+    "agent": (*_AGENTS, *(f"{word}_id" for word in _AGENTS), "id", "name"),
+    "time": (
+        "time",
+        "wave",
+        "round",
+        "step",
+        "period",
+        "date",
+        "timestamp",
+        "month",
+        "year",
+        "day",
+    ),
+    "opinion": ("opinion", "answer", "response", "value", "score"),
+    "group": ("group", "group_id", "group_number"),
+    "run": ("run",),
+    "heard": ("heard",),
+    "source": ("source",),
+}
+_OPTIONS = {"opinion": "value"}
+_WORDS = {"no": 0.0, "false": 0.0, "yes": 1.0, "true": 1.0}
+_BLANK = ("", "na", "n/a", "nan")
+
+
+def read_answers(
+    path: str | os.PathLike[str],
+    *,
+    agent: str | None = None,
+    time: str | None = None,
+    value: str | None = None,
+    group: str | None = None,
+    run: str | None = None,
+    heard: str | None = None,
+    source: str | None = None,
+    covariates: Sequence[str] = (),
+    people: str | os.PathLike[str] | None = None,
+    where: Mapping[str, str | Sequence[str]] | None = None,
+    missing: Sequence[float] = (),
+    date_format: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    r"""Read answers as the long table that `fit_peer_effects` takes.
+
+    The file has a row for each answer, a column for each wave, or a column for each agent.
+
+    Parameters
+    ----------
+    path : path
+    agent, time, value, group, run, heard, source : str, optional
+        The columns, if their names are not the usual ones. With a column for each wave, give what
+        their names share: ``"response"`` for ``response_1``, ``response_2`` and so on.
+    covariates : list of str
+        More columns to keep, named in the same way.
+    people : path, optional
+        A second table, with a row for each agent, in which to look for the group and covariates.
+    where : dict, optional
+        By column, the values of the rows to keep. They may hold the wildcards ``*``, ``?``,
+        ``[5-9]``.
+    missing : list of float
+        Codes for no answer, such as 99.
+    date_format, sheet, encoding : str, optional
+        As for `read_panel`.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "poll.csv")
+    ...     _ = path.write_text("pupil,mood_1,mood_2\nana,3,4\n")
+    ...     read_answers(path)
+      agent  time  opinion
+    0   ana     1      3.0
+    1   ana     2      4.0
+    """
+    table = _selected(read_table(path, sheet=sheet, encoding=encoding), where or {})
+    extra = None if people is None else read_table(people, encoding=encoding)
+    given = {"agent": agent, "time": time, "opinion": value, "group": group, "run": run}
+    given |= {"heard": heard, "source": source}
+    given |= {name: name for name in covariates if name not in given}
+    waves = wave_columns(table, date_format)
+    found = {role: _find(table, waves, role, name, extra) for role, name in given.items()}
+
+    if found["agent"] is None and found["time"] is not None and found["opinion"] is None:
+        answers = _by_agent(table, found, date_format)
+    elif found["time"] is not None and not isinstance(found["opinion"], dict):
+        answers = _by_answer(table, found, date_format)
+    else:
+        answers = _by_wave(table, found, waves, date_format)
+    for role, name in given.items():
+        if extra is not None and role not in answers and (column := _column(extra, role, name)):
+            answers[role] = _by_person(extra, column, role, agent, answers["agent"])
+    for role in {"opinion", "heard", "source"} & set(answers):
+        answers[role] = answers[role].mask(answers[role].isin(missing))
+    return answers
+
+
+def _selected(table: Table, where: Mapping[str, str | Sequence[str]]) -> Table:
+    for name, wanted in where.items():
+        labels = table.labels(table.column(name))
+        present, kept = labels.cat.categories, []
+        for pattern in map(str, wanted if isinstance(wanted, list | tuple) else [wanted]):
+            matches = match_name(pattern, present) or [
+                t for t in present if fnmatchcase(t, pattern)
+            ]
+            if not matches:
+                raise table.error(
+                    f"no row has {pattern!r}; there are {list_names(present)}", None, name
+                )
+            kept += matches
+        table = table.where(labels.isin(kept))
+    return table
+
+
+def wave_columns(table: Table, date_format: str | None = None) -> dict[str, dict[Any, Hashable]]:
+    """Return the columns that come once for each wave: by what their names share, then by time."""
+    families: dict[str, dict[Any, Hashable]] = {}
+    names = [name for name in table.columns if isinstance(name, str)]
+    if dated := [name for name in names if re.fullmatch(r"\d+[-/.]\d+[-/.]\d+|\d{4}-\d\d", name)]:
+        header = Table(table.name, pd.DataFrame({"header": dated}, dtype="str"))
+        times = read_times(header, "header", date_format)
+        families[""] = dict(zip(times, dated, strict=True))
+    for name in names:
+        if name not in dated and (parts := re.fullmatch(r"(.*?)(\d{1,9})(\D*)", name)):
+            family = families.setdefault((parts[1] + parts[3]).strip(" _.-"), {})
+            if family.setdefault(int(parts[2]), name) != name:
+                raise table.error(
+                    f"it is of the same wave as {family[int(parts[2])]!r}", None, name
+                )
+    return families
+
+
+def _column(table: Table, role: str, name: str | None) -> Any:
+    return table.find(*(_USUAL[role] if name is None else [name]))
+
+
+def _find(table: Table, waves: Mapping, role: str, name: str | None, extra: Table | None) -> Any:
+    """Return a role's column, or its columns by wave, or None."""
+    if (column := _column(table, role, name)) is not None:
+        return column
+    if role not in ("agent", "time", "group", "run"):
+        for stem in _USUAL[role] if name is None else [name.strip(" _.-*")]:
+            if matches := match_name(stem, waves):
+                return waves[matches[0]]
+    if name is None or (extra is not None and role not in _NEEDED and extra.find(name)):
+        return None
+    return table.column(name)
+
+
+_NEEDED = ("agent", "time", "opinion")
+
+
+def _cells(table: Table, columns: Sequence[Hashable], role: str) -> Any:
+    """Return columns end to end: as labels, or as numbers if they hold numbers or yes and no."""
+    if role in ("agent", "group", "run") or any(map(table.holds_words, columns)):
+        texts = pd.concat([table.labels(column).astype(object) for column in columns])
+        if role in ("agent", "group", "run"):
+            table.refuse(columns, (texts == "").to_numpy()[:, None], f"stands for the {role}")
+            return texts.to_numpy()
+        blank, words = texts.str.lower().isin(_BLANK), texts.str.lower().map(_WORDS)
+        if (blank | words.notna()).all():
+            return words.to_numpy(float)
+        if role not in _USUAL:
+            return texts.mask(blank).to_numpy()
+    return table.numbers(columns).ravel(order="F")
+
+
+def _ask(table: Table, role: str, choices: Sequence[Any]) -> ValueError:
+    option = _OPTIONS.get(role, role)
+    return table.error(
+        f"say with {option}= which holds the {role}s: {list_names(choices, most=25)}"
+    )
+
+
+def _by_answer(table: Table, found: dict[str, Any], date_format: str | None) -> pd.DataFrame:
+    spare = [name for name in table.columns if name not in list(found.values())]
+    if found["opinion"] is None and len(spare) == 1:
+        found["opinion"] = spare[0]
+    for role in _NEEDED:
+        if found[role] is None:
+            raise _ask(table, role, spare)
+    return pd.DataFrame(
+        {
+            role: read_times(table, column, date_format)
+            if role == "time"
+            else _cells(table, [column], role)
+            for role, column in found.items()
+            if column is not None and not isinstance(column, dict)
+        }
+    )
+
+
+def _by_agent(table: Table, found: dict[str, Any], date_format: str | None) -> pd.DataFrame:
+    agents = [name for name in table.columns if name not in list(found.values())]
+    if len(agents) < 10 or any(map(table.holds_words, agents[:3])) != table.holds_words(agents[-1]):
+        raise _ask(table, "agent", agents)
+    rows = np.tile(np.arange(len(table.cells)), len(agents))
+    answers = {
+        "agent": np.repeat(np.array(list(map(str, agents)), object), len(table.cells)),
+        "time": read_times(table, found["time"], date_format)[rows],
+        "opinion": _cells(table, agents, "opinion"),
+    }
+    for role, column in found.items():
+        if role not in answers and column is not None and not isinstance(column, dict):
+            answers[role] = _cells(table, [column], role)[rows]
+    return pd.DataFrame(answers)
+
+
+def _by_wave(
+    table: Table, found: dict[str, Any], waves: Mapping[str, dict], date_format: str | None
+) -> pd.DataFrame:
+    if found["opinion"] is None:
+        spare = {stem: f for stem, f in waves.items() if len(f) > 1 and f not in found.values()}
+        if len(spare) > 1:
+            raise _ask(table, "opinion", list(spare))
+        found["opinion"] = next(iter(spare.values()), None)
+    if not isinstance(found["opinion"], dict):
+        raise table.error(
+            "there is no column of times, nor one for each wave such as 'answer_1', 'answer_2'; "
+            f"name the times with time=, among {list_names(table.columns, most=25)}"
+        )
+    times, n = sorted(found["opinion"]), len(table.cells)
+    if found["agent"] is None:
+        first = table.columns[0]
+        if first in list(found.values()) or first in found["opinion"].values():
+            raise _ask(table, "agent", table.columns)
+        found["agent"] = first
+    answers = {}
+    for role, column in (found | {"time": None}).items():
+        if role == "time":
+            answers[role] = pd.Index(times).repeat(n)
+        elif isinstance(column, dict):
+            known = [k for k, time in enumerate(times) if time in column]
+            if not known:
+                raise table.error(
+                    f"{list_names(column.values())} are of other waves than the answers"
+                )
+            cells = _cells(table, [column[times[k]] for k in known], role)
+            rows = (n * np.array(known)[:, None] + np.arange(n)).ravel()
+            answers[role] = pd.Series(cells, rows).reindex(range(n * len(times))).to_numpy()
+        elif column is not None:
+            answers[role] = np.tile(_cells(table, [column], role), len(times))
+    return pd.DataFrame(answers)
+
+
+def _by_person(
+    people: Table, column: Hashable, role: str, agent: str | None, agents: pd.Series
+) -> Any:
+    key = (agent and people.find(agent)) or people.find(*_USUAL["agent"]) or people.columns[0]
+    names = pd.Index(_cells(people, [key], "agent"))
+    people.refuse([key], names.duplicated()[:, None], "has a row already")
+    if (rows := names.get_indexer(agents)).min() < 0:
+        raise people.error(f"there is no row for {list_names(agents[rows < 0].unique())}")
+    return _cells(people, [column], role)[rows]
+
+
+_ENDS = (("speaker", "listener"), ("source", "target"), ("from", "to"), ("ego", "alter"))
+
+
+def read_dated_ties(
+    path: str | os.PathLike[str],
+    *,
+    reverse: bool = False,
+    date_format: str | None = None,
+    encoding: str | None = None,
+) -> pd.DataFrame | None:
+    """Read ties with a column of times or waves, or return None if the file has none.
+
+    The ends are ``speaker`` and ``listener``, ``source`` and ``target``, ``from`` and ``to``, or
+    ``ego`` and ``alter``. The second listens to the first, unless ``reverse``.
+    """
+    try:
+        table = read_table(path, encoding=encoding)
+    except ValueError:
+        return None  # It may be a graph of another format.
+    if (time := table.find(*_USUAL["time"])) is None:
+        return None
+    ends = next((pair for pair in _ENDS if all(map(table.find, pair))), None)
+    if ends is None:
+        raise table.error("ties with a time need the columns 'speaker' and 'listener'")
+    if reverse and ends == _ENDS[0]:
+        raise table.error("its columns say who listens, so it cannot be reversed")
+    speaker, listener = (
+        _cells(table, [table.column(end)], "agent") for end in ends[:: 1 - 2 * reverse]
+    )
+    ties = pd.DataFrame(
+        {"speaker": speaker, "listener": listener, "time": read_times(table, time, date_format)}
+    )
+    if (weight := table.find("weight")) is not None:
+        ties["weight"] = table.numbers([weight], required=True)[:, 0]
+    return ties

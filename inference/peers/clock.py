@@ -1,0 +1,97 @@
+"""From the times of the answers to the steps of the model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+_SPARSEST = 12  # At most this many steps for each answer of an average person.
+_PER_GAP = 3  # Irregular times are followed in this many steps for each usual gap.
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The steps at which each block of lanes is followed.
+
+    Attributes
+    ----------
+    step : ndarray of shape (n_rows,)
+        The step of each row of the answers.
+    times : ndarray of shape (n_steps, n_blocks)
+        When each step is; NaN after a block's last.
+    unit : float
+        The time to which weights refer.
+    regular : bool
+        Whether people answered in common waves.
+    """
+
+    step: NDArray[np.intp]
+    times: NDArray[np.float64]
+    unit: float
+    regular: bool
+
+    @property
+    def lengths(self) -> NDArray[np.float64]:
+        """The length of the move from each step, in units. Months all count as equally long."""
+        lengths = np.diff(self.times, axis=0, append=np.nan) / self.unit
+        return np.where(np.isnan(lengths) | (np.abs(lengths - 1) < 0.11), 1.0, lengths)
+
+
+def as_numbers(times: pd.Series, what: str) -> NDArray[np.float64]:
+    """Return times as numbers: dates in days, and ordered categories by their rank."""
+    if times.isna().any():
+        raise ValueError(f"{what}: row {times.index[times.isna()][0]} has no time")
+    if isinstance(times.dtype, pd.CategoricalDtype):
+        if times.cat.ordered:
+            return times.cat.codes.to_numpy(float)
+        times = times.astype(times.cat.categories.dtype)
+    if isinstance(times.dtype, pd.PeriodDtype):
+        times = times.dt.start_time
+    kind = pd.api.types.infer_dtype(times)
+    if kind in ("date", "datetime", "datetime64"):
+        times = pd.to_datetime(times, utc=True) - pd.Timestamp(0, tz="UTC")
+    if times.dtype.kind == "m":
+        return (times / pd.Timedelta(days=1)).to_numpy(float)
+    if kind not in ("integer", "floating", "mixed-integer-float", "boolean"):
+        raise TypeError(
+            f"{what}: times must be numbers, dates or ordered categories; got {times.iloc[0]!r}"
+        )
+    if not np.isfinite(numbers := times.to_numpy(float)).all():
+        raise ValueError(f"{what}: row {times.index[np.isinf(numbers)][0]} has an infinite time")
+    return numbers
+
+
+def crowding(time: NDArray, lane: NDArray, block: NDArray) -> float:
+    """Return how many cells there would be for each row, were each distinct time a step."""
+    return pd.Series(time).groupby(block).nunique().max() * (lane.max() + 1) / len(time)
+
+
+def set_clock(time: NDArray, lane: NDArray, block: NDArray, unit: float | None = None) -> Clock:
+    """Give each block a step for each of its waves, or else a grid that is finer than the gaps.
+
+    Examples
+    --------
+    >>> clock = set_clock(np.array([2010.0, 2012, 2014, 2018]), *np.zeros((2, 4), int))
+    >>> clock.unit, clock.lengths.ravel()
+    (2.0, array([1., 1., 2., 1.]))
+    """
+    rows = pd.DataFrame({"time": time, "slot": time, "block": block})
+    by_lane = rows["time"].groupby(lane)
+    spans = by_lane.max() - by_lane.min()
+    usual = (spans / (by_lane.size() - 1))[spans > 0].median()
+    shared = rows.groupby(["block", "time"]).size().mean() > 2
+    regular = crowding(time, lane, block) <= (_SPARSEST if shared else 2)
+    if not regular:
+        elapsed = time - rows.groupby("block")["time"].transform("min")
+        width = (usual if usual > 0 else elapsed.max()) / _PER_GAP
+        while crowding((elapsed // width).to_numpy(), lane, block) > _SPARSEST:
+            width *= 1.5
+        rows["slot"] = elapsed // width
+    rows["step"] = rows.groupby("block")["slot"].rank(method="dense").astype(np.intp) - 1
+    times = rows.groupby(["step", "block"])["time"].agg("first" if regular else "mean").unstack()
+    if unit is None:
+        gaps = times.diff().to_numpy().ravel()
+        gaps = gaps[gaps > 0]
+        unit = np.quantile(gaps, 0.5, method="lower") if regular and len(gaps) else usual
+    return Clock(rows["step"].to_numpy(), times.to_numpy(float), float(unit), bool(regular))

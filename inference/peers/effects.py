@@ -1,0 +1,76 @@
+"""From the model's parameters to the effects that are reported."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import expit, ndtr
+
+from swaynet.inference.peers.design import Covariate, Design
+from swaynet.inference.peers.estimation import Z
+from swaynet.inference.peers.model import Parameters, Terms, add_up, forces
+from swaynet.inference.peers.study import Study
+from swaynet.inference.peers.tracking import follow
+
+Floats = NDArray[np.float64]
+COLUMNS = ["estimate", "lower", "upper"]
+
+
+def between_groups(study: Study, design: Design) -> list[str]:
+    """Return the effects of covariates that are the same throughout each group."""
+    groups, grids = np.broadcast_to(study.group, study.shape)[study.moves], design.listeners
+    return [
+        name
+        for name, grid in {**grids, **design.speakers}.items()
+        if (pd.Series(grid[study.moves]).groupby(groups).nunique() == 1).all()
+    ]
+
+
+def reporter(
+    study: Study, design: Design, terms: Terms, values: Parameters, covariates: Sequence[Covariate]
+) -> Callable[[pd.DataFrame, str], list[float]]:
+    """Return a function that gives the row of one effect, from a table of estimates and margins."""
+    listening = (study.moves * design.hears).sum(0)
+    moving = np.average(np.isnan(study.standing), weights=listening > 0)
+    doubt = Z * np.sqrt(moving * (1 - moving) / np.count_nonzero(listening))
+    spreads = {covariate.name: covariate.spread for covariate in covariates}
+
+    def weight(table: pd.DataFrame, name: str) -> list[float]:
+        estimate, margin = table.loc[name] / spreads.get(name, 1.0)
+        if name == "anchor":
+            return list(moving * expit([estimate, estimate - margin, estimate + margin]))
+        estimate, margin = moving * estimate, np.hypot(moving * margin, doubt * estimate)
+        return [estimate, estimate - margin, estimate + margin]
+
+    if study.outcome != "adoption":
+        return weight
+    step, lane = study.cells
+    track = follow(study.readings, forces(study, terms, values), record=True)[1]
+    mean, variance = track.foreseen
+    at_risk = (step > 0) & (design.hears[step - 1, lane] > 0)
+    share = terms.pulls["peers"].weighted_target[step - 1, lane][at_risk]
+    mean, sd = (mean + track.shocks[step, 0, lane] - 1)[at_risk], np.sqrt(variance[at_risk])
+
+    def rise(pull: float) -> float:
+        """Return the mean rise in her chance from no friend to all, keeping the chance as seen."""
+        return float(
+            (ndtr((mean + pull * (1 - share)) / sd) - ndtr((mean - pull * share) / sd)).mean()
+        )
+
+    def chance(table: pd.DataFrame, name: str) -> list[float]:
+        if name == "peers":
+            return [rise(pull) for pull in weight(table, name)]
+        slope = (rise(values["peers"] + 1e-3) - rise(values["peers"])) / 1e-3
+        return [slope * pull for pull in weight(table, name)]
+
+    return chance
+
+
+def covariate_part(study: Study, design: Design, terms: Terms, values: Parameters) -> Floats:
+    """Return what covariates add to each person's weight on peers, on average."""
+    pulls = {name: terms.pulls[name] for name in [*design.listeners, *design.speakers]}
+    added, used = add_up(Terms(pulls), values).get("weight", 0.0), study.moves * design.hears
+    n = len(study.agents)
+    total, moves = (np.bincount(study.agent, grid.sum(0), n) for grid in (added * used, used))
+    return total / np.maximum(moves, 1)

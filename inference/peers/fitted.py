@@ -1,0 +1,66 @@
+"""A fitted model with the data behind it, from which answers are foretold and simulated."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from swaynet.inference.peers.company import foresee, survey, without_hints
+from swaynet.inference.peers.design import Covariate, Design
+from swaynet.inference.peers.model import Terms
+from swaynet.inference.peers.scales import Scale
+from swaynet.inference.peers.study import Study, lay_out
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """All that is needed to use a fit again."""
+
+    answers: pd.DataFrame
+    ties: pd.DataFrame | None
+    outcome: str
+    unit: float
+    covariates: tuple[Covariate, ...]
+    ends: tuple[float, float] | None
+    values: Mapping[str, float]
+    shares: tuple[float, ...]  # Of the kinds of people; none for adoption.
+
+    @cached_property
+    def study(self) -> Study:
+        """The data of the fit."""
+        return lay_out(self.answers, self.ties, self.outcome, self.unit)
+
+    @cached_property
+    def terms(self) -> Terms:
+        """The terms of the fit."""
+        return survey(self.study, self.design(self.study), self.values)
+
+    @cached_property
+    def plain_values(self) -> dict[str, float]:
+        """The values for use without the hints of likeness, which rest on later answers."""
+        blank = np.zeros(self.study.shape)
+        direct = self.design(self.study).terms(blank, blank).hints
+        hints = {name: hint for name, hint in self.terms.hints.items() if name not in direct}
+        return without_hints(Terms({}, hints), self.values)
+
+    def design(self, study: Study) -> Design:
+        """Return the design of these data or of others."""
+        return Design.of(study, self.covariates, self.ends)
+
+    def lay_out(self, answers: pd.DataFrame, ties: pd.DataFrame | None) -> Study:
+        """Lay out other answers, on the fit's scale for each run that it knows."""
+        scales: dict[Hashable, Scale] = dict(zip(self.study.runs, self.study.scales, strict=True))
+        return lay_out(answers, ties, self.outcome, self.unit, scales)
+
+    def foresee(self, study: Study) -> tuple[Terms, Floats | None]:
+        """Return terms from earlier answers alone, and the shocks if they are not to be estimated.
+
+        Among irregular times, a step's shock would be estimated from later answers.
+        """
+        shocks = None if study.clock.regular else np.zeros((study.shape[0], 2, study.shape[1]))
+        return foresee(study, self.design(study), self.plain_values, shocks), shocks

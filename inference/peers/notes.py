@@ -1,0 +1,85 @@
+"""What a reader should know about a fit, in words."""
+
+import numpy as np
+import pandas as pd
+
+from swaynet.files import count
+from swaynet.inference.peers.design import Design
+from swaynet.inference.peers.estimation import FEW_GROUPS
+from swaynet.inference.peers.hearing import Everyone, Tied
+from swaynet.inference.peers.study import Study
+
+WIDE = 0.3  # An interval of this width says little about a weight.
+
+
+def describe(study: Study, design: Design) -> list[str]:
+    """Return what the data are, and how they were taken."""
+    n_groups, n_steps = len(np.unique(study.group)), study.shape[0]
+    answered = int((~np.isnan(study.values)).sum())
+    facts = f"{count(answered, f'{study.outcome} answer')} of {count(len(study.agents), 'agent')}"
+    facts += f" in {n_groups:,} groups" * (n_groups > 1)
+    facts += f", to {len(study.runs):,} questions" * (len(study.runs) > 1)
+    unit = f"{study.clock.unit:.3g}"
+    if study.table["time"].dtype.kind in "mMO" and study.table["time"].dtype != "category":
+        unit += " days"
+    when = f"in {n_steps:,} waves" if study.clock.regular else "at irregular times"
+    lines = [f"{facts}, {when}. One step is {unit}."]
+    if design.shown is not None:
+        lines.append("Each hears what she was shown.")
+    elif isinstance(study.circle, Tied):
+        lines.append(f"Each hears along her ties{', which change' * study.circle.changes}.")
+    else:
+        lines.append(f"Each hears the rest of {'her group' if study.grouped else 'the agents'}.")
+    if study.outcome in ("continuous", "count"):
+        if wild := answered - len(study.rows):
+            lines.append(f"{count(wild, 'wild answer')} set aside.")
+        if piled := int((study.readings.lower < study.readings.upper).sum()):
+            lines.append(f"{count(piled, 'answer')} at a floor or ceiling, which may hide more.")
+    return lines
+
+
+def caveats(
+    study: Study, design: Design, effects: pd.DataFrame, comparison: pd.DataFrame, start: str
+) -> list[str]:
+    """Return what the data cannot tell, and why."""
+    lines, (_, lower, upper) = [], effects.loc["peers"]
+    waves = np.median(np.bincount(study.readings.lane))
+    if not upper - lower < WIDE:
+        reasons = []
+        if waves < 4 and study.outcome != "adoption":
+            reasons.append(
+                f"{count(int(waves), 'wave')} a person are too few to separate influence from "
+                "noise in the answers and likeness among friends"
+            )
+        if design.shown is None and isinstance(study.circle, Everyone):
+            reasons.append(
+                "everyone in a group hears much the same, so heeding the group looks like drifting "
+                "back to an anchor that it shares; ties, or what each was shown, would tell"
+            )
+        if len(study.agents) < 500:
+            reasons.append(f"there are only {count(len(study.agents), 'agent')}")
+        if study.outcome in ("binary", "adoption"):
+            reasons.append("a yes or no says little about an opinion")
+        reasons = reasons or ["what people hear differs little from what they think already"]
+        lines.append(f"The interval of the peer effect is wide: {'; '.join(reasons)}.")
+    if "free start" in comparison.index and start == "fresh":
+        estimate, low, high = comparison.loc["free start"]
+        lines.append(
+            "The estimate takes friends to be alike at the first wave through their anchors alone, "
+            "which the data do not contradict. If they had long swayed each other by then, it is "
+            f"too low. Without that assumption it is {estimate:z.2f} ({low:z.2f} to {high:z.2f})."
+        )
+    if "placebo" in comparison.index and comparison.loc["placebo", ["lower", "upper"]].prod() > 0:
+        lines.append(
+            "The placebo test fails: people seem to heed others whom they do not hear. That "
+            "happens by chance in one study of twenty; otherwise the ties are incomplete, or the "
+            "model is wrong for these data."
+        )
+    if undetermined := effects.index[np.isinf(effects["upper"])].tolist():
+        lines.append(
+            f"There are too few groups to tell the effect of {', '.join(undetermined)} from chance "
+            "differences between groups."
+        )
+    if study.grouped and (n := len(np.unique(study.group))) < FEW_GROUPS:
+        lines.append(f"The peer effect is that of these {n} groups; others may differ.")
+    return lines

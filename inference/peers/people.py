@@ -1,0 +1,128 @@
+"""How people differ: in the weight they give to peers, to their anchor, and in how noisy they are.
+
+Each person is of one of many kinds, which lie on a grid about the population's values; one more
+kind never budges. The kinds have a normal law, whose spreads are fitted by maximum likelihood.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import optimize, stats
+from scipy.special import expit, softmax
+
+from swaynet.inference.peers.model import Parameters, Terms, forces
+from swaynet.inference.peers.study import Study
+from swaynet.inference.peers.tracking import Track, follow
+
+Floats = NDArray[np.float64]
+# What each kind adds to the weight on peers, the logit of that on the anchor, and the log of noise.
+KINDS = np.array(
+    list(product(0.14 * np.arange(-4, 5), 1.2 * np.arange(-2, 3), (-1.4, -0.7, 0.0, 0.7)))
+)
+# The spreads of those three, the mean of the third, its slope on the first, and who never budges.
+_START = np.array([0.1, 0.7, 0.3, 0.0, 0.0, 0.05])
+_BOUNDS = [(0.02, 0.6), (0.2, 2.5), (0.1, 1.5), (-1.4, 0.7), (-5.0, 5.0), (1e-6, 0.999)]
+_REPEAT = 3.0  # The log density of a continuous answer that is repeated by one who never budges.
+_LAPSE = -12.0  # And of one that is not.
+_SAMPLE = 10_000  # The law is fitted to at most this many people.
+
+
+def each_kind(
+    study: Study, terms: Terms, values: Parameters, shocks: Floats | None, record: bool = False
+) -> Iterator[tuple[Floats, Track | None]]:
+    """Yield the answers' log-likelihoods and the track of each kind; the last never budges."""
+    usual, track = follow(study.readings, forces(study, terms, values), shocks=shocks)
+    for peers, anchor, noise in KINDS:
+        more = {"peers": peers, "anchor": anchor, "change spread": noise, "noise spread": noise}
+        own = {name: value + more.get(name, 0.0) for name, value in values.items()}
+        yield follow(study.readings, forces(study, terms, own), record=record, shocks=track.shocks)
+    lane, lower, upper = study.readings[1:4]
+    change = pd.Series(study.values[study.rows]).groupby(lane).diff().to_numpy()
+    repeat = np.where(change == 0, _REPEAT * (lower == upper), _LAPSE)
+    yield np.where(np.isnan(change), usual, repeat), None
+
+
+def evidence(
+    study: Study, terms: Terms, values: Parameters, lanes: NDArray | None = None
+) -> Floats:
+    """Return each person's log-likelihood under each kind, from all her lanes or those marked."""
+    lane, n = study.readings.lane, len(study.agents)
+    used = 1.0 if lanes is None else lanes[lane]
+    person, found = study.agent[lane], np.empty((len(KINDS) + 1, n), np.float32)
+    for k, (fits, _) in enumerate(each_kind(study, terms, values, None)):
+        found[k] = np.bincount(person, np.nan_to_num(fits, nan=-1e3) * used, n)
+    return (found - found.max(0)).T
+
+
+def _shares(law: Floats) -> Floats:
+    peers, anchor, noise = KINDS.T
+    spread = np.column_stack([peers, anchor, noise - law[3] - law[4] * peers]) / law[:3]
+    logs = (-(spread**2) / 2).reshape(9, 5, 4, 3)
+    shares = np.prod([softmax(logs[..., k], axis=k) for k in range(3)], axis=0).ravel()
+    return np.append(shares * (1 - law[5]), law[5])
+
+
+@dataclass(frozen=True)
+class Population:
+    """The share of each kind, and what follows from them."""
+
+    shares: Floats
+    effects: pd.DataFrame  # The spreads of the weights, and the share who never budge.
+    by_agent: pd.DataFrame  # Each person's expected weights.
+
+
+def fit_population(study: Study, terms: Terms, values: Parameters) -> Population:
+    """Fit the law of the kinds, and place each person in it."""
+    likelihood = np.exp(np.maximum(evidence(study, terms, values), -60))
+    sample = likelihood[:: -(-len(likelihood) // _SAMPLE)].astype(float)
+    weights = np.vstack([KINDS[:, :2] + [values["peers"], values["anchor"]], [0, -np.inf]])
+    weights[:, 1] = expit(weights[:, 1])
+
+    def best(start: Floats, bounds: list[tuple[float, float]]) -> optimize.OptimizeResult:
+        def cost(law: Floats) -> float:
+            return -np.log(sample @ _shares(law) + 1e-300).sum() + law[4] ** 2 / 8
+
+        return optimize.minimize(cost, start, bounds=bounds, options={"ftol": 1e-7})
+
+    def spread(law: Floats, which: int) -> float:
+        return float(np.sqrt(np.cov(weights[:, which], aweights=_shares(law), ddof=0)))
+
+    found, rows = best(_START, _BOUNDS), {}
+    for which, name in enumerate(("peers_spread", "anchor_spread")):
+        ends = []
+        for limit in _BOUNDS[which]:  # Profile the likelihood toward each end.
+
+            def excess(value: float, which: int = which) -> float:
+                bounds = [*_BOUNDS[:which], (value, value), *_BOUNDS[which + 1 :]]
+                start = np.where(np.arange(6) == which, value, found.x)
+                return np.sqrt(2 * max(best(start, bounds).fun - found.fun, 0)) - 1.96
+
+            law = found.x.copy()
+            crosses = excess(limit) > 0 > excess(law[which])
+            law[which] = optimize.brentq(excess, law[which], limit, rtol=0.02) if crosses else limit
+            ends.append(spread(law, which))
+        rows[name] = [spread(found.x, which), *sorted(ends)]
+    n, still = len(sample), found.x[5]
+    rows["stayers"] = [still, *stats.binomtest(round(still * n), n).proportion_ci(method="wilson")]
+    rows["stayers"][1] = min(rows["stayers"][:2])
+
+    shares = _shares(found.x)
+    likelihood *= shares.astype(np.float32)
+    likelihood /= likelihood.sum(1, keepdims=True)
+    own = likelihood @ np.column_stack([weights, weights[:, 0] ** 2]).astype(np.float32)
+    by_agent = pd.DataFrame(
+        {
+            "peers": own[:, 0],
+            "peers_sd": np.sqrt(np.maximum(own[:, 2] - own[:, 0] ** 2, 0)),
+            "anchor": own[:, 1],
+            "stayer": likelihood[:, -1],
+        },
+        study.agents.rename("agent"),
+        dtype=float,
+    )
+    effects = pd.DataFrame(rows, ["estimate", "lower", "upper"]).T
+    return Population(shares, effects, by_agent)

@@ -1,0 +1,133 @@
+"""The result of `fit_peer_effects`."""
+
+import os
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from swaynet.inference.peers.fitted import Fitted
+from swaynet.inference.peers.hearing import tie_table
+from swaynet.inference.peers.prediction import predict
+from swaynet.inference.peers.simulation import simulate
+from swaynet.inference.peers.storage import load_fields, save_fields
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PeerFit:
+    """How much people heed their peers, with the checks on that finding.
+
+    Attributes
+    ----------
+    effects : DataFrame
+        ``estimate``, ``lower`` and ``upper`` (95%), by effect. ``peers`` is the mean weight that a
+        person gives in one step to those she hears.
+    by_agent : DataFrame
+        Each person's weights on ``peers`` and on her ``anchor``, shrunk toward the population's,
+        with the uncertainty ``peers_sd``, and the chance that she is a ``stayer``.
+    comparison : DataFrame
+        The peer effect by this ``fit``, with a ``free start``, and by the naive ``regression``;
+        and the ``placebo``, the weight on people whom she does not hear.
+    start : {"fresh", "free"}
+        What the fit assumes of the first wave.
+    notes, caveats : list of str
+        How the data were taken, and what they cannot tell.
+    converged : bool
+    """
+
+    effects: pd.DataFrame
+    by_agent: pd.DataFrame
+    comparison: pd.DataFrame
+    start: str
+    notes: list[str]
+    caveats: list[str]
+    converged: bool
+    _fitted: Fitted
+
+    @property
+    def outcome(self) -> str:
+        """The kind of answers."""
+        return self._fitted.outcome
+
+    @property
+    def step(self) -> float:
+        """The time to which the weights refer; in days, if times are dates."""
+        return self._fitted.unit
+
+    def finding(self) -> list[str]:
+        """Return the result in plain sentences."""
+        peers, lower, upper = self.effects.loc["peers"]
+        interval = f"{peers:z.2f} (95% interval {lower:z.2f} to {upper:z.2f})"
+        if self.outcome == "adoption":
+            size = "If all whom she hears have adopted, and not none, her chance in a step rises by"
+        else:
+            size = "The weight that a person gives in one step to those she hears is"
+        verdict = "The data show no clear peer effect."
+        if lower > 0 or upper < 0:
+            verdict = f"People move {'toward' if lower > 0 else 'away from'} those they hear."
+        lines = [f"{verdict} {size} {interval}."]
+        if not np.isnan(naive := self.comparison.loc["regression", "estimate"]):
+            lines.append(
+                f"The usual regression gives {naive:z.2f}. It allows neither for noise in the "
+                "answers nor for likeness among friends."
+            )
+        return lines
+
+    def summary(self) -> str:
+        """Return the finding, the tables and the caveats as text."""
+        tables = [
+            table.to_string(float_format="{:z.3f}".format, na_rep="-")
+            for table in (self.effects, self.comparison)
+        ]
+        parts = [" ".join(self.notes), "\n".join(self.finding()), *tables, "\n".join(self.caveats)]
+        return "\n\n".join(filter(None, parts))
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def predict(self, answers: pd.DataFrame, ties: Any = None) -> pd.Series:
+        """Return each opinion as foretold by the earlier times alone.
+
+        The result is aligned with ``answers``, and NaN at the first wave. Rows without an opinion
+        are foretold too. In a new run, people bring the weights that they showed in the fitted
+        ones. For categories the prediction is the mean answer, which for 0 and 1 is a chance.
+        ``ties`` are by default those of the fit.
+        """
+        edges = self._fitted.ties if ties is None else tie_table(ties)
+        study = self._fitted.lay_out(answers, edges)
+        return pd.Series(predict(self._fitted, study), answers.index, name="opinion")
+
+    def simulate(
+        self,
+        steps: int,
+        *,
+        ties: Any = None,
+        hold: Mapping[Hashable, float] | None = None,
+        rng: np.random.Generator | int | None = None,
+    ) -> pd.DataFrame:
+        """Return one future: a table of answers at the times 1 to ``steps`` after the last wave.
+
+        Parameters
+        ----------
+        steps : int
+        ties : network or DataFrame, optional
+            Who hears whom from now on. By default the last ties, or else the rest of her group.
+        hold : dict, optional
+            By agent, an answer to which she keeps from now on.
+        rng : int or numpy.random.Generator, optional
+            With one seed, two what-ifs share their luck, and differ only by what was changed.
+        """
+        edges = None if ties is None else tie_table(ties)
+        held = {} if hold is None else hold
+        return simulate(self._fitted, self.by_agent, steps, edges, held, np.random.default_rng(rng))
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Save the fit as netCDF, for `load_peer_fit`. The file holds the answers and the ties."""
+        save_fields(vars(self), path, overwrite)
+
+
+def load_peer_fit(path: str | os.PathLike[str]) -> PeerFit:
+    """Read the file that `PeerFit.save` wrote."""
+    return PeerFit(**load_fields(path))

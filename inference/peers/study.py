@@ -1,0 +1,336 @@
+"""The user's tables, checked and laid out as arrays of steps by lanes.
+
+A lane is one person in one run.
+"""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from swaynet.files import list_names
+from swaynet.inference.peers.clock import Clock, as_numbers, crowding, set_clock
+from swaynet.inference.peers.hearing import (
+    Everyone,
+    Hearing,
+    Tied,
+    in_force,
+    number_ties,
+    row_shares,
+)
+from swaynet.inference.peers.scales import MOST_CATEGORIES, OUTCOMES, Scale, scale_of
+from swaynet.inference.peers.tracking import Readings
+from swaynet.networks import label_index
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.intp]
+MOST_CELLS = 2 * 10**7
+
+
+@dataclass(frozen=True)
+class Study:
+    """Answers and ties as arrays. ``lane``, ``time`` and ``values`` are by row."""
+
+    table: pd.DataFrame
+    outcome: str
+    agents: pd.Index
+    runs: pd.Index
+    agent: Codes  # Of each lane, as are the next three.
+    run: Codes
+    group: Codes
+    crowd: Codes  # A group within a run.
+    lane: Codes
+    time: Floats
+    values: Floats
+    clock: Clock
+    lengths: Floats  # (n_steps, n_lanes), or (n_steps, 1) if all lanes agree.
+    scales: list[Scale]  # By run.
+    readings: Readings
+    rows: Codes  # The row of each reading.
+    circle: Hearing | None  # None if only what people were shown is known.
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of steps and of lanes."""
+        return len(self.lengths), len(self.agent)
+
+    @property
+    def grouped(self) -> bool:
+        """Whether some run has several groups."""
+        return bool(self.crowd.max() > self.run.max())
+
+    @cached_property
+    def groups(self) -> Everyone:
+        """The rest of each lane's group."""
+        return Everyone(self.crowd)
+
+    @cached_property
+    def cells(self) -> tuple[Codes, Codes]:
+        """The step and the lane of each reading."""
+        return self.clock.step[self.rows], self.readings.lane
+
+    @cached_property
+    def moves(self) -> NDArray[np.bool_]:
+        """Which moves lie between a lane's first and last readings."""
+        seen = np.zeros(self.shape, bool)
+        seen[self.cells] = True
+        return (seen.cumsum(0) > 0) & (seen.cumsum(0) < seen.sum(0))
+
+    def spread_out(self, values: Floats) -> Floats:
+        """Return a value for each row as (n_steps, n_lanes), with NaN where there is none."""
+        grid, known = np.full(self.shape, np.nan), ~np.isnan(values)
+        grid[self.clock.step[known], self.lane[known]] = values[known]
+        return grid
+
+    def points(self, column: Hashable) -> Floats:
+        """Return a column that is in the answers' units on the standard scale, spread out."""
+        values = self.values if column == "opinion" else numbers(self.table, column)
+        return self.spread_out(self.on_scale(self.run[self.lane], values))
+
+    def on_scale(self, run: Codes, values: Floats) -> Floats:
+        """Return values in the answers' units as points of the standard scale, each in its run."""
+        placed = np.empty(len(values))
+        for k, rows in _rows_by(run).items():
+            placed[rows] = self.scales[k].point(values[rows])
+        return placed
+
+    @cached_property
+    def standing(self) -> Floats:
+        """The one answer of each lane that never budges, and NaN for the rest.
+
+        It is all NaN unless such lanes are far more common than chance repeats would make them.
+        """
+        lane, lower, upper = self.readings[1:4]
+        standing = np.full(len(self.agent), np.nan)
+        answers = pd.Series(self.values[self.rows]).groupby(lane)
+        repeats = (answers.diff() == 0).groupby(lane).sum()
+        moves, exact = answers.size() - 1, pd.Series(lower == upper).groupby(lane).all()
+        still = (repeats == moves) & (moves > 0) & exact
+        chance = (repeats[~still].sum() + 1) / (moves[~still].sum() + 1)
+        if still.sum() > max(2 * (chance ** moves[moves > 0]).sum(), 2):
+            standing[still.index[still]] = pd.Series(lower).groupby(lane).first()[still]
+        return standing
+
+    def in_units(self, run: Codes, z: Floats, spread: Floats | None = None) -> Floats:
+        """Return the answers that opinions of the standard scale give, each in its run."""
+        answers = np.empty(len(z))
+        for k, rows in _rows_by(run).items():
+            answers[rows] = self.scales[k].answer(z[rows], 0.0 if spread is None else spread[rows])
+        return answers
+
+
+def _rows_by(codes: Codes) -> dict[int, Codes]:
+    return pd.Series(codes).groupby(codes).indices
+
+
+def _has(table: pd.DataFrame, column: str) -> bool:
+    return column in table and bool(table[column].notna().any())
+
+
+def _cell(table: pd.DataFrame, column: Hashable, row: Any) -> Any:
+    return table[column].iloc[[row]].tolist()[0]
+
+
+def _place(table: pd.DataFrame, row: Any) -> str:
+    run = f" in run {_cell(table, 'run', row)!r}" if "run" in table else ""
+    return f"agent {_cell(table, 'agent', row)!r} at time {_cell(table, 'time', row)}{run}"
+
+
+def numbers(table: pd.DataFrame, column: Hashable) -> Floats:
+    """Return a column as finite numbers or NaN. Ordered categories count from 0."""
+    cells = table[column]
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        if cells.cat.ordered and cells.cat.categories.dtype.kind not in "fiu":
+            return cells.cat.codes.where(cells.notna()).to_numpy(float)
+        cells = cells.astype(object)
+    values = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
+    if (bad := ~np.isfinite(values) & cells.notna().to_numpy()).any():
+        row = bad.argmax()
+        raise ValueError(
+            f"column {column!r} has {_cell(table, column, row)!r} for {_place(table, row)}, "
+            "which is not a finite number"
+        )
+    return values
+
+
+def _codes(table: pd.DataFrame, column: str) -> tuple[Codes, pd.Index]:
+    """Return each row's code and the labels, sorted so that the order of rows does not matter."""
+    if column not in table:
+        return np.zeros(len(table), np.intp), pd.Index([None])
+    try:
+        codes, labels = pd.factorize(table[column], sort=True)
+    except TypeError:
+        codes, labels = pd.factorize(table[column])
+    if (codes < 0).any():
+        raise ValueError(f"row {table.index[codes.argmin()]} of the answers has no {column}")
+    return codes, label_index(labels.tolist())
+
+
+def _checked_values(table: pd.DataFrame, outcome: str, run: Codes) -> Floats:
+    values = numbers(table, "opinion")
+    wrong, rule = np.zeros(len(values), bool), ""
+    if outcome == "count":
+        wrong, rule = values < 0, "a count cannot be negative"
+    elif outcome == "adoption":
+        wrong, rule = ~np.isin(values, (0, 1)) & ~np.isnan(values), "adoption is 0 or 1"
+    if wrong.any():
+        raise ValueError(f"{_place(table, wrong.argmax())} has {values[wrong][0]:g}; {rule}")
+    kinds = pd.Series(values).groupby(run).nunique().max()
+    if kinds > (most := {"binary": 2, "ordinal": MOST_CATEGORIES}.get(outcome, kinds)):
+        raise ValueError(
+            f"{outcome} answers take at most {most} values, and these take {kinds:,}: "
+            f"{list_names(np.unique(values[~np.isnan(values)]), most=6)}; choose another outcome"
+        )
+    return values
+
+
+def _at_risk(table: pd.DataFrame, values: Floats, lane: Codes, order: Codes) -> Codes:
+    """Return the rows up to each lane's first yes."""
+    earlier = pd.Series(values[order]).groupby(lane[order]).cumsum().to_numpy() - values[order]
+    if (undone := (earlier > 0) & (values[order] == 0)).any():
+        raise ValueError(
+            f"{_place(table, order[undone][0])} has 0 after a 1, but adoption stays; "
+            "for answers that can go back, choose the outcome 'binary'"
+        )
+    return order[earlier == 0]
+
+
+def lay_out(
+    table: pd.DataFrame,
+    ties: pd.DataFrame | None,
+    outcome: str,
+    unit: float | None = None,
+    scales: Mapping[Hashable, Scale] | None = None,
+) -> Study:
+    """Check the answers and lay them out. Given ``scales`` are a fit's, which is to predict."""
+    if outcome not in OUTCOMES:
+        raise ValueError(f"outcome must be one of {list_names(OUTCOMES)}; got {outcome!r}")
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError(f"the answers must be a DataFrame; got {type(table).__name__}")
+    if lacking := [name for name in ("agent", "time", "opinion") if name not in table]:
+        raise ValueError(
+            f"the answers have no column {lacking[0]!r}; theirs are {list_names(table.columns)}"
+        )
+    if table.columns.has_duplicates:
+        twice = table.columns[table.columns.duplicated()][0]
+        raise ValueError(f"the answers have two columns called {twice!r}")
+    if not _has(table, "opinion"):
+        raise ValueError("there are no answers: the column 'opinion' is empty")
+    (agent, agents), (run, runs), (group, _) = (_codes(table, c) for c in ("agent", "run", "group"))
+    time, values = as_numbers(table["time"], "the answers"), _checked_values(table, outcome, run)
+    _, first, lane = np.unique(run * len(agents) + agent, return_index=True, return_inverse=True)
+    if (twice := pd.DataFrame({"lane": lane, "time": time}).duplicated().to_numpy()).any():
+        raise ValueError(
+            f"there are two answers of {_place(table, twice.argmax())}; if they answer different "
+            "questions or belong to different people, tell them apart by 'run' or by 'agent'"
+        )
+    if (moved := group != group[first][lane]).any():
+        raise ValueError(
+            f"{_place(table, moved.argmax())} is in the group "
+            f"{_cell(table, 'group', moved.argmax())!r}, and at another time in another; give "
+            "each her first group, and say whom she hears by ties with a time"
+        )
+    crowd = np.unique(run * (group.max() + 1) + group, return_inverse=True)[1]
+    edges = None if ties is None else number_ties(ties, agents, strict=scales is None)
+
+    block, homes = run, np.zeros(len(agents), np.intp)
+    homes[agent] = group
+    apart = edges is None or (
+        "time" not in edges and (homes[edges["speaker"]] == homes[edges["listener"]]).all()
+    )
+    if apart and crowding(time, lane, run) > 1.9 * crowding(time, lane, crowd):
+        block = crowd  # Groups met at their own times.
+    clock = set_clock(time, lane, block, unit)
+    if not clock.regular and _has(
+        table, "heard"
+    ):  # What is shown is heard once, until she answers.
+        clock = set_clock(pd.Series(time).groupby(lane).rank().to_numpy(), lane, block)
+    n_steps = len(clock.times)
+    if n_steps * len(first) > MOST_CELLS:
+        raise ValueError(
+            f"{len(first):,} series of {n_steps:,} steps are more than the limit of "
+            f"{MOST_CELLS:,} cells; fit some of the groups or runs"
+        )
+    lengths = clock.lengths
+    lengths = lengths[:, :1] if (lengths == lengths[:, :1]).all() else lengths[:, block[first]]
+
+    rows = np.lexsort((time, lane, clock.step))
+    rows = rows[~np.isnan(values[rows])]
+    if outcome == "adoption":
+        rows = _at_risk(table, values, lane, rows)
+    lower, upper = np.empty((2, len(rows)))
+    own, chosen = _rows_by(run[rows]), []
+    for k, label in enumerate(runs):
+        mine = own.get(k, np.empty(0, np.intp))
+        basis = values[rows[mine]]
+        if scales is not None:
+            basis = _opening(basis, clock.step[rows[mine]], outcome)
+        if not len(basis):
+            raise ValueError(f"the run {label!r} has no answers")
+        chosen.append((scales or {}).get(label) or scale_of(basis, outcome))
+        lanes = lane[rows[mine]] if scales is None else None
+        lower[mine], upper[mine] = chosen[k].intervals(values[rows[mine]], lanes)
+    usable = ~np.isnan(lower)
+    rows, lower, upper = rows[usable], lower[usable], upper[usable]
+    starts = np.searchsorted(clock.step[rows], np.arange(n_steps + 1))
+    newton_steps = 3 if outcome == "adoption" else 1 + int((lower < upper).any())
+    readings = Readings(starts, lane[rows], lower, upper, run[first], newton_steps)
+
+    circle: Hearing | None = None if _has(table, "heard") else Everyone(crowd[first])
+    if edges is not None:
+        dated = pd.api.types.is_numeric_dtype
+        if "time" in edges and dated(edges["time"]) != dated(table["time"]):
+            raise ValueError(
+                f"the times of the ties, such as {_cell(edges, 'time', 0)!r}, are not of the same "
+                f"kind as those of the answers, such as {_cell(table, 'time', 0)!r}"
+            )
+        circle = tie_lanes(edges, agent[first], run[first], runs, clock)
+    by_lane = agent[first], run[first], group[first], crowd[first]
+    by_row = lane, time, values
+    rest: Any = clock, lengths, chosen, readings, rows, circle
+    return Study(table, outcome, agents, runs, *by_lane, *by_row, *rest)
+
+
+def _opening(values: Floats, step: Codes, outcome: str) -> Floats:
+    """Return a new run's first answers: its scale must not tell of those still to be foretold."""
+    for last in np.unique(step):
+        if len(np.unique(early := values[step <= last])) > 1:
+            return early
+    return values
+
+
+def tie_lanes(edges: pd.DataFrame, agent: Codes, run: Codes, runs: pd.Index, clock: Clock) -> Tied:
+    """Return the ties between lanes at each step."""
+    n_steps, lanes = len(clock.times), pd.Index(run * (agent.max() + 1) + agent)
+    dates = np.zeros(len(edges))
+    if "time" in edges or "move" in edges:
+        dates = as_numbers(edges["time" if "time" in edges else "move"], "the ties")
+    if "move" in edges and dates.max() + 1 not in (n_steps - 1, n_steps):
+        raise ValueError(
+            f"a list of ties needs a network for each of the {n_steps - 1} moves between waves; "
+            f"got {dates.max() + 1:.0f}. A dict from time to network may have fewer"
+        )
+    order = np.argsort(dates, kind="stable")
+    dates, edges = dates[order], edges.iloc[order]
+    pieces: list[list[Any]] = [[] for _ in range(n_steps if dates[0] < dates[-1] else 1)]
+    for k, label in enumerate(runs):
+        times = clock.times[:, k] if "time" in edges else np.arange(float(n_steps))
+        listener, speaker = (
+            lanes.get_indexer(k * (agent.max() + 1) + edges[end]) for end in ("listener", "speaker")
+        )
+        weight = edges["weight"].to_numpy() * (listener >= 0) * (speaker >= 0)
+        if "run" in edges:
+            weight = weight * (edges["run"] == label).to_numpy()
+        for piece, (early, late) in zip(pieces, in_force(dates, times), strict=False):
+            now = np.arange(np.searchsorted(dates, early), np.searchsorted(dates, late, "right"))
+            now = now[weight[now] > 0]
+            piece.append((listener[now], speaker[now], weight[now]))
+    weights = []
+    for piece in pieces:
+        listener, speaker, weight = map(np.concatenate, zip(*piece, strict=True))
+        weights.append(row_shares(listener, speaker, weight, len(lanes)))
+    return Tied(weights * (n_steps // len(weights)))
