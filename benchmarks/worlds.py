@@ -93,7 +93,45 @@ def own_drifts(rng, rows, **options):
     return group(rng, rows, wander(rng, rows, 0.99, 0.025, N), **options)
 
 
-OURS = (two_camps, late_news, poll_shocks, scandals, weekly, hub_and_mood, gaps, thirty, own_drifts)
+def drifts_and_mood(rng, rows, **options):
+    """A shared mood, on top of anchors that drift by themselves."""
+    return group(rng, rows, wander(rng, rows, 0.99, 0.025, N) + mood(rng, rows), **options)
+
+
+def spreading_news(rng, rows, **options):
+    """Each agent hears the news after a delay of her own, of up to three steps."""
+    news = wander(rng, rows + 3, rng.uniform(0, 0.9), 0.04)[:, 0]
+    return group(rng, rows, news[np.arange(rows)[:, None] + rng.integers(0, 4, N)], **options)
+
+
+def old_news(rng, rows, **options):
+    """Half of the group hears the news two to five steps after the others."""
+    delay = rng.integers(2, 6)
+    news = wander(rng, rows + delay, rng.uniform(0, 0.9), 0.04)
+    pushes = np.where(np.arange(N) < N / 2, news[delay:], news[:-delay])
+    return group(rng, rows, pushes, **options)
+
+
+def parties(rng, rows, **options):
+    """Each of three parties has a faint, slow mood of its own."""
+    return group(rng, rows, wander(rng, rows, 0.95, 0.02, 3)[:, np.arange(N) % 3], **options)
+
+
+def coarse(rng, rows, **options):
+    """Answers are rounded to a scale on which each agent uses three or four points."""
+    opinions, weights = group(rng, rows, **options)
+    return (opinions * 10).round() / 10, weights
+
+
+def uneven(rng, rows, **options):
+    """Some agents answer with ten times the noise of others."""
+    return group(rng, rows, noise=0.008 * 10 ** rng.random(N), **options)
+
+
+OURS = (
+    *(two_camps, late_news, poll_shocks, scandals, weekly, hub_and_mood, gaps, thirty),
+    *(own_drifts, drifts_and_mood, spreading_news, old_news, parties, coarse, uneven),
+)
 
 
 def cases():

@@ -24,8 +24,10 @@ def causes_part(causes: "CommonCauses", scale: Scale) -> Report:
         + "."
     ]
     prompt, late = (scale.unit * part for part in (causes.loadings, causes.late_loadings))
-    pushes = ((prompt + late) * causes.course.std()).rename_axis("agent")
-    by_agent = prompt.add_prefix("loading_").join(late.add_prefix("late_loading_"))
+    pushes = (scale.unit * causes.total_loadings * causes.course.std()).rename_axis("agent")
+    by_agent = prompt.add_prefix("loading_")
+    for lag in late.index.unique("lag"):
+        by_agent[[f"loading_{name}_lag_{lag}" for name in late]] = late.loc[lag].to_numpy()
     by_agent = by_agent.join(causes.moved.add_prefix("moved_")).rename_axis("agent")
     plots = [
         Plot(
@@ -48,7 +50,7 @@ def causes_part(causes: "CommonCauses", scale: Scale) -> Report:
         course = course.rename_axis("time")
     files: dict[str, tuple[str, Any]] = {
         "causes.csv": ("The course of each common cause, in its long-run deviations.", course),
-        "loadings.csv": ("What one unit of each cause adds, at once and a step later.", by_agent),
+        "loadings.csv": ("What one unit of each cause adds, at once and at each lag.", by_agent),
     }
     values = {
         "causes": {
@@ -56,7 +58,8 @@ def causes_part(causes: "CommonCauses", scale: Scale) -> Report:
             "times": causes.course.index.to_flat_index(),
             "course": causes.course,
             "loadings": prompt,
-            "late_loadings": late,
+            "total_loadings": scale.unit * causes.total_loadings,
+            "delays": causes.delays,
             "moved": causes.moved,
         }
     }

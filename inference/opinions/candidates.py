@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from swaynet.inference.state_space.inputs import Observations
-from swaynet.inference.state_space.unknowns import Indices
+from swaynet.inference.state_space.inputs import Indices, Observations
 from swaynet.networks import InfluenceNetwork, label_at
 
 MAX_DENSE_AGENTS = 200

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from swaynet.inference.state_space.causes import memory_of
+from swaynet.inference.state_space.causes import Causes, memory_of, state_index
 from swaynet.inference.state_space.inputs import Array
 
 FLEETING = 0.3  # An autocorrelation.
@@ -16,13 +16,15 @@ class CommonCauses:
     """What moves several agents at once without being one of them, the strongest first.
 
     At each time, a cause adds its ``loadings`` times its present value, and its ``late_loadings``
-    times its previous one, to the agents' opinions. ``len`` gives the number of causes.
+    times its earlier ones, to the agents' opinions. ``len`` gives the number of causes.
 
     Attributes
     ----------
     course : DataFrame of time by cause
         The expected value of each cause, given the whole panel, in its long-run deviations.
-    loadings, late_loadings : DataFrame of agent by cause
+    loadings : DataFrame of agent by cause
+    late_loadings : DataFrame of lag and agent by cause
+        ``late_loadings.loc[2]`` holds the loadings on its value two steps before.
     moved : DataFrame of agent by cause
         Whether the cause clearly moves her.
     autocorrelations : DataFrame of lag by cause
@@ -38,7 +40,9 @@ class CommonCauses:
     @staticmethod
     def from_arrays(times: pd.Index, agents: pd.Index, *arrays: Array) -> "CommonCauses":
         """Label the five fields, in their order."""
-        rows = (times, agents, agents, agents, pd.Index([1, 2], name="lag"))
+        lags = range(1, len(arrays[2]) // len(agents) + 1)
+        late = pd.MultiIndex.from_product([lags, agents], names=["lag", agents.name])
+        rows = (times, agents, late, agents, pd.Index([1, 2], name="lag"))
         causes = pd.RangeIndex(1, arrays[0].shape[1] + 1, name="cause")
         return CommonCauses(
             *(pd.DataFrame(*field, causes) for field in zip(arrays, rows, strict=True))
@@ -48,22 +52,44 @@ class CommonCauses:
         return self.course.shape[1]
 
     @property
+    def total_loadings(self) -> pd.DataFrame:
+        """Each agent's loadings summed over the lags: what a lasting unit adds at every step."""
+        return self._by_agent(self._by_lag.sum(axis=0))
+
+    @property
+    def delays(self) -> pd.DataFrame:
+        """The lag of each agent's largest loading, or NaN where the cause does not move her."""
+        return self._by_agent(np.argmax(np.abs(self._by_lag), axis=0)).where(self.moved)
+
+    @property
     def table(self) -> pd.DataFrame:
         """One row per cause: what it looks like, how many it moves, and its typical push."""
-        sizes = np.hypot(self.loadings, self.late_loadings)
+        squares = self._by_agent(np.sum(self._by_lag**2, axis=0))
         return pd.DataFrame(
             {
                 "looks_like": {name: self._describe(name) for name in self.course},
                 "agents_moved": self.moved.sum(),
-                "typical_push": np.sqrt((sizes**2).mean()) * self.course.std(),
+                "typical_push": np.sqrt(squares.mean()) * self.course.std(),
             },
             self.course.columns,
         )
 
-    def as_arrays(self) -> tuple[Array, Array]:
-        """Return the loadings and the memory that the filters take."""
-        loadings = np.stack([self.loadings, self.late_loadings], axis=2)
-        return loadings.reshape(len(loadings), -1), memory_of(self.autocorrelations.to_numpy().T)
+    def as_arrays(self) -> Causes:
+        """Return the causes as the filters take them."""
+        acts = self._by_lag.any(axis=1).T
+        lags = tuple((0, *(1 + np.flatnonzero(row[1:])).tolist()) for row in acts)
+        cause, lag, _ = state_index(lags)
+        memory = memory_of(self.autocorrelations.to_numpy().T)
+        return Causes(self._by_lag[lag, :, cause].T, memory, lags)
+
+    @property
+    def _by_lag(self) -> Array:
+        """All loadings: lag by agent by cause."""
+        rows, n = np.vstack([self.loadings, self.late_loadings]), len(self.loadings)
+        return rows.reshape(len(rows) // n, n, len(self))
+
+    def _by_agent(self, values: Array) -> pd.DataFrame:
+        return pd.DataFrame(values, self.loadings.index, self.loadings.columns)
 
     def _describe(self, name: int) -> str:
         values, (first, second) = self.course[name].to_numpy(), self.autocorrelations[name]

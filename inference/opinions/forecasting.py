@@ -14,6 +14,7 @@ from swaynet.inference.opinions.linear import forecast_linear, sorted_history
 from swaynet.inference.opinions.panel import as_sources, build_panel, check_scale
 from swaynet.inference.opinions.simple_rules import moving_average
 from swaynet.inference.opinions.timeline import continue_index, step_for_history
+from swaynet.inference.state_space.causes import Causes
 from swaynet.inference.state_space.following import Following, follow
 from swaynet.inference.state_space.inputs import Array, Observations
 from swaynet.inference.state_space.local_filter import VARIANCE
@@ -94,12 +95,15 @@ def forecast_bands(
     states = (
         following.course.filtered[-1] + draw((N_PATHS, size)) @ (vectors * np.abs(values) ** 0.5).T
     )
-    variances = np.empty(mean.shape)
+    variances, drifts = np.empty(mean.shape), np.zeros((N_PATHS, n))
     for k in range(len(sources)):
         states = states @ dynamics.transition.T + np.sqrt(dynamics.noise) * draw(states.shape)
         paths[:, 0] = paths[:, 1]
-        paths[:, 1] = offsets + np.sqrt(system.noise[:, 0]) * draw(offsets.shape)
+        surprises = draw(offsets.shape)
+        paths[:, 1] = offsets + drifts + np.sqrt(system.noise[:, 0]) * surprises
         paths[:, 1] += states @ following.pushes.T
+        drifts *= system.drift_memory
+        drifts += system.drift / np.sqrt(system.noise.sum(axis=1)) * surprises
         simulate(system, sources[k : k + 1], paths)
         variances[k] = paths[:, 1].var(axis=0)
     margin = ndtri((1 + level) / 2) * np.sqrt(variances + system.noise[:, 1])
@@ -109,12 +113,16 @@ def forecast_bands(
 def as_system(fit: OpinionFit) -> System:
     """Return a default fit as the arrays that compiled loops take."""
     traits = (fit.noise_bound, fit.subconscious_bias, fit.confirmation, fit.novelty)
-    return System.build(
+    system = System.build(
         sparse.csr_array(fit.weights.to_numpy()),
         *(trait.to_numpy() for trait in traits),
         reach=fit.audiences.to_numpy(bool).T,
         noise=np.array([fit.process_noise, fit.observation_noise]).T ** 2 + LEAST_VARIANCE,
     )
+    if fit.drift is None or fit.diagnostics is None:
+        return system
+    system = system._replace(drift_memory=fit.diagnostics.drift_memory)
+    return system._replace(drift=fit.drift.to_numpy() / system.drift_unit)
 
 
 def _present(
@@ -138,12 +146,8 @@ def _present(
         sources = np.zeros((len(panel.opinions), len(names)))
         pull = 2 * (fit.confirmation + fit.novelty).to_numpy() * system.reach.sum(axis=1)
         system = system._replace(noise=system.noise + np.outer(pull**2, [1, 0]))
-    causes = (
-        (np.zeros((len(panel.agents), 0)), np.zeros(0))
-        if not fit.causes
-        else fit.causes.as_arrays()
-    )
-    return panel, follow(system, replace(panel, sources=sources), *causes)
+    causes = fit.causes.as_arrays() if fit.causes else Causes.none(len(panel.agents))
+    return panel, follow(system, replace(panel, sources=sources), causes)
 
 
 def _schedule(fit: OpinionFit, source: Any) -> Array:

@@ -15,16 +15,15 @@ from swaynet.inference.opinions.estimation.intervals import loading_margins
 from swaynet.inference.opinions.estimation.search import Search, Stage
 from swaynet.inference.opinions.estimation.stages import Estimate, estimate
 from swaynet.inference.opinions.estimation.starts import (
-    causes_of,
     resting_opinions,
     rounding_variance,
     typical_changes,
     typical_variance,
 )
 from swaynet.inference.opinions.results import Diagnostics, OpinionFit, OpinionParameters
-from swaynet.inference.state_space.causes import autocorrelations
-from swaynet.inference.state_space.inputs import Array, Mask, Observations
-from swaynet.inference.state_space.unknowns import FLAT, Indices, Unknowns
+from swaynet.inference.state_space.causes import autocorrelations, state_index
+from swaynet.inference.state_space.inputs import Array, Indices, Mask, Observations
+from swaynet.inference.state_space.unknowns import FLAT, Unknowns
 
 MAX_JOINT_UNKNOWNS = 3000
 
@@ -70,7 +69,7 @@ def fit_likelihood(
     search = Search(ordered, unknowns, joint, false_discovery_rate, signed, rng)
     found = estimate(search, noise_bound is None)
     fit, tests = found.fit, found.tests
-    system = fit.unknowns.system(fit.vector)
+    system = fit.system
     ranges = (tests.ranges(found.negative | (signed & unknowns.social)), *found.traits)
     listeners, speakers = order[unknowns.listeners], order[unknowns.speakers]
 
@@ -104,6 +103,7 @@ def fit_likelihood(
         noise_bound=pd.Series(fit.unknowns.noise_bound[rank], agents, name="noise_bound"),
         process_noise=pd.Series(noise[:, 0], agents, name="process_noise"),
         observation_noise=pd.Series(noise[:, 1], agents, name="observation_noise"),
+        drift=pd.Series((system.drift * system.drift_unit)[rank], agents, name="drift"),
         audiences=panel.audiences,
         method="default",
         diagnostics=_diagnostics(search, found),
@@ -114,24 +114,21 @@ def fit_likelihood(
 def _causes(search: Search, stage: Stage, rank: Indices) -> CommonCauses:
     """Label the causes, the strongest first, each with the sign that lifts most opinions."""
     panel, following = search.panel, search.follow(stage.fit, stage.joint)
-    course, (_, memory) = following.course.smoothed[:, ::2], causes_of(stage.fit)
-    prompt, late = following.pushes[rank, ::2], following.pushes[rank, 1::2]
-    has_late = np.array(stage.fit.unknowns.late, bool)
-    late = np.where(has_late | (not stage.joint), late, 0)  # The local filter's hold an echo.
-    signs = np.where((prompt + late).sum(axis=0) < 0, -1, 1)
-    order = np.argsort(-np.sum(prompt**2 + late**2, axis=0) * course.var(axis=0))
-    fit = stage.fit
-    margins = (
-        loading_margins(fit, search.best(fit)(fit.unknowns, fit.vector, True)) if len(memory) else 0
-    )
-    clear = (np.abs(following.pushes) > margins)[rank]
-    moved = clear[:, ::2] | (clear[:, 1::2] & has_late)
+    fit, (cause, lag, loaded) = stage.fit, state_index(stage.fit.unknowns.lags)
+    course, expand = following.course.smoothed[:, lag == 0], search.best(fit)
+    margins = loading_margins(fit, expand(fit.unknowns, fit.vector, True)) if len(lag) else 0
+    pushes, clear = np.zeros((2, lag.max(initial=1) + 1, len(rank), fit.unknowns.n_causes))
+    # The local filter's pushes hold an echo at every lag.
+    pushes[lag, :, cause] = (following.pushes * (loaded | (not stage.joint)))[rank].T
+    clear[lag, :, cause] = (loaded & (np.abs(following.pushes) > margins))[rank].T
+    signs = np.where(pushes.sum(axis=(0, 1)) < 0, -1, 1)
+    order = np.argsort(-np.sum(pushes**2, axis=(0, 1)) * course.var(axis=0))
     fields: tuple[Any, ...] = (
         signs * course[panel.rows],
-        signs * prompt,
-        signs * late,
-        moved,
-        autocorrelations(memory).T,
+        signs * pushes[0],
+        signs * np.concatenate(pushes[1:]),
+        clear.any(axis=0),
+        autocorrelations(fit.causes.memory).T,
     )
     return CommonCauses.from_arrays(panel.rows.index, panel.agents, *(f[:, order] for f in fields))
 
@@ -140,7 +137,7 @@ def _diagnostics(search: Search, found: Estimate) -> Diagnostics:
     panel, fit, joint = search.panel, found.fit, found.stage.joint
     linear = (np.abs(panel.sources[panel.linked]) == 1).all()
     n_wandering = int(wanderers(panel, found.stage.news.own).sum())
-    is_plain = not (found.misfits or n_wandering or fit.unknowns.n_causes)
+    is_plain = fit.unknowns.is_bare and not (found.misfits or n_wandering)
     inertia = Inertia() if is_plain else choose_inertia(panel, fit)
     if not found.converged:
         warnings.warn(
@@ -165,4 +162,5 @@ def _diagnostics(search: Search, found: Estimate) -> Diagnostics:
         smoothing=inertia.smoothing,
         misfits=found.misfits,
         n_wandering=n_wandering,
+        drift_memory=fit.unknowns.drift_memory,
     )

@@ -86,6 +86,8 @@ class Diagnostics:
         without the model.
     n_wandering : int
         How many agents are too like random walks for the model's tests. Their edges had to as well.
+    drift_memory : float
+        The share of an agent's own drift that outlasts a step, or 0 if the fit has no drifts.
     """
 
     likelihood: str
@@ -103,6 +105,7 @@ class Diagnostics:
     smoothing: float | None = None
     misfits: tuple[str, ...] = ()
     n_wandering: int = 0
+    drift_memory: float = 0.0
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -132,6 +135,8 @@ class OpinionFit(OpinionParameters):
         What moves several agents at once, unseen: its course, and whom it moves.
     process_noise, observation_noise : Series by agent
         Standard deviations.
+    drift : Series by agent
+        The long-run deviation of a slow push that is hers alone; 0 if the data call for none.
     diagnostics : Diagnostics
     regimes : dict of LinearSystem
         The paper's method only: the systems under the source at +1 and -1, or at 0 without one.
@@ -150,6 +155,7 @@ class OpinionFit(OpinionParameters):
     causes: CommonCauses | None = None
     process_noise: pd.Series | None = None
     observation_noise: pd.Series | None = None
+    drift: pd.Series | None = None
     diagnostics: Diagnostics | None = None
     regimes: dict[int, LinearSystem] = field(default_factory=dict)
 

@@ -17,10 +17,10 @@ from swaynet.networks import label_index
 KIND, VERSION = "opinion fit", 2
 FIELDS = ("weights", *TRAITS)
 COMPANIONS = ("undetermined", "lower", "upper")
-BY_AGENT = ("noise_bound", "observation_mean", "process_noise", "observation_noise")
+BY_AGENT = ("noise_bound", "observation_mean", "process_noise", "observation_noise", "drift")
 ENDS, MEASURES = ("speaker", "listener"), ("weight", "lower", "upper", "p_value")
 EDGE_TABLES = {"edge": "edges", "negative_edge": "negative_edges"}
-BY_CAUSE = {"course": "time", "autocorrelations": "lag"}  # The others are by agent.
+BY_CAUSE = {"course": "time", "late_loadings": "lag_and_agent", "autocorrelations": "lag"}
 
 
 def save_fit(fit: OpinionFit, path: str | os.PathLike[str], overwrite: bool) -> None:

@@ -54,8 +54,19 @@ def _headlines(fit: OpinionFit) -> list[str]:
         f"{found.log_likelihood:.1f}, {found.n_effective:.1f} effective parameters",
         f"Process noise {_span(fit.process_noise)}, observation noise "
         f"{_span(fit.observation_noise)}, {bound}",
+        *_drifts(fit, found),
         *_wandering(found, n),
         *_inertia(found),
+    ]
+
+
+def _drifts(fit: OpinionFit, found: Diagnostics) -> list[str]:
+    if not found.drift_memory:
+        return []
+    half_life = np.log(0.5) / np.log(found.drift_memory)
+    return [
+        f"Each agent drifts by herself: pushes of {_span(fit.drift)}, "
+        f"which halve in about {half_life:.0f} steps"
     ]
 
 

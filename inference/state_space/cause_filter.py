@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swaynet.inference.state_space.causes import Dynamics
+from swaynet.inference.state_space.causes import Causes, Dynamics
 from swaynet.inference.state_space.compiling import inlined, kernel
 from swaynet.inference.state_space.inputs import Array, Mask
 
@@ -30,35 +30,43 @@ class Evidence(NamedTuple):
     information: Array
     score: Array
     linked: Mask
+    causes: Causes
 
     @staticmethod
-    def of(errors: Array, precisions: Array, loadings: Array, linked: Mask) -> "Evidence":
+    def of(errors: Array, precisions: Array, causes: Causes, linked: Mask) -> "Evidence":
         """Sum over agents whose errors are ``loadings @ state`` plus independent noise."""
-        size = loadings.shape[1]
+        loadings, size = causes.loadings, causes.loadings.shape[1]
         information = (precisions @ outer_rows(loadings)).reshape(len(errors), size, size)
-        return Evidence(information, (errors * precisions) @ loadings, linked)
+        return Evidence(information, (errors * precisions) @ loadings, linked, causes)
 
-    def follow(self, memory: Array) -> Course:
+    def follow(self) -> Course:
         """Filter and smooth the causes."""
-        return self._run(memory, True)
+        return self._run(self.causes.memory, True)
 
-    def bends(self, memory: Array, gain: float, slopes: Array) -> Array:
-        """Return the second derivative of minus the gain along each entry of ``memory``."""
-        gains = np.array(
-            [self._run(point, False).gain for point in memory + REACH * np.eye(len(memory))]
-        )
+    def bends(self, gain: float, slopes: Array) -> Array:
+        """Return the second derivative of minus the gain along each entry of the memory."""
+        points = self.causes.memory + REACH * np.eye(len(slopes))
+        gains = np.array([self._run(point, False).gain for point in points])
         return 2 * (gain + REACH * slopes - gains) / REACH**2
 
     def _run(self, memory: Array, smooth: bool) -> Course:
         shapes = (*[self.score.shape, self.information.shape] * 2, self.score.shape)
-        arrays = [*map(np.zeros, shapes), np.zeros((3, len(memory), len(memory)))]
-        return Course(_follow(*Dynamics.of(memory), *self, *arrays, smooth), *arrays)
+        arrays = [*map(np.zeros, shapes), np.zeros((3, *self.information.shape[1:]))]
+        dynamics = Dynamics.of(memory, self.causes.lags)
+        return Course(_follow(*dynamics, *self[:3], *arrays, smooth), *arrays)
 
 
-def memory_slopes(course: Course, memory: Array) -> Array:
-    """Return the derivatives of the course's gain in ``memory``."""
+def loading_slopes(course: Course, errors: Array, precisions: Array, loadings: Array) -> Array:
+    """Return the derivatives of the course's gain in the loadings."""
+    misses = errors - course.smoothed @ loadings.T
+    spreads = np.tensordot(precisions, course.smoothed_covariance, (0, 0))
+    return (misses * precisions).T @ course.smoothed - np.einsum("iab,ib->ia", spreads, loadings)
+
+
+def memory_slopes(course: Course, causes: Causes) -> Array:
+    """Return the derivatives of the course's gain in the causes' memory."""
     by_transition, by_noise, by_start = course.by_dynamics
-    slopes = Dynamics.slopes(memory)
+    slopes = Dynamics.slopes(causes.memory, causes.lags)
     pairs = zip((by_transition, np.diag(by_noise), by_start), slopes, strict=True)
     return np.sum([np.tensordot(by, slope, by.ndim) for by, slope in pairs], axis=0)
 

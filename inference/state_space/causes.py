@@ -2,23 +2,85 @@
 
 A cause is a series ``z`` of unit variance with ``z[t] = a * z[t - 1] + b * z[t - 2] + noise``. That
 one form holds shocks (a = b = 0), moods, trends and breaks (a + b near 1) and seasons (b near -1).
-It adds ``prompt * z[t] + late * z[t - 1]`` to an agent's opinion at step t. The late loading lets
-some hear the news a step after others, and lets a shock hit the poll rather than the opinion.
+It adds a loading times ``z[t - lag]`` to an agent's opinion at step t, for each of its lags. Late
+loadings let some hear the news after others, and let a shock hit the poll rather than the opinion.
 
-Arrays over the causes' state have two entries for each cause: ``z[t]``, and then ``z[t - 1]``.
+Arrays over the causes' state hold ``z[t]``, ``z[t - 1]`` and so on back to the longest lag, for one
+cause after another.
 """
 
-from typing import NamedTuple
+from functools import cache
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.special import expit, logit
 
-from swaynet.inference.state_space.inputs import Array
+from swaynet.inference.state_space.inputs import Array, Indices, Mask
 
 # The ranges of the two partial autocorrelations. A cause without noise would never let a filter
 # settle, and a second one near 1 would split a cause into its odd and its even steps.
 LEAST, GREATEST = np.array([[-0.9995, -0.99], [0.9995, 0.7]])
 NUDGE = 1e-4
+
+Lags: TypeAlias = tuple[tuple[int, ...], ...]  # For each cause, the lags at which it has loadings.
+
+
+class StateIndex(NamedTuple):
+    """The cause and the lag of each entry of the causes' state, and whether it has loadings."""
+
+    cause: Indices
+    lag: Indices
+    loaded: Mask
+
+
+@cache
+def state_index(lags: Lags) -> StateIndex:
+    """Return what each entry of the causes' state is.
+
+    Examples
+    --------
+    >>> index = state_index(((0,), (0, 2)))
+    >>> index.lag, index.lag[index.loaded]
+    (array([0, 1, 0, 1, 2]), array([0, 0, 2]))
+    """
+    rows = [(k, lag, lag in own) for k, own in enumerate(lags) for lag in range(max(1, *own) + 1)]
+    cause, lag, loaded = np.array(rows, np.intp).reshape(-1, 3).T
+    return StateIndex(cause, lag, loaded > 0)
+
+
+class Causes(NamedTuple):
+    """Common causes as the filters take them."""
+
+    loadings: Array  # Agent by the causes' state.
+    memory: Array  # Two unbounded numbers for each cause; see `autocorrelations`.
+    lags: Lags
+
+    @staticmethod
+    def none(n_agents: int) -> "Causes":
+        """Return no cause at all."""
+        return Causes(np.zeros((n_agents, 0)), np.zeros(0), ())
+
+    def plus(self, loadings: Array, memory: Array) -> "Causes":
+        """Return these and one more cause, which acts at once."""
+        columns = np.column_stack([self.loadings, loadings, 0 * loadings])
+        return Causes(columns, np.append(self.memory, memory), (*self.lags, (0,)))
+
+    def only(self, kept: list[int]) -> "Causes":
+        """Return some of the causes, which must be named in their order."""
+        states, memory = np.isin(state_index(self.lags).cause, kept), self.memory.reshape(-1, 2)
+        lags = tuple(self.lags[k] for k in kept)
+        return Causes(self.loadings[:, states], memory[kept].ravel(), lags)
+
+    def with_lag(self, k: int, lag: int) -> "Causes":
+        """Give cause k loadings of zero at one more lag. A negative one delays all its others."""
+        shift = max(-lag, 0)
+        own = tuple(sorted(old + shift for old in (*self.lags[k], lag)))
+        lags = (*self.lags[:k], own, *self.lags[k + 1 :])
+        old, new = state_index(self.lags), state_index(lags)
+        places = np.searchsorted(new.cause, old.cause) + old.lag + shift * (old.cause == k)
+        loadings = np.zeros((len(self.loadings), len(new.lag)))
+        loadings[:, places[old.loaded]] = self.loadings[:, old.loaded]
+        return Causes(loadings, self.memory, lags)
 
 
 class Dynamics(NamedTuple):
@@ -29,24 +91,25 @@ class Dynamics(NamedTuple):
     stationary: Array
 
     @staticmethod
-    def of(memory: Array) -> "Dynamics":
-        """Return the dynamics for two unbounded numbers per cause; see `autocorrelations`."""
-        first, second = autocorrelations(memory).T
-        now, before = np.arange(len(memory)).reshape(-1, 2).T
-        transition, stationary = np.zeros((2, len(memory), len(memory)))
-        transition[now, now], transition[now, before] = first * (1 - second), second
-        transition[before, now] = 1
-        stationary[now, before] = first
-        noise = np.zeros(len(memory))
+    def of(memory: Array, lags: Lags) -> "Dynamics":
+        """Return the dynamics of causes with this memory."""
+        (first, second), (cause, lag, _) = autocorrelations(memory).T, state_index(lags)
+        now, a = np.flatnonzero(lag == 0), first * (1 - second)
+        transition, noise = np.eye(len(lag), k=-1) * (lag > 0)[:, None], np.zeros(len(lag))
+        transition[now, now], transition[now, now + 1] = a, second
         noise[now] = (1 - first**2) * (1 - second**2)
-        return Dynamics(transition, noise, np.eye(len(memory)) + stationary + stationary.T)
+        by_lag = [np.ones(len(now)), first]
+        while len(by_lag) <= lag.max(initial=0):
+            by_lag.append(a * by_lag[-1] + second * by_lag[-2])
+        stationary = np.array(by_lag)[abs(lag - lag[:, None]), cause] * (cause == cause[:, None])
+        return Dynamics(transition, noise, stationary)
 
     @staticmethod
-    def slopes(memory: Array) -> "Dynamics":
+    def slopes(memory: Array, lags: Lags) -> "Dynamics":
         """Return each field's derivatives in ``memory``, along a last axis."""
-        fields = [np.zeros((*field.shape, len(memory))) for field in Dynamics.of(memory)]
+        fields = [np.zeros((*field.shape, len(memory))) for field in Dynamics.of(memory, lags)]
         for k, nudge in enumerate(NUDGE * np.eye(len(memory))):
-            ends = Dynamics.of(memory + nudge), Dynamics.of(memory - nudge)
+            ends = Dynamics.of(memory + nudge, lags), Dynamics.of(memory - nudge, lags)
             for field, up, down in zip(fields, *ends, strict=True):
                 field[..., k] = (up - down) / (2 * NUDGE)
         return Dynamics(*fields)

@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from swaynet.inference.state_space.compiling import kernel
-from swaynet.inference.state_space.inputs import Array
-from swaynet.inference.state_space.unknowns import Indices
+from swaynet.inference.state_space.inputs import Array, Indices
 
 
 @dataclass(frozen=True)

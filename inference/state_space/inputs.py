@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 
 
@@ -42,7 +43,7 @@ class Observations:
     step: float | pd.Timedelta | str = 1
 
     @cached_property
-    def runs(self) -> NDArray[np.intp]:
+    def runs(self) -> Indices:
         """The number of the unbroken run that each row lies in."""
         return np.cumsum(np.append(0, ~self.linked[:-1]))
 

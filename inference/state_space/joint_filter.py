@@ -16,22 +16,14 @@ from scipy.linalg import block_diag
 from swaynet.inference.state_space.causes import Dynamics
 from swaynet.inference.state_space.compiling import inlined, kernel
 from swaynet.inference.state_space.curvature import Curvature
-from swaynet.inference.state_space.inputs import Array, Mask, Observations
+from swaynet.inference.state_space.inputs import Array, Indices, Mask, Observations
 from swaynet.inference.state_space.observation import compare, information_roots, loss_slopes
 from swaynet.inference.state_space.scoring import Expansion
 from swaynet.inference.state_space.transition import PRIOR_VARIANCE, respond
-from swaynet.inference.state_space.unknowns import (
-    OBSERVATION,
-    PROCESS,
-    Indices,
-    System,
-    Unknowns,
-)
+from swaynet.inference.state_space.unknowns import N_TRAITS, OBSERVATION, PROCESS, System, Unknowns
 
 BUFFER = 2**17  # The number of derivatives held at a time while the information is summed.
 CALM_STEPS = 3  # The covariance has settled once this many steps have not moved it.
-
-
 SETTLED = 1e-9  # A change in the covariance, relative to the variance, that is no movement.
 
 
@@ -70,10 +62,11 @@ def expand_jointly(
 
 def _frame(panel: Observations, unknowns: Unknowns, vector: Array, system: System) -> Frame:
     n, size, slots = unknowns.n_agents, unknowns.size, unknowns.memory_slots
-    causes, d_causes = Dynamics.of(vector[slots]), Dynamics.slopes(vector[slots])
+    causes = Dynamics.of(vector[slots], unknowns.lags)
+    d_causes = Dynamics.slopes(vector[slots], unknowns.lags)
     transition = block_diag(np.zeros((n, n)), causes.transition) if len(slots) else np.zeros((n, n))
     transition[:n, n:] = vector[unknowns.loading_slots]
-    agents, states = np.indices((n, len(slots))).reshape(2, -1)
+    agents, states = np.indices((n, unknowns.n_states)).reshape(2, -1)
     by_loading = np.column_stack([agents, n + states, unknowns.loading_slots.ravel()])
     by_memory = np.argwhere(d_causes.transition) + np.array([n, n, size - len(slots)])
     d_noise = np.zeros((2, len(transition), size))
@@ -88,7 +81,7 @@ def _frame(panel: Observations, unknowns: Unknowns, vector: Array, system: Syste
         np.append(np.ones(len(agents)), d_causes.transition[d_causes.transition != 0]),
         np.append(system.noise[:, 0], causes.noise),
         d_noise,
-        np.append(panel.means, np.zeros(len(slots))),
+        np.append(panel.means, np.zeros(unknowns.n_states)),
         start_cov,
         d_causes.stationary,
     )
@@ -97,7 +90,7 @@ def _frame(panel: Observations, unknowns: Unknowns, vector: Array, system: Syste
 def is_affordable(panel: Observations, unknowns: Unknowns) -> bool:
     """Return whether a pass is quick, either in all or beside one of the local likelihood."""
     n, size, n_steps = unknowns.n_agents, unknowns.size, len(panel.opinions)
-    m = n + 2 * unknowns.n_causes
+    m = n + unknowns.n_states
     unsettled = min(20 * int(np.sum(~repeated_steps(panel))) + 200 * unknowns.n_causes, n_steps)
     products = m * size * (n_steps * (3 * m + size / 4) + unsettled * (4 * m**2 + size / 4))
     patience = 4 if unknowns.n_causes else 1  # Covariances matter more then.
@@ -134,10 +127,13 @@ def _filter(
     variance, d_spread = np.zeros(n), np.zeros((n, size))
     cov, transition, state = np.zeros((m, m)), frame.transition.copy(), np.zeros(m)
     slopes, scratch = np.zeros((n, 16)), np.zeros((m, m, size))
+    drift, d_drift = np.zeros(n), np.zeros((n, size))
     loss, calm, filled, repeats = 0.0, 0, 0, 0
     for t in range(len(opinions)):
         if t == 0 or not linked[t - 1]:
             _start(frame, mean, d_mean, predicted, d_cov)
+            drift.fill(0.0)
+            d_drift.fill(0.0)
         calm = calm if repeated[t] else 0
         if calm < CALM_STEPS:
             for i in range(m):
@@ -177,6 +173,8 @@ def _filter(
         if filled + 2 * n > len(rows) or t + 1 == len(opinions):
             _add_gram(rows[:filled], gram)
             filled = 0
+        if system.drift_memory > 0:
+            _follow_drifts(system, blocks, frame, opinions[t], mean, d_mean, drift, d_drift)
         for i in range(m):
             state[i], mean[i] = mean[i], 0.0
         for i in range(n):
@@ -223,6 +221,9 @@ def _filter(
                 slot += 1
             for k in range(PROCESS):
                 d_mean[i, slot + k] += slopes[i, 10 + k]
+            mean[i] += drift[i]
+            for a in range(size if system.drift_memory > 0 else 0):
+                d_mean[i, a] += d_drift[i, a]
         if calm < CALM_STEPS:
             model = (system, weights, blocks, frame, transition, slopes)
             calm = 0 if _predict(*model, cov, predicted, d_cov, scratch) else calm + 1
@@ -230,9 +231,31 @@ def _filter(
 
 
 @inlined
+def _follow_drifts(
+    system: System,
+    blocks: Indices,
+    frame: Frame,
+    seen: Array,
+    mean: Array,
+    d_mean: Array,
+    drift: Array,
+    d_drift: Array,
+) -> None:
+    """Move each drift by her surprise, which is her filtered opinion's miss over its noise."""
+    for i in range(len(drift)):
+        miss, precision = compare(seen[i], mean[i], 0.0, system.noise[i, 1])
+        surprise, lasting = miss * precision, system.drift[i] * precision
+        drift[i] = system.drift_memory * drift[i] + system.drift[i] * surprise
+        for a in range(d_mean.shape[1]):
+            d_drift[i, a] *= system.drift_memory
+            d_drift[i, a] -= lasting * (d_mean[i, a] + surprise * frame.d_noise[1, i, a])
+        d_drift[i, blocks[i] + system.starts[i + 1] - system.starts[i] + N_TRAITS] += surprise
+
+
+@inlined
 def _start(frame: Frame, mean: Array, d_mean: Array, cov: Array, d_cov: Array) -> None:
     m, size = d_mean.shape
-    n_states = len(frame.d_start_cov)
+    n_states, _, n_slots = frame.d_start_cov.shape
     for i in range(m):
         mean[i] = frame.start[i]
         for a in range(size):
@@ -243,7 +266,7 @@ def _start(frame: Frame, mean: Array, d_mean: Array, cov: Array, d_cov: Array) -
                 d_cov[i, j, a] = 0.0
     for i in range(-n_states, 0):
         for j in range(-n_states, 0):
-            for a in range(-n_states, 0):
+            for a in range(-n_slots, 0):
                 d_cov[i, j, a] = frame.d_start_cov[i, j, a]
 
 

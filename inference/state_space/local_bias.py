@@ -33,7 +33,7 @@ class Imitation:
         self.starts = np.clip(np.where(np.isnan(first_rows), panel.means, first_rows), -1, 1)
 
     def of(self, system: System) -> Observations:
-        """Return the panel that ``system`` gives, without common causes."""
+        """Return the panel that ``system`` gives, without common causes or drifts."""
         process, observation = np.sqrt(system.noise.T)
         path = process * self.shocks
         path[self.firsts] = self.starts
@@ -56,8 +56,10 @@ class Imitation:
         return likelihood if len(self.shocks) < SHORTEST_PANEL else expand
 
     def _bias(self, unknowns: Unknowns, vector: Array) -> Array:
-        system = unknowns.system(vector)
+        system = unknowns.system(vector)._replace(drift=np.zeros(unknowns.n_agents))
         process, observation = np.sqrt(system.noise.T)
         _, track = run_filter(system, self.of(system))
         misses = track[:, ERROR] - process * self.shocks - observation * np.nan_to_num(self.blurs)
-        return loss_gradient(self.panel, unknowns, system, track, misses, system.noise.sum(axis=1))
+        bias = loss_gradient(self.panel, unknowns, system, track, misses, system.noise.sum(axis=1))
+        bias[unknowns.drift_slots] = 0
+        return bias

@@ -25,7 +25,7 @@ BUFFER = 2**20  # The number of derivatives held at a time while the information
 N_SHARED = 2  # The two noises may rise or fall in everyone at once.
 
 # What the forward pass records for each step and agent.
-MEAN, VARIANCE, HEARD, HEARD_VARIANCE, ERROR, PRECISION = range(6)
+MEAN, VARIANCE, HEARD, HEARD_VARIANCE, ERROR, PRECISION, DRIFT = range(7)
 
 
 def loss_gradient(
@@ -38,18 +38,18 @@ def loss_gradient(
     by_cause: Array | float = 0.0,
 ) -> Array:
     """Return the gradient, averaged over noise of variance ``unseen`` on the forecasts' misses."""
-    by_edge, by_trait = np.zeros(len(unknowns.speakers)), np.zeros((unknowns.n_agents, 7))
+    by_edge, by_trait = np.zeros(len(unknowns.speakers)), np.zeros((unknowns.n_agents, 8))
     data = (panel.sources, panel.linked, track, np.ascontiguousarray(misses), misses**2 + unseen)
     _backward(system, *data, by_edge, by_trait)
-    by_noise = by_trait[:, 5:] * unknowns.free_noise[:, None]
+    by_noise = by_trait[:, 5:7] * unknowns.free_noise[:, None]
     traits = np.hstack([by_trait[:, :3], by_noise]).T
     by_size = by_trait[unknowns.listeners, 3 + (system.signs < 0)]
-    return unknowns.pack(system.signs * by_edge + by_size, traits, by_cause)
+    return unknowns.pack(system.signs * by_edge + by_size, traits, by_cause, by_trait[:, 7])
 
 
 def run_filter(system: System, panel: Observations) -> tuple[float, Array]:
     """Return minus the log-likelihood, and the filter's record: step by quantity by agent."""
-    track = np.empty((len(panel.opinions), 6, len(panel.agents)))
+    track = np.empty((len(panel.opinions), 7, len(panel.agents)))
     return _forward(system, panel.opinions, panel.means, panel.sources, panel.linked, track), track
 
 
@@ -65,7 +65,7 @@ def information(
     """Take the causes' state as the known ``inputs``, and scale precisions by ``own_share``."""
     # Each agent's block is followed by her derivatives in the shared variances.
     bounds = unknowns.blocks + N_SHARED * np.arange(unknowns.n_agents + 1)
-    state = np.zeros((2, bounds[-1]))
+    state = np.zeros((3, bounds[-1]))
     length = min(max(BUFFER // bounds[-1], 256), len(track))
     buffer = np.empty((2 * length, bounds[-1]))
     grams = [np.zeros((size, size)) for size in np.diff(bounds)]
@@ -102,7 +102,7 @@ def _forward(
 ) -> float:
     n_steps, n = opinions.shape
     mean, variance = start.copy(), np.full(n, PRIOR_VARIANCE)
-    state, spread = np.empty(n), np.empty(n)
+    state, spread, drift = np.empty(n), np.empty(n), np.zeros(n)
     loss, product = 0.0, 1.0  # One logarithm serves many variances.
     for t in range(n_steps):
         squares = 0.0
@@ -117,6 +117,8 @@ def _forward(
                     loss, product = loss - math.log(product), 1.0
             track[t, MEAN, i], track[t, VARIANCE, i] = state[i], spread[i]
             track[t, ERROR, i], track[t, PRECISION, i] = error, precision
+            drift[i] = system.drift_memory * drift[i] + system.drift[i] * error * precision
+            track[t, DRIFT, i] = drift[i]
         loss += squares
         for i in range(n):
             heard, heard_variance = hear(system, i, state, spread)
@@ -124,8 +126,9 @@ def _forward(
             mean[i], gain, lean, _, _, _ = _respond(system, sources, track, t, i)
             variance[i] = _variance(system, i, gain, lean, spread[i], heard_variance)
             variance[i] += system.noise[i, 0]
+            mean[i] += drift[i]
             if not linked[t]:
-                mean[i], variance[i] = start[i], PRIOR_VARIANCE
+                mean[i], variance[i], drift[i] = start[i], PRIOR_VARIANCE, 0.0
     return (loss - math.log(product)) / 2
 
 
@@ -175,11 +178,11 @@ def _backward(
     by_edge: Array,
     by_trait: Array,
 ) -> None:
-    """Add up the loss's derivatives; ``by_trait`` has those of `respond`, then both noises."""
+    """Add up the loss's derivatives; ``by_trait`` has those of `respond`, noises and drift."""
     n_steps, _, n = track.shape
     by_mean, by_variance = np.zeros(n), np.zeros(n)  # In the predictions for step t + 1.
     by_state, by_spread = np.zeros(n), np.zeros(n)  # In the filtered values of step t.
-    by_own = np.zeros(n)
+    by_own, by_drift = np.zeros(n), np.zeros(n)
     for t in range(n_steps - 1, -1, -1):
         for i in range(n if linked[t] else 0):
             _, gain, lean, d_mean, d_gain, d_lean = _respond(system, sources, track, t, i)
@@ -204,8 +207,12 @@ def _backward(
             precision = track[t, PRECISION, i]
             taken, kept = shares(precision, system.noise[i, 1])
             surprise = track[t, ERROR, i] * precision
+            by_drift[i] = (by_mean[i] + system.drift_memory * by_drift[i]) * linked[t]
+            by_trait[i, 7] += by_drift[i] * surprise
+            by_error = by_drift[i] * system.drift[i] * precision
             by_mean[i], direct = loss_slopes(misses[t, i], squares[t, i], precision)
-            by_mean[i] += by_state[i] * kept
+            by_mean[i] += by_state[i] * kept - by_error
+            direct -= by_error * surprise
             by_variance[i] = direct + (by_state[i] * surprise + by_spread[i] * kept) * kept
             by_trait[i, 6] += direct + (by_spread[i] * taken - by_state[i] * surprise) * taken
             by_state[i] = by_spread[i] = 0.0
@@ -233,8 +240,8 @@ def _derivatives(
     ``state`` carries the derivatives between calls. Those in an agent's own unknowns pass through
     her own past alone; those in the shared variances pass along every edge.
     """
-    n, n_inputs = track.shape[2], inputs.shape[1]
-    d_mean, d_variance = state[0], state[1]
+    n, n_inputs, drifts = track.shape[2], inputs.shape[1], int(system.drift_memory > 0)
+    d_mean, d_variance, d_drift = state[0], state[1], state[2]
     shared = np.empty((2, N_SHARED, n))
     for t in range(first, first + len(rows) // 2):
         means, variances = rows[2 * (t - first)], rows[2 * (t - first) + 1]
@@ -243,9 +250,15 @@ def _derivatives(
             surprise = track[t, ERROR, i] * track[t, PRECISION, i]
             by_mean, by_variance = information_roots(precisions[t, i])
             common = bounds[i + 1] - N_SHARED
-            traits = common - n_inputs - N_TRAITS
+            traits = common - n_inputs - drifts - N_TRAITS
             for c in range(n_inputs):
-                d_mean[traits + N_TRAITS + c] = inputs[t, c]
+                d_mean[common - n_inputs + c] = inputs[t, c]
+            lasting = system.drift[i] * track[t, PRECISION, i]
+            if drifts:
+                for a in range(np.uintp(bounds[i]), np.uintp(bounds[i + 1])):
+                    d_drift[a] *= system.drift_memory
+                    d_drift[a] -= lasting * (d_mean[a] + d_variance[a] * surprise)
+                d_drift[traits + N_TRAITS] += surprise
             for a in range(np.uintp(bounds[i]), np.uintp(bounds[i + 1])):
                 means[a], variances[a] = d_mean[a] * by_mean, d_variance[a] * by_variance
                 d_mean[a] = kept * (d_mean[a] + d_variance[a] * surprise)
@@ -255,6 +268,7 @@ def _derivatives(
                 slope = free_noise[i] * (system.noise[i, 1] if k else 1)
                 variances[a] += slope * by_variance
                 d_mean[a] -= slope * taken * surprise
+                d_drift[a] -= slope * lasting * surprise
                 d_variance[a] += slope * taken**2
             for k in range(N_SHARED):
                 a = common + k
@@ -277,8 +291,8 @@ def _derivatives(
                 d_variance[slot] += 2 * entry * slope * track[t, VARIANCE, j] + by_size[1]
                 slot += np.uintp(1)
             common = bounds[i + 1] - N_SHARED
-            traits = common - n_inputs - N_TRAITS
-            for k in range(N_TRAITS):
+            traits = common - n_inputs - drifts - N_TRAITS
+            for k in range(N_TRAITS + drifts):
                 d_mean[traits + k] *= diagonal
                 d_variance[traits + k] *= diagonal**2
             for k in range(PROCESS):
@@ -291,5 +305,7 @@ def _derivatives(
                 d_mean[common + k] = gain * heard + lean * shared[0, k, i]
                 d_variance[common + k] = spread
             d_variance[common] += free_noise[i] * system.noise[i, 0]
+        for a in range(len(d_drift) * drifts):
+            d_mean[a] += d_drift[a]
         if not linked[t]:
             state[:] = 0.0

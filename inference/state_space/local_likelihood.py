@@ -10,10 +10,12 @@ import numpy as np
 from swaynet.inference.state_space.cause_filter import (
     Course,
     Evidence,
+    loading_slopes,
     memory_slopes,
     passed_on,
     whiten,
 )
+from swaynet.inference.state_space.causes import Causes
 from swaynet.inference.state_space.inputs import Array, Observations
 from swaynet.inference.state_space.local_filter import (
     ERROR,
@@ -32,20 +34,18 @@ def expand_locally(
     """Return the local likelihood's loss at ``vector``, its gradient and, if asked, information."""
     system = unknowns.system(vector)
     loss, track = run_filter(system, panel)
-    loadings, memory = vector[unknowns.loading_slots], vector[unknowns.memory_slots]
     errors, precisions = track[:, ERROR], track[:, PRECISION]
     misses, unseen, inputs = errors, np.zeros((1, 1)), np.zeros((len(track), 0))
     by_cause, bends = np.zeros((2, 0))
     if unknowns.n_causes:
-        evidence = Evidence.of(errors, precisions, loadings, panel.linked)
-        course = evidence.follow(memory)
+        causes = unknowns.causes(vector)
+        evidence = Evidence.of(errors, precisions, causes, panel.linked)
+        course, loadings = evidence.follow(), causes.loadings
         loss, inputs, spreads = loss - course.gain, course.smoothed, course.smoothed_covariance
         misses, unseen = errors - inputs @ loadings.T, passed_on(loadings, spreads)
-        summed = np.tensordot(precisions, spreads, (0, 0))
-        by_loading = np.einsum("iab,ib->ia", summed, loadings) - (misses * precisions).T @ inputs
-        slopes = memory_slopes(course, memory)
-        by_cause = np.append(by_loading, -slopes)
-        bends = evidence.bends(memory, course.gain, slopes) if informed else bends
+        slopes = memory_slopes(course, causes)
+        by_cause = -np.append(loading_slopes(course, errors, precisions, loadings), slopes)
+        bends = evidence.bends(course.gain, slopes) if informed else bends
     gradient = loss_gradient(panel, unknowns, system, track, misses, unseen, by_cause)
     if not informed:
         return Expansion(loss, gradient, None)
@@ -65,14 +65,14 @@ def expand_by_listener(
         return expand_locally(panel, unknowns, vector, informed)
     system, loadings = unknowns.system(vector), vector[unknowns.loading_slots]
     loss, track = run_filter(system, panel)
-    course = follow_causes(panel, track, loadings, vector[unknowns.memory_slots])
+    course = follow_causes(panel, track, unknowns.causes(vector))
     inputs, precisions = course.predicted, track[:, PRECISION]
     shared = passed_on(loadings, course.predicted_covariance)
     own_share = 1 / (1 + shared * precisions)
     misses = (track[:, ERROR] - inputs @ loadings.T) * own_share
-    by_cause = np.append(-(misses * precisions).T @ inputs, np.zeros(inputs.shape[1]))
+    bends = np.zeros(len(unknowns.memory_slots))
+    by_cause = np.append(-(misses * precisions).T @ inputs, bends)
     gradient = loss_gradient(panel, unknowns, system, track, misses, shared * own_share, by_cause)
-    bends = np.zeros(inputs.shape[1])
     curvature = information(panel, unknowns, system, track, inputs, own_share, bends)
     return Expansion(loss - course.gain, gradient, curvature)
 
@@ -82,12 +82,11 @@ def local_residuals(panel: Observations, unknowns: Unknowns, vector: Array) -> A
     _, track = run_filter(unknowns.system(vector), panel)
     errors, precisions = track[:, ERROR], track[:, PRECISION]
     if unknowns.n_causes:
-        loadings = vector[unknowns.loading_slots]
-        course = follow_causes(panel, track, loadings, vector[unknowns.memory_slots])
-        return whiten(errors, precisions, loadings, course)
+        causes = unknowns.causes(vector)
+        return whiten(errors, precisions, causes.loadings, follow_causes(panel, track, causes))
     return np.where(precisions > 0, errors * np.sqrt(precisions), np.nan)
 
 
-def follow_causes(panel: Observations, track: Array, loadings: Array, memory: Array) -> Course:
+def follow_causes(panel: Observations, track: Array, causes: Causes) -> Course:
     """Return the course of the causes, from the errors in ``track`` and the loadings on them."""
-    return Evidence.of(track[:, ERROR], track[:, PRECISION], loadings, panel.linked).follow(memory)
+    return Evidence.of(track[:, ERROR], track[:, PRECISION], causes, panel.linked).follow()

@@ -13,10 +13,11 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from swaynet.inference.state_space.causes import Causes
 from swaynet.inference.state_space.curvature import Curvature
 from swaynet.inference.state_space.inputs import Array
 from swaynet.inference.state_space.shrinkage import Shrinkage
-from swaynet.inference.state_space.unknowns import Unknowns
+from swaynet.inference.state_space.unknowns import System, Unknowns
 
 MEMORY = 8  # How many past steps correct the information.
 MAX_ROUNDS = 60
@@ -51,6 +52,16 @@ class Optimum:
     def unknowns(self) -> Unknowns:
         """The unknowns of ``vector``."""
         return self.shrinkage.unknowns
+
+    @property
+    def system(self) -> System:
+        """The model that ``vector`` stands for."""
+        return self.unknowns.system(self.vector)
+
+    @property
+    def causes(self) -> Causes:
+        """Its common causes."""
+        return self.unknowns.causes(self.vector)
 
     def weights_on(self, edges: Unknowns) -> Array:
         """Return the signed weight on each edge of ``edges``, which is 0 where this has none."""

@@ -21,12 +21,12 @@ from scipy import sparse
 from scipy.special import digamma
 
 from swaynet.inference.state_space.curvature import scale_rows
-from swaynet.inference.state_space.inputs import Array
-from swaynet.inference.state_space.unknowns import Indices, Unknowns
+from swaynet.inference.state_space.inputs import Array, Indices
+from swaynet.inference.state_space.unknowns import Unknowns
 
 # The pools have their own mean as level. The two sides of a subconscious bias have the room as
 # theirs, the idle biases of someone whom no source reaches have 1, and own weights have none.
-WEIGHTS, WEAK, BIASES, UNUSED, PROCESSES, OBSERVATIONS, SIDES, IDLE, OWN = range(9)
+WEIGHTS, WEAK, BIASES, UNUSED, PROCESSES, OBSERVATIONS, DRIFTS, SIDES, IDLE, OWN = range(10)
 N_POOLS = SIDES
 
 # What each strength stays near when the data say nothing: an exponential or flat distribution,
@@ -37,10 +37,11 @@ DEFAULT_STRENGTHS = {
     "biases": 1.0,
     "resistance": 1.0,
     "noise": 1000.0,
+    "drifts": 1.0,
 }
 # The data can hardly tell which noise differs between agents, so the two share one strength.
 # Confirmation and novelty are as hard to tell apart, and form one pool.
-STRENGTH_OF_GROUP = np.array([0, 1, 2, 3, 4, 4, 5, 6, 7])
+STRENGTH_OF_GROUP = np.array([0, 1, 2, 3, 4, 4, 5, 6, 7, 8])
 
 # Keeps each level just off zero, and each own weight and process variance by itself. Without the
 # last, noisy opinions would too easily pass for fixed ones that were badly observed.
@@ -89,6 +90,7 @@ class Shrinkage:
             (unused, capacity, UNUSED, agents),
             (process, 0, PROCESSES, unknowns.n_agents),
             (observation, 0, OBSERVATIONS, unknowns.n_agents),
+            (unknowns.pick(unknowns.drift_slots), 0, DRIFTS, agents[: len(unknowns.drift_slots)]),
         ]
         offset, group, owner = (
             np.concatenate([np.broadcast_to(piece[k], piece[0].shape[0]) for piece in pieces])

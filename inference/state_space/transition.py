@@ -1,4 +1,9 @@
-"""The transition: one agent's expected next opinion, and its derivatives."""
+"""The transition: one agent's expected next opinion, and its derivatives.
+
+Her anchor may also drift, as a slow series of her own. The filters follow that in its innovation
+form, ``drift = memory * drift + gain * surprise``, which is what Kalman's filter settles on. Here
+the surprise is the slope of the log density in her predicted opinion. So drifts need no variances.
+"""
 
 import math
 from typing import Any

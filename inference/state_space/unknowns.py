@@ -1,22 +1,21 @@
 """The vector of unknowns that the default fit works on.
 
-Each agent has a block: the sizes of her weights, the five entries named below, and two loadings for
-each common cause. The causes' memory comes last. Her subconscious bias ``s`` enters as the
-``anchor = room * s``, where ``room = 1 - r - chi``: the dynamics are almost linear in the anchor,
-and every constraint of the model becomes a linear one.
+Each agent has a block: the sizes of her weights, the five entries named below, the gain of her
+drift if anchors drift, and her loadings on the state of the common causes. The causes' memory comes
+last. Her subconscious bias ``s`` enters as the ``anchor = room * s``, where ``room = 1 - r - chi``:
+the dynamics are almost linear in the anchor, and every constraint of the model becomes linear.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from swaynet.inference.state_space.inputs import Array, Mask
-
-Indices: TypeAlias = NDArray[np.intp]
+from swaynet.inference.state_space.causes import Causes, Lags, state_index
+from swaynet.inference.state_space.inputs import Array, Indices, Mask
 
 # Positions counted from the end of an agent's weights. The last two are variances.
 CONFIRMATION, NOVELTY, ANCHOR, PROCESS, OBSERVATION = range(5)
@@ -37,6 +36,13 @@ class System(NamedTuple):
     traits: Array  # By agent: the summed sizes of her weights, chi, s, eps, eta.
     reach: Mask  # Agent by source.
     noise: Array  # By agent: the variances of process and observation noise.
+    drift: Array  # By agent: the gain of her drift, in the units of those variances.
+    drift_memory: float  # The share of a drift that outlasts a step; 0 if there are none.
+
+    @property
+    def drift_unit(self) -> Array:
+        """The long-run deviation of each agent's drift, for a gain of 1."""
+        return (self.noise.sum(axis=1) * (1 - self.drift_memory**2)) ** -0.5
 
     @staticmethod
     def build(weights: sparse.csr_array, *traits: Array, reach: Mask, noise: Array) -> "System":
@@ -54,6 +60,8 @@ class System(NamedTuple):
             np.column_stack([sizes, chi - (sizes - weights.sum(axis=1)), *others]),
             np.array(reach, order="C"),
             np.array(noise, order="C"),
+            np.zeros(len(noise)),
+            0.0,
         )
 
 
@@ -80,8 +88,10 @@ class Unknowns:
     signs, weak : ndarray of shape (n_edges,)
         The sign of each weight, and the edges that the data do not support one by one, which
         shrink toward their own level.
-    late : tuple of bool
-        For each common cause, whether it has late loadings. If not, they are held at zero.
+    lags : tuple of tuple of int
+        For each common cause, the lags at which it acts. Its other loadings are held at zero.
+    drift_memory : float
+        If positive, each anchor drifts by itself, and this share of a drift outlasts a step.
     """
 
     listeners: Indices
@@ -95,12 +105,13 @@ class Unknowns:
     spread: Array | float = 1.0
     signs: Array | float = 1.0
     weak: Mask | bool = False
-    late: tuple[bool, ...] = ()
+    lags: Lags = ()
+    drift_memory: float = 0.0
 
     @property
     def n_causes(self) -> int:
         """The number of common causes."""
-        return len(self.late)
+        return len(self.lags)
 
     @property
     def n_agents(self) -> int:
@@ -115,7 +126,22 @@ class Unknowns:
     @property
     def n_own(self) -> int:
         """The number of entries in a block after its weights."""
-        return N_TRAITS + 2 * self.n_causes
+        return N_TRAITS + self.has_drifts + self.n_states
+
+    @property
+    def has_drifts(self) -> bool:
+        """Whether anchors drift."""
+        return self.drift_memory > 0
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether there are neither causes nor drifts."""
+        return not (self.n_causes or self.has_drifts)
+
+    @property
+    def n_states(self) -> int:
+        """The size of the causes' state."""
+        return len(state_index(self.lags).lag)
 
     @cached_property
     def starts(self) -> Indices:
@@ -138,9 +164,14 @@ class Unknowns:
         return self.blocks[1:] - self.n_own + np.arange(N_TRAITS)[:, None]
 
     @cached_property
+    def drift_slots(self) -> Indices:
+        """The position of each drift's gain, if there are drifts."""
+        return self.trait_slots[-1, : self.n_agents * self.has_drifts] + 1
+
+    @cached_property
     def loading_slots(self) -> Indices:
         """The positions of the loadings: agent by the causes' state."""
-        return self.blocks[1:, None] + np.arange(-2 * self.n_causes, 0)
+        return self.blocks[1:, None] + np.arange(-self.n_states, 0)
 
     @cached_property
     def memory_slots(self) -> Indices:
@@ -155,7 +186,8 @@ class Unknowns:
     @cached_property
     def cause_spreads(self) -> Array:
         """The deviations of the normal prior on the `cause_slots`."""
-        by_state = [(1, 0.5 if late else 1e-4) for late in self.late]
+        _, lag, loaded = state_index(self.lags)
+        by_state = np.where(loaded, np.where(lag, 0.5, 1), 1e-4)
         by_agent = np.outer(self.spread * np.ones(self.n_agents), by_state)
         return np.append(by_agent, np.full(2 * self.n_causes, MEMORY_SPREAD))
 
@@ -187,6 +219,10 @@ class Unknowns:
         }
         return replace(self, **kept)
 
+    def beside(self, other: "Unknowns") -> "Unknowns":
+        """Return these edges, with the causes and drifts of ``other``."""
+        return replace(self, lags=other.lags, drift_memory=other.drift_memory)
+
     def pick(self, slots: Indices) -> sparse.csr_array:
         """Return the matrix whose rows read the given positions."""
         shape = (len(slots), self.size)
@@ -213,6 +249,7 @@ class Unknowns:
         scales[self.trait_slots[PROCESS:]] = (
             vector[self.trait_slots[PROCESS:]].sum(axis=0) + LEAST_VARIANCE + self.rounding
         )
+        scales[self.drift_slots] = scales[self.drift_slots - 1]
         scales[self.cause_slots] = self.cause_spreads
         return scales
 
@@ -225,7 +262,7 @@ class Unknowns:
         """Return the model that ``vector`` stands for."""
         traits = vector[self.trait_slots]
         variances = traits[PROCESS:].T + np.array([LEAST_VARIANCE, self.rounding])
-        return System.build(
+        system = System.build(
             self.weights(vector),
             self.noise_bound,
             traits[ANCHOR] / self.room(vector),
@@ -233,10 +270,21 @@ class Unknowns:
             reach=self.reach,
             noise=np.where(self.fixed_noise[:, None] > 0, self.fixed_noise[:, None], variances),
         )
+        if not self.has_drifts:
+            return system
+        return system._replace(drift=vector[self.drift_slots], drift_memory=self.drift_memory)
 
-    def pack(self, weights: Array, traits: Array, causes: Array | float = 0.0) -> Array:
-        """Return the vector that holds the given weights, traits and `cause_slots`."""
+    def causes(self, vector: Array) -> Causes:
+        """Return the common causes that ``vector`` stands for."""
+        return Causes(vector[self.loading_slots], vector[self.memory_slots], self.lags)
+
+    def pack(
+        self, weights: Array, traits: Array, causes: Array | float = 0, drifts: Array | float = 0
+    ) -> Array:
+        """Return the vector that holds the given weights, traits, `cause_slots` and drifts."""
         vector = np.empty(self.size)
         vector[self.weight_slots], vector[self.trait_slots] = weights, traits
         vector[self.cause_slots] = causes
+        if self.has_drifts:
+            vector[self.drift_slots] = drifts
         return vector

@@ -1,19 +1,16 @@
-"""Adding as many common causes to a fit as the data call for, by the local likelihood."""
+"""Adding the common causes and private drifts that the data call for, by the local likelihood."""
 
 from functools import partial
 
 import numpy as np
 from scipy.special import ndtri
 
+from swaynet.inference.opinions.estimation.delays import missing_lag
+from swaynet.inference.opinions.estimation.drifts import fit_drifts, may_drift
 from swaynet.inference.opinions.estimation.edge_tests import wanderers
 from swaynet.inference.opinions.estimation.hints import BEYOND_DOUBT, Hint, find_hint, hint_among
 from swaynet.inference.opinions.estimation.search import Search, Stage
-from swaynet.inference.opinions.estimation.starts import (
-    causes_of,
-    restart,
-    with_causes,
-    without_causes,
-)
+from swaynet.inference.opinions.estimation.starts import bare, restart, with_causes, with_drifts
 from swaynet.inference.state_space.inputs import Array, Mask
 from swaynet.inference.state_space.local_likelihood import expand_locally, local_residuals
 from swaynet.inference.state_space.scoring import Optimum, maximize
@@ -22,8 +19,11 @@ MAX_CAUSES = 6
 TIE, BEYOND_PRICES = 2.0, 10.0  # In log-likelihood; the second for each agent.
 LINGERING = 0.45  # An own weight.
 NOTICEABLE = 2.0  # A score.
-# What a richer model must gain in log-likelihood: for an edge, for a loading, and once for all.
-EDGE_PRICE, LOADING_PRICE, BASE_PRICE = 3.0, 1.25, 8.0
+# What a richer model must gain in log-likelihood: for an edge; for each loading of a cause at one
+# lag, and once for all of them; and likewise for drifts.
+EDGE_PRICE = 3.0
+LOADING_PRICE, LAG_PRICE = 1.25, 8.0
+DRIFT_PRICE, DRIFTS_PRICE = 0.2, 3.0
 WANDERER_PRICE, UNPROMPTED_PRICE = 4.0, 1.5  # More for each such agent.
 
 
@@ -64,41 +64,34 @@ def tangled_edges(search: Search, stage: Stage) -> Mask:
 
 
 def with_needed_causes(search: Search, fit: Optimum, prompted: bool = True) -> Optimum:
-    """Add causes while one gains its price, then drop those that the later edges made needless.
+    """Add a cause or drifts while either gains its price, then drop what has become needless.
 
     Edges that are too weak to be fitted also reward a cause. So it has to gain more unless the
     search was ``prompted`` by residuals that go together.
     """
     fit = maximize(search.local, fit, rough=True)
-    while fit.unknowns.n_causes < min(MAX_CAUSES, fit.unknowns.n_agents // 2):
-        trial = _one_more(search, fit)
-        if not _is_worth(trial, fit):
-            # The loadings of a small group's cause are nearly all idle, and so gain less by chance.
-            trial = _in_place_of_a_clique(search, fit)
-            if not _is_worth(trial, fit, -LOADING_PRICE * fit.unknowns.n_agents / 2):
-                break
-        # Late loadings can mimic a hub, so they come in only after the edges have had their say.
-        late = (*trial.unknowns.late[:-1], True)
-        fit = maximize(search.local, with_causes(trial, *causes_of(trial), late))
-        fit = search.refreshed(fit) if _is_worth(fit, trial) else trial
+    while richer := _next_richer(search, fit):
+        fit = richer
     for k in reversed(range(fit.unknowns.n_causes)):
-        simpler = maximize(search.local, without_causes(fit, [k]))
+        others = [other for other in range(fit.unknowns.n_causes) if other != k]
+        simpler = maximize(search.local, with_causes(fit, fit.causes.only(others)))
         surcharge = _unearned(search, fit, simpler, k)
         surcharge += (not prompted) * UNPROMPTED_PRICE * fit.unknowns.n_agents
         if not (hint := next_hint(search, simpler)) or hint.strength < BEYOND_DOUBT:
             # A slow series explains some of any random walk, as in a spurious regression.
-            own_weights = simpler.unknowns.weights(simpler.vector).diagonal()
-            surcharge += WANDERER_PRICE * wanderers(search.panel, own_weights).sum()
-        if not _is_worth(fit, simpler, surcharge):
+            surcharge += WANDERER_PRICE * wanderers(search.panel, simpler.system.own).sum()
+        if _cost(simpler) <= _cost(fit) + surcharge:
             fit = simpler
+    if fit.unknowns.has_drifts and fit.unknowns.n_causes:
+        return min(fit, maximize(search.local, with_drifts(fit, 0)), key=_cost)
     return fit
 
 
 def is_preferred(search: Search, rival: Stage, stage: Stage) -> bool:
-    """Return whether a finished fit with causes should replace one without, by Akaike's measure.
+    """Return whether a finished fit with causes or drifts is better, by Akaike's measure.
 
-    A tie goes to the causes, since the tests beside them hold either way. But they must still be
-    needed beside the edges that the rival has come to support.
+    A tie goes to it, since the tests beside them hold either way. But they must still be needed
+    beside the edges that it has come to support.
     """
     gain = stage.fit.loss + stage.fit.n_effective - rival.fit.loss - rival.fit.n_effective
     if rival.joint == stage.joint and gain < -TIE:
@@ -106,11 +99,47 @@ def is_preferred(search: Search, rival: Stage, stage: Stage) -> bool:
     if gain > BEYOND_PRICES * rival.fit.unknowns.n_agents:
         return True
     fit = search.reselect(rival)
-    return _is_worth(fit, maximize(search.local, without_causes(fit)))
+    return _cost(fit) < _cost(maximize(search.local, bare(fit)))
 
 
-def _one_more(search: Search, fit: Optimum) -> Optimum:
-    """Fit one more cause from two starts, each with its own edges, or return ``fit`` unhinted.
+def _next_richer(search: Search, fit: Optimum) -> Optimum | None:
+    """Return the better of one more cause and drifts, unless neither is worth its price."""
+    unknowns, least = fit.unknowns, _cost(fit)
+    drifting = fit
+    if not unknowns.has_drifts and may_drift(local_residuals(search.panel, unknowns, fit.vector)):
+        drifting = fit_drifts(search, fit)
+        least = min(least, _cost(drifting))
+    if unknowns.n_causes < min(MAX_CAUSES, unknowns.n_agents // 2):
+        # The loadings of a small group's cause are nearly all idle, and so gain less by chance.
+        for attempt, rebate in ((_one_more, 0), (_in_place_of_a_clique, LOADING_PRICE / 2)):
+            trial = attempt(search, fit)
+            if trial and _cost(trial) - rebate * unknowns.n_agents < least:
+                return _with_needed_lags(search, trial)
+    return drifting if least < _cost(fit) else None
+
+
+def _with_needed_lags(search: Search, fit: Optimum) -> Optimum:
+    """Let the newest cause act at further lags, while one gains its price.
+
+    Late loadings can mimic a hub, so they come in only after the edges have had their say. Those
+    one step late are tried unprompted, since false edges can hide them wholly.
+    """
+    k = fit.unknowns.n_causes - 1
+
+    def tried(fit: Optimum, lag: int) -> Optimum:
+        trial = maximize(search.local, with_causes(fit, fit.causes.with_lag(k, lag)))
+        return search.refreshed(trial) if _cost(trial) < _cost(fit) else fit
+
+    fit = tried(fit, 1)
+    while (lag := missing_lag(search.panel, fit, k)) is not None:
+        if (trial := tried(fit, lag)) is fit:
+            break
+        fit = trial
+    return fit
+
+
+def _one_more(search: Search, fit: Optimum) -> Optimum | None:
+    """Fit one more cause from two starts, each with its own edges, if there is a hint.
 
     Shocks beside false edges can do nearly as well as a lasting cause. So the start without edges
     wins unless it is clearly worse.
@@ -123,16 +152,16 @@ def _one_more(search: Search, fit: Optimum) -> Optimum:
         if sign is not None:
             trial = _with_cause(search, start, sign)
             trials.append((_cost(trial) + handicap, trial))
-    return min(trials, key=lambda pair: pair[0], default=(0, fit))[1]
+    return min(trials, key=lambda pair: pair[0], default=(0, None))[1]
 
 
-def _in_place_of_a_clique(search: Search, fit: Optimum) -> Optimum:
+def _in_place_of_a_clique(search: Search, fit: Optimum) -> Optimum | None:
     """Fit a cause instead of the edges around the slowest two who follow each other, if any."""
     edges, weights = fit.unknowns, fit.unknowns.weights(fit.vector)
     slowness = np.minimum(*weights.diagonal()[np.array([edges.listeners, edges.speakers])])
     slowness *= edges.social & (weights[edges.speakers, edges.listeners] != 0)
     if slowness.max() < LINGERING:
-        return fit
+        return None
     pair = [int(ends[np.argmax(slowness)]) for ends in (edges.listeners, edges.speakers)]
     others = ~edges.social | ~np.isin(edges.listeners, pair) & ~np.isin(edges.speakers, pair)
     start = restart(search.panel, edges.keep(others), fit, share=0.5)
@@ -141,11 +170,9 @@ def _in_place_of_a_clique(search: Search, fit: Optimum) -> Optimum:
 
 
 def _with_cause(search: Search, start: Optimum, hint: Hint) -> Optimum:
-    (loadings, memory), unknowns = causes_of(start), start.unknowns
-    deviations = np.sqrt(unknowns.system(start.vector).noise.sum(axis=1))
-    loadings = np.column_stack([loadings, hint.loadings * deviations, 0 * deviations])
-    causes = loadings, np.append(memory, hint.memory), (*unknowns.late, False)
-    return search.refreshed(maximize(search.local, with_causes(start, *causes)))
+    loadings = hint.loadings * np.sqrt(start.system.noise.sum(axis=1))
+    causes = start.causes.plus(loadings, hint.memory)
+    return search.refreshed(maximize(search.local, with_causes(start, causes)))
 
 
 def _unearned(search: Search, fit: Optimum, simpler: Optimum, k: int) -> float:
@@ -154,20 +181,17 @@ def _unearned(search: Search, fit: Optimum, simpler: Optimum, k: int) -> float:
     Those who hear one speaker share the error in what the filter knows of her. The local likelihood
     leaves that out, and so rewards a cause that takes it up.
     """
-    imitated = search.imitation.of(simpler.unknowns.system(simpler.vector))
-    alone = without_causes(fit, [other for other in range(fit.unknowns.n_causes) if other != k])
+    imitated = search.imitation.of(simpler.system)
     with_it, without = (
         expand_locally(imitated, model.unknowns, model.vector, False).loss
-        for model in (alone, without_causes(simpler))
+        for model in (with_causes(bare(fit), fit.causes.only([k])), bare(simpler))
     )
     gain = max(without - with_it + fit.unknowns.n_agents / 2, 0)
     return gain + 5 * gain**0.5
 
 
 def _cost(fit: Optimum) -> float:
-    return fit.loss + EDGE_PRICE * len(fit.unknowns.speakers)
-
-
-def _is_worth(richer: Optimum, simpler: Optimum, surcharge: float = 0.0) -> bool:
-    price = LOADING_PRICE * richer.unknowns.n_agents + BASE_PRICE
-    return _cost(simpler) - _cost(richer) > price + surcharge
+    unknowns, n = fit.unknowns, fit.unknowns.n_agents
+    price = sum(map(len, unknowns.lags)) * (LOADING_PRICE * n + LAG_PRICE)
+    price += unknowns.has_drifts * (DRIFT_PRICE * n + DRIFTS_PRICE)
+    return fit.loss + EDGE_PRICE * len(unknowns.speakers) + price

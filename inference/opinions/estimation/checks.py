@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import chdtri, ndtri
 
 from swaynet.inference.opinions.estimation.own_null import pair_sums
-from swaynet.inference.state_space.inputs import Array
-from swaynet.inference.state_space.unknowns import Indices, Unknowns
+from swaynet.inference.state_space.inputs import Array, Indices
+from swaynet.inference.state_space.unknowns import Unknowns
 
 RISK = 1e-3
 SLIGHT = 0.02  # A correlation.

@@ -13,13 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swaynet.inference.opinions.estimation.starts import causes_of, resting_opinions
+from swaynet.inference.opinions.estimation.starts import resting_opinions
 from swaynet.inference.opinions.simple_rules import choose_smoothing, moving_averages
 from swaynet.inference.state_space.following import follow
-from swaynet.inference.state_space.inputs import Array, Observations
+from swaynet.inference.state_space.inputs import Array, Indices, Observations
 from swaynet.inference.state_space.local_likelihood import expand_locally
 from swaynet.inference.state_space.scoring import Optimum, maximize
-from swaynet.inference.state_space.unknowns import Indices
 
 SHARES = [tenths / 10 for tenths in range(11)]
 FADING = 0.7  # From step to step, of the difference between the near and the far share.
@@ -80,8 +79,8 @@ def _trials(panel: Observations, fit: Optimum) -> Iterator[tuple[int, int, Array
         resting = resting_opinions(past) * np.any(fit.unknowns.resting)
         shrinkage = replace(fit.shrinkage, unknowns=replace(fit.unknowns, resting=resting))
         earlier = maximize(partial(expand_locally, past), replace(fit, shrinkage=shrinkage), True)
-        system = earlier.unknowns.system(earlier.vector)
-        following = follow(system, panel, *causes_of(earlier), on_errors=True)
+        system = earlier.system
+        following = follow(system, panel, earlier.causes, on_errors=True)
         due = (progress[1:] > end) & (progress[1:] <= end + 0.25) & (ahead[:-1] > 0)
         for origin in np.flatnonzero(due)[:: due.sum() // MOST_ORIGINS + 1]:
             n_steps = min(ahead[origin], horizon)

@@ -21,7 +21,7 @@ UNIFORM_KURTOSIS = -1.2
 
 def evidence_of_bound(fit: Optimum, residuals: Array) -> float:
     """Return the log-likelihood ratio of uniform to normal process noise, from the kurtosis."""
-    system = fit.unknowns.system(fit.vector)
+    system = fit.system
     process, observation = system.noise.T
     expected = UNIFORM_KURTOSIS * (process / (process + observation * (1 + system.own**2))) ** 2
     kurtosis, counts = excess_kurtosis(residuals)

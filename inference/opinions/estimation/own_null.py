@@ -13,9 +13,9 @@ from scipy.fft import next_fast_len, rfft
 
 from swaynet.inference.state_space.compiling import kernel
 from swaynet.inference.state_space.following import Following
-from swaynet.inference.state_space.inputs import Array, Mask
+from swaynet.inference.state_space.inputs import Array, Indices, Mask
 from swaynet.inference.state_space.local_filter import ERROR, PRECISION
-from swaynet.inference.state_space.unknowns import Indices, System
+from swaynet.inference.state_space.unknowns import System
 
 
 class Response(NamedTuple):

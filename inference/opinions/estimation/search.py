@@ -15,12 +15,7 @@ from swaynet.inference.opinions.estimation.intervals import (
     score_edges,
 )
 from swaynet.inference.opinions.estimation.own_null import News
-from swaynet.inference.opinions.estimation.starts import (
-    carry_over,
-    causes_of,
-    restart,
-    without_causes,
-)
+from swaynet.inference.opinions.estimation.starts import bare, carry_over, restart
 from swaynet.inference.state_space.following import Following, follow
 from swaynet.inference.state_space.inputs import Array, Mask, Observations
 from swaynet.inference.state_space.joint_filter import expand_jointly, is_affordable
@@ -89,7 +84,7 @@ class Search:
         """Return whether the best likelihood for this many causes is the joint one."""
         if self.joint is not None:
             return self.joint
-        return is_affordable(self.panel, replace(self.candidates, late=fit.unknowns.late))
+        return is_affordable(self.panel, self.candidates.beside(fit.unknowns))
 
     def best(self, fit: Optimum) -> Likelihood:
         """Return the most accurate likelihood that is quick enough."""
@@ -98,9 +93,9 @@ class Search:
         return self.imitation.corrected(self.local)
 
     def with_edges(self, unknowns: Unknowns, fit: Optimum) -> Optimum:
-        """Fit other edges by the local likelihood, roughly unless there are causes to settle."""
+        """Fit other edges by the local likelihood, roughly unless causes or drifts must settle."""
         start = restart(self.panel, unknowns, fit)
-        return maximize(self.local, start, rough=not fit.unknowns.n_causes)
+        return maximize(self.local, start, rough=fit.unknowns.is_bare)
 
     def supported(self, stage: Stage) -> Mask:
         """Return the supported edges, and everyone's edge to herself.
@@ -157,7 +152,7 @@ class Search:
         if residuals is None:
             residuals = local_residuals(panel, fit.unknowns, fit.vector)
         following = self.follow(fit, joint)
-        news = News.of(fit.unknowns.system(fit.vector), following, panel.linked)
+        news = News.of(fit.system, following, panel.linked)
         tests = self.calibrated(
             fit, uncertainty, news, has_jumps(residuals) and not is_noiseless(fit)
         )
@@ -170,7 +165,7 @@ class Search:
 
     def imitated_residuals(self, fit: Optimum) -> Array:
         """Return the local residuals that ``fit`` would leave if it were true, causes aside."""
-        imitated, alone = self.imitation.of(fit.unknowns.system(fit.vector)), without_causes(fit)
+        imitated, alone = self.imitation.of(fit.system), bare(fit)
         return local_residuals(imitated, alone.unknowns, alone.vector)
 
     def together(self, stage: Stage, edges: Mask) -> Array:
@@ -186,7 +181,7 @@ class Search:
     def _with_all_edges(self, fit: Optimum) -> tuple[Unknowns, Array]:
         fitted, edges = fit.unknowns, self.candidates
         signs = np.where(fit.weights_on(edges) < 0, -1.0, 1.0)
-        unknowns = replace(edges, noise_bound=fitted.noise_bound, signs=signs, late=fitted.late)
+        unknowns = replace(edges.beside(fitted), noise_bound=fitted.noise_bound, signs=signs)
         vector = carry_over(fit, unknowns)
         # For someone who hears only herself, and barely, novelty can reverse the slope in every
         # other weight and so hide her edges. Her two biases act alike, so both are taken as one.
@@ -199,11 +194,10 @@ class Search:
 
     def follow(self, fit: Optimum, joint: bool) -> Following:
         """Return what the local filter makes of the panel and the causes under ``fit``."""
-        system, (loadings, memory) = fit.unknowns.system(fit.vector), causes_of(fit)
-        return follow(system, self.panel, loadings, memory, on_errors=not joint)
+        return follow(fit.system, self.panel, fit.causes, on_errors=not joint)
 
 
 def is_noiseless(fit: Optimum) -> bool:
     """Return whether the model foretells nearly every move."""
-    deviations = np.sqrt(fit.unknowns.system(fit.vector).noise.sum(axis=1))
+    deviations = np.sqrt(fit.system.noise.sum(axis=1))
     return bool(np.median(deviations / fit.unknowns.spread) < NOISELESS)

@@ -10,8 +10,7 @@ of all other edges say about it. Its own prior is left out, so its score can be 
 import numpy as np
 from scipy.special import softmax
 
-from swaynet.inference.state_space.inputs import Array
-from swaynet.inference.state_space.unknowns import Indices
+from swaynet.inference.state_space.inputs import Array, Indices
 
 ROUNDS = 12
 PACE = 0.6

@@ -13,6 +13,7 @@ from swaynet.inference.opinions.estimation.cause_search import (
     tangled_edges,
     with_needed_causes,
 )
+from swaynet.inference.opinions.estimation.drifts import may_drift
 from swaynet.inference.opinions.estimation.edge_tests import EdgeTests
 from swaynet.inference.opinions.estimation.hints import BEYOND_DOUBT
 from swaynet.inference.opinions.estimation.intervals import Range
@@ -78,7 +79,7 @@ def estimate(search: Search, find_bound: bool) -> Estimate:
 
 
 def _challenge(search: Search, stage: Stage, is_slow: bool) -> Stage:
-    """Return a fit with causes in place of one without, if there is a better one.
+    """Return a fit with causes or drifts in place of one without, if there is a better one.
 
     Besides the residuals, two things raise suspicion: that everyone ``is_slow`` without edges, and
     many weak edges in a panel so small that they could hide a faint cause.
@@ -88,10 +89,10 @@ def _challenge(search: Search, stage: Stage, is_slow: bool) -> Stage:
     prompted = may_hide_a_cause(search, stage)
     n_weak = np.count_nonzero(stage.fit.unknowns.weak & stage.fit.unknowns.social)
     is_faint = n_weak >= MANY_WEAK and search.panel.opinions.size < FEW_CELLS
-    if not (prompted or is_slow or is_faint):
+    if not (prompted or is_slow or is_faint or may_drift(stage.residuals)):
         return stage
     fit = with_needed_causes(search, search.reselect(stage), prompted)
-    if not fit.unknowns.n_causes:
+    if fit.unknowns.is_bare:
         return stage
     rival = _complete(search, fit)
     return rival if is_preferred(search, rival, stage) else stage

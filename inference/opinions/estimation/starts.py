@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from swaynet.inference.state_space.causes import Causes
 from swaynet.inference.state_space.inputs import Array, Observations
 from swaynet.inference.state_space.scoring import Optimum
 from swaynet.inference.state_space.shrinkage import Shrinkage
 from swaynet.inference.state_space.unknowns import ANCHOR, N_TRAITS, Unknowns
+
+FIRST_DRIFT = 0.02  # The share of a surprise that lasts.
 
 
 def typical_variance(panel: Observations) -> float:
@@ -45,7 +48,9 @@ def first_guess(panel: Observations, unknowns: Unknowns) -> Optimum:
     traits[:ANCHOR] = np.where(
         unknowns.n_sources, 0.02 * capacity / np.maximum(unknowns.n_sources, 1), 1
     )
-    vector = unknowns.pack(shares * capacity[unknowns.listeners], traits)
+    vector = unknowns.pack(
+        shares * capacity[unknowns.listeners], traits, 0, FIRST_DRIFT * traits[-1]
+    )
     anchors, room = panel.means - unknowns.weights(vector) @ panel.means, unknowns.room(vector)
     vector[unknowns.trait_slots[ANCHOR]] = np.clip(anchors, -0.8 * room, 0.8 * room)
     return Optimum(Shrinkage.of(unknowns), vector)
@@ -53,7 +58,7 @@ def first_guess(panel: Observations, unknowns: Unknowns) -> Optimum:
 
 def restart(panel: Observations, unknowns: Unknowns, fit: Optimum, share: float = 0.8) -> Optimum:
     """Return a start for other edges, a ``share`` of the way from `first_guess` to ``fit``."""
-    unknowns = replace(unknowns, late=fit.unknowns.late)
+    unknowns = unknowns.beside(fit.unknowns)
     guess, carried = first_guess(panel, unknowns), carry_over(fit, unknowns)
     vector = share * carried + (1 - share) * guess.vector
     vector[unknowns.cause_slots] = carried[unknowns.cause_slots]
@@ -63,26 +68,29 @@ def restart(panel: Observations, unknowns: Unknowns, fit: Optimum, share: float 
 def carry_over(fit: Optimum, unknowns: Unknowns) -> Array:
     """Return the vector of ``fit`` for other edges, on which it has no weight."""
     old, weights = fit.unknowns, fit.weights_on(unknowns)
-    return unknowns.pack(np.abs(weights), fit.vector[old.trait_slots], fit.vector[old.cause_slots])
+    traits, causes = fit.vector[old.trait_slots], fit.vector[old.cause_slots]
+    return unknowns.pack(np.abs(weights), traits, causes, fit.system.drift)
 
 
-def with_causes(fit: Optimum, loadings: Array, memory: Array, late: tuple[bool, ...]) -> Optimum:
+def with_causes(fit: Optimum, causes: Causes) -> Optimum:
     """Return ``fit`` with these causes in place of its own."""
-    old = fit.unknowns
-    unknowns = replace(old, late=late)
+    return _with_unseen(fit, causes, fit.unknowns.drift_memory)
+
+
+def with_drifts(fit: Optimum, memory: float) -> Optimum:
+    """Return ``fit`` with drifts of this memory, or with none if it is 0."""
+    return _with_unseen(fit, fit.causes, memory)
+
+
+def bare(fit: Optimum) -> Optimum:
+    """Return ``fit`` without causes and drifts."""
+    return _with_unseen(fit, fit.causes.only([]), 0.0)
+
+
+def _with_unseen(fit: Optimum, causes: Causes, drift_memory: float) -> Optimum:
+    old, system = fit.unknowns, fit.system
+    unknowns = replace(old, lags=causes.lags, drift_memory=drift_memory)
+    drifts = system.drift if old.has_drifts else FIRST_DRIFT * system.noise.sum(axis=1)
     kept = fit.vector[old.weight_slots], fit.vector[old.trait_slots]
-    vector = unknowns.pack(*kept, np.append(loadings, memory))
+    vector = unknowns.pack(*kept, np.append(causes.loadings, causes.memory), drifts)
     return Optimum(Shrinkage.of(unknowns), vector, n_iter=fit.n_iter)
-
-
-def without_causes(fit: Optimum, dropped: list[int] | None = None) -> Optimum:
-    """Return ``fit`` without some of its causes, or without all."""
-    (loadings, memory), late = causes_of(fit), np.array(fit.unknowns.late, bool)
-    kept = np.zeros(len(late), bool) if dropped is None else ~np.isin(range(len(late)), dropped)
-    states = kept.repeat(2)
-    return with_causes(fit, loadings[:, states], memory[states], tuple(late[kept].tolist()))
-
-
-def causes_of(fit: Optimum) -> tuple[Array, Array]:
-    """Return the loadings and the memory of a fit's causes."""
-    return fit.vector[fit.unknowns.loading_slots], fit.vector[fit.unknowns.memory_slots]

@@ -1,5 +1,7 @@
 """The two filters against plain linear algebra."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -9,7 +11,7 @@ from scipy.stats import multivariate_normal
 
 from swaynet.inference.opinions.panel import build_panel
 from swaynet.inference.state_space.cause_filter import Evidence, passed_on
-from swaynet.inference.state_space.causes import autocorrelations
+from swaynet.inference.state_space.causes import autocorrelations, state_index
 from swaynet.inference.state_space.curvature import Curvature
 from swaynet.inference.state_space.joint_filter import expand_jointly
 from swaynet.inference.state_space.local_likelihood import expand_locally
@@ -18,17 +20,19 @@ from swaynet.inference.state_space.unknowns import Unknowns
 SOURCE = np.repeat([-1.0, 1.0], [30, 8])
 
 
-def point(group, n_causes=0):
+def point(group, lags=(), drift_memory=0.0):
     n, heard = len(group.weights), group.weights != 0
     known = (np.ones((n, 1), bool), np.full(n, 0.1), np.zeros(n), 0)
     signs = np.sign(group.weights[heard])
-    unknowns = Unknowns(*np.nonzero(heard), *known, signs=signs, late=(True,) * n_causes)
+    unknowns = Unknowns(
+        *np.nonzero(heard), *known, signs=signs, lags=lags, drift_memory=drift_memory
+    )
     anchor = group.subconscious_bias * (0.9 - group.weights.sum(axis=1))
     noise = np.linspace(0.002, 0.005, 2 * n).reshape(2, n)
     traits = np.vstack([group.confirmation, group.novelty, anchor, noise])
-    loadings = np.random.default_rng(0).normal(0.02, 0.04, (n, 2 * n_causes))
-    causes = np.append(loadings, [0.9, -0.6, -0.3, 0.2][: 2 * n_causes])
-    return unknowns, unknowns.pack(abs(group.weights[heard]), traits, causes)
+    loadings = np.random.default_rng(0).normal(0.02, 0.04, (n, unknowns.n_states))
+    causes = np.append(loadings, [0.9, -0.6, -0.3, 0.2][: 2 * len(lags)])
+    return unknowns, unknowns.pack(abs(group.weights[heard]), traits, causes, noise[0] / 10)
 
 
 def cause_covariance(first, second, length):
@@ -42,10 +46,13 @@ def cause_covariance(first, second, length):
 def pushes(unknowns, vector, n_steps):
     """Return how independent normal draws push each agent at each step, through the causes."""
     blocks = [np.zeros((n_steps, unknowns.n_agents, 0))]
-    for k, memory in enumerate(autocorrelations(vector[unknowns.memory_slots])):
-        path = np.linalg.cholesky(cause_covariance(*memory, n_steps + 1))[:, None]
-        prompt, late = vector[unknowns.loading_slots].T[2 * k : 2 * k + 2, :, None]
-        blocks.append(prompt * path[1:] + late * path[:-1])
+    loadings, memory, lags = unknowns.causes(vector)
+    for k, correlations in enumerate(autocorrelations(memory)):
+        own = loadings.T[state_index(lags).cause == k]
+        path = np.linalg.cholesky(cause_covariance(*correlations, n_steps + len(own)))[:, None]
+        blocks.append(
+            sum(b[:, None] * path[len(own) - lag :][:n_steps] for lag, b in enumerate(own))
+        )
     return np.concatenate(blocks, axis=2)
 
 
@@ -75,7 +82,7 @@ def case(draw_group, request):
     if request.param == "plain":
         return build_panel(opinions, SOURCE), *point(group)
     group.weights[1] *= [-1, 1, -1]
-    return build_panel(opinions, SOURCE), *point(group, 2)
+    return build_panel(opinions, SOURCE), *point(group, ((0, 1, 3), (0, 1)))
 
 
 def test_joint_loss_is_the_normal_density_of_all_observations(case):
@@ -85,11 +92,11 @@ def test_joint_loss_is_the_normal_density_of_all_observations(case):
 
 
 def test_causes_are_followed_as_plain_regression_would(draw_group):
-    unknowns, vector = point(draw_group(3, seed=1), 2)
+    unknowns, vector = point(draw_group(3, seed=1), ((0, 1), (0, 1, 2)))
     rng, loadings = np.random.default_rng(0), vector[unknowns.loading_slots]
     errors, precisions = rng.normal(0, 0.1, (12, 3)), rng.uniform(100, 400, (12, 3))
-    evidence = Evidence.of(errors, precisions, loadings, np.ones(12, bool))
-    course = evidence.follow(vector[unknowns.memory_slots])
+    evidence = Evidence.of(errors, precisions, unknowns.causes(vector), np.ones(12, bool))
+    course = evidence.follow()
     common, noise = pushes(unknowns, vector, 12).reshape(36, -1), np.diag(1 / precisions.ravel())
     shared = common @ common.T
     densities = [multivariate_normal(cov=c).logpdf(errors.ravel()) for c in (shared + noise, noise)]
@@ -100,25 +107,31 @@ def test_causes_are_followed_as_plain_regression_would(draw_group):
     assert_allclose(left.ravel(), np.diag(weights @ noise))
 
 
-def test_local_and_joint_agree_when_nobody_listens_to_others(draw_group):
+@pytest.mark.parametrize("drift_memory", [0.0, 0.9])
+def test_local_and_joint_agree_when_nobody_listens_to_others(draw_group, drift_memory):
     group = draw_group(3, seed=2, heard=0)
-    case = build_panel(group.simulate(SOURCE), SOURCE), *point(group)
+    case = build_panel(group.simulate(SOURCE), SOURCE), *point(group, (), drift_memory)
     local, joint = expand_locally(*case, True), expand_jointly(*case, True)
     assert_allclose(local.loss, joint.loss)
     assert_allclose(local.gradient, joint.gradient, rtol=1e-6)
     assert_allclose(local.information @ case[2], joint.information @ case[2], rtol=1e-6)
 
 
+@pytest.mark.parametrize("drift_memory", [0.0, 0.9])
 @pytest.mark.parametrize("expand", [expand_locally, expand_jointly])
-def test_gradients_match_finite_differences(case, expand):
-    panel, unknowns, vector = case
+def test_gradients_match_finite_differences(case, expand, drift_memory):
+    panel, plain, vector = case
+    unknowns = replace(plain, drift_memory=drift_memory)
+    slots = plain.weight_slots, plain.trait_slots, plain.cause_slots
+    vector = unknowns.pack(*(vector[part] for part in slots), [3e-4, 1e-3, 6e-4])
+    panel.linked[20] = False
 
     def slope(step):
         up, down = (expand(panel, unknowns, vector + sign * step, False).loss for sign in (1, -1))
         return (up - down) / (2 * step.sum())
 
     expected = [slope(step) for step in np.diag(1e-5 * vector)]
-    assert_allclose(expand(*case, False).gradient, expected, rtol=1e-4)
+    assert_allclose(expand(panel, unknowns, vector, False).gradient, expected, rtol=1e-4)
 
 
 def test_information_is_the_variance_of_the_gradient(case):
