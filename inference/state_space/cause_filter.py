@@ -56,13 +56,6 @@ class Evidence(NamedTuple):
         return Course(_follow(*dynamics, *self[:3], *arrays, smooth), *arrays)
 
 
-def loading_slopes(course: Course, errors: Array, precisions: Array, loadings: Array) -> Array:
-    """Return the derivatives of the course's gain in the loadings."""
-    misses = errors - course.smoothed @ loadings.T
-    spreads = np.tensordot(precisions, course.smoothed_covariance, (0, 0))
-    return (misses * precisions).T @ course.smoothed - np.einsum("iab,ib->ia", spreads, loadings)
-
-
 def memory_slopes(course: Course, causes: Causes) -> Array:
     """Return the derivatives of the course's gain in the causes' memory."""
     by_transition, by_noise, by_start = course.by_dynamics

@@ -60,10 +60,12 @@ class Causes(NamedTuple):
         """Return no cause at all."""
         return Causes(np.zeros((n_agents, 0)), np.zeros(0), ())
 
-    def plus(self, loadings: Array, memory: Array) -> "Causes":
-        """Return these and one more cause, which acts at once."""
-        columns = np.column_stack([self.loadings, loadings, 0 * loadings])
-        return Causes(columns, np.append(self.memory, memory), (*self.lags, (0,)))
+    def plus(self, by_lag: dict[int, Array], memory: Array) -> "Causes":
+        """Return these and one more cause, with the given loadings at each of its lags."""
+        lags, none = tuple(sorted(by_lag)), np.zeros(len(self.loadings))
+        columns = [by_lag.get(lag, none) for lag in state_index((lags,)).lag]
+        loadings = np.column_stack([self.loadings, *columns])
+        return Causes(loadings, np.append(self.memory, memory), (*self.lags, lags))
 
     def only(self, kept: list[int]) -> "Causes":
         """Return some of the causes, which must be named in their order."""
@@ -71,16 +73,12 @@ class Causes(NamedTuple):
         lags = tuple(self.lags[k] for k in kept)
         return Causes(self.loadings[:, states], memory[kept].ravel(), lags)
 
-    def with_lag(self, k: int, lag: int) -> "Causes":
-        """Give cause k loadings of zero at one more lag. A negative one delays all its others."""
-        shift = max(-lag, 0)
-        own = tuple(sorted(old + shift for old in (*self.lags[k], lag)))
-        lags = (*self.lags[:k], own, *self.lags[k + 1 :])
-        old, new = state_index(self.lags), state_index(lags)
-        places = np.searchsorted(new.cause, old.cause) + old.lag + shift * (old.cause == k)
-        loadings = np.zeros((len(self.loadings), len(new.lag)))
-        loadings[:, places[old.loaded]] = self.loadings[:, old.loaded]
-        return Causes(loadings, self.memory, lags)
+    def with_lag(self, lag: int) -> "Causes":
+        """Give the last cause loadings of zero at one more lag. A negative one delays the rest."""
+        *others, own = self.lags
+        columns, shift = self.loadings.T[state_index(self.lags).cause == len(others)], max(-lag, 0)
+        by_lag = {lag + shift: 0 * columns[0]} | {old + shift: columns[old] for old in own}
+        return self.only(list(range(len(others)))).plus(by_lag, self.memory[-2:])
 
 
 class Dynamics(NamedTuple):

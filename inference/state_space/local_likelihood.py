@@ -10,7 +10,6 @@ import numpy as np
 from swaynet.inference.state_space.cause_filter import (
     Course,
     Evidence,
-    loading_slopes,
     memory_slopes,
     passed_on,
     whiten,
@@ -43,8 +42,10 @@ def expand_locally(
         course, loadings = evidence.follow(), causes.loadings
         loss, inputs, spreads = loss - course.gain, course.smoothed, course.smoothed_covariance
         misses, unseen = errors - inputs @ loadings.T, passed_on(loadings, spreads)
+        summed = np.tensordot(precisions, spreads, (0, 0))
+        by_loading = np.einsum("iab,ib->ia", summed, loadings) - (misses * precisions).T @ inputs
         slopes = memory_slopes(course, causes)
-        by_cause = -np.append(loading_slopes(course, errors, precisions, loadings), slopes)
+        by_cause = np.append(by_loading, -slopes)
         bends = evidence.bends(course.gain, slopes) if informed else bends
     gradient = loss_gradient(panel, unknowns, system, track, misses, unseen, by_cause)
     if not informed:

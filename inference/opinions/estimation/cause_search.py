@@ -1,16 +1,25 @@
 """Adding the common causes and private drifts that the data call for, by the local likelihood."""
 
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 from scipy.special import ndtri
 
-from swaynet.inference.opinions.estimation.delays import missing_lag
+from swaynet.inference.opinions.estimation.checks import slow_scores, standardized
+from swaynet.inference.opinions.estimation.delays import LONGEST_DELAY, other_lags
 from swaynet.inference.opinions.estimation.drifts import fit_drifts, may_drift
 from swaynet.inference.opinions.estimation.edge_tests import wanderers
-from swaynet.inference.opinions.estimation.hints import BEYOND_DOUBT, Hint, find_hint, hint_among
+from swaynet.inference.opinions.estimation.hints import (
+    BEYOND_DOUBT,
+    Hint,
+    find_hint,
+    hint_among,
+    slow_hint,
+)
 from swaynet.inference.opinions.estimation.search import Search, Stage
 from swaynet.inference.opinions.estimation.starts import bare, restart, with_causes, with_drifts
+from swaynet.inference.state_space.causes import Causes, autocorrelations
 from swaynet.inference.state_space.inputs import Array, Mask
 from swaynet.inference.state_space.local_likelihood import expand_locally, local_residuals
 from swaynet.inference.state_space.scoring import Optimum, maximize
@@ -24,7 +33,8 @@ NOTICEABLE = 2.0  # A score.
 EDGE_PRICE = 3.0
 LOADING_PRICE, LAG_PRICE = 1.25, 8.0
 DRIFT_PRICE, DRIFTS_PRICE = 0.2, 3.0
-WANDERER_PRICE, UNPROMPTED_PRICE = 4.0, 1.5  # More for each such agent.
+SLOW, REBATE = 0.85, 0.35
+WANDERER_PRICE, UNPROMPTED_PRICE, DRIFTING_PRICE = 4.0, 1.5, 1.2  # More for each such agent.
 
 
 def next_hint(search: Search, fit: Optimum, exact: Array | None = None) -> Hint | None:
@@ -38,13 +48,18 @@ def next_hint(search: Search, fit: Optimum, exact: Array | None = None) -> Hint 
 def may_hide_a_cause(search: Search, stage: Stage) -> bool:
     """Return whether the residuals hint at a cause, or those of joined agents go together.
 
-    Edges that stand in for a cause leave little of it in the residuals, but cannot act at once.
+    Edges that stand in for a cause leave little of it in the residuals, but cannot act at once, nor
+    last for long.
     """
     if next_hint(search, stage.fit, stage.residuals if stage.joint else None):
         return True
-    together = search.together(stage, search.supported(stage) & search.candidates.social)
-    n = max(len(together), 1)
-    return bool(together.sum() > NOTICEABLE * n**0.5 or (together > -ndtri(0.03 / n)).any())
+    edges = search.supported(stage) & search.candidates.social
+    together, n = search.together(stage, edges), max(edges.sum(), 1)
+    ends = np.array([search.candidates.listeners[edges], search.candidates.speakers[edges]])
+    pairs = ends[[0, 0, 1, 1]].ravel(), ends[[0, 1, 0, 1]].ravel()
+    slow = slow_scores(standardized(stage.residuals), *pairs).reshape(4, -1).sum(axis=0) / 2
+    by_edge = np.maximum(together, slow)
+    return bool(together.sum() > NOTICEABLE * n**0.5 or (by_edge > -ndtri(0.03 / n)).any())
 
 
 def tangled_edges(search: Search, stage: Stage) -> Mask:
@@ -72,18 +87,20 @@ def with_needed_causes(search: Search, fit: Optimum, prompted: bool = True) -> O
     fit = maximize(search.local, fit, rough=True)
     while richer := _next_richer(search, fit):
         fit = richer
+    if fit.unknowns.has_drifts and fit.unknowns.n_causes:
+        fit = min(fit, maximize(search.local, with_drifts(fit, 0.0)), key=_cost)
     for k in reversed(range(fit.unknowns.n_causes)):
         others = [other for other in range(fit.unknowns.n_causes) if other != k]
         simpler = maximize(search.local, with_causes(fit, fit.causes.only(others)))
         surcharge = _unearned(search, fit, simpler, k)
+        # Where drifts remain, a few of them go together by chance.
+        surcharge += fit.unknowns.has_drifts * DRIFTING_PRICE * fit.unknowns.n_agents
         surcharge += (not prompted) * UNPROMPTED_PRICE * fit.unknowns.n_agents
         if not (hint := next_hint(search, simpler)) or hint.strength < BEYOND_DOUBT:
             # A slow series explains some of any random walk, as in a spurious regression.
             surcharge += WANDERER_PRICE * wanderers(search.panel, simpler.system.own).sum()
         if _cost(simpler) <= _cost(fit) + surcharge:
             fit = simpler
-    if fit.unknowns.has_drifts and fit.unknowns.n_causes:
-        return min(fit, maximize(search.local, with_drifts(fit, 0)), key=_cost)
     return fit
 
 
@@ -111,10 +128,13 @@ def _next_richer(search: Search, fit: Optimum) -> Optimum | None:
         least = min(least, _cost(drifting))
     if unknowns.n_causes < min(MAX_CAUSES, unknowns.n_agents // 2):
         # The loadings of a small group's cause are nearly all idle, and so gain less by chance.
-        for attempt, rebate in ((_one_more, 0), (_in_place_of_a_clique, LOADING_PRICE / 2)):
+        small = LOADING_PRICE * unknowns.n_agents / 2
+        for attempt, rebate in ((_one_more, 0), (_slow_one, 0), (_in_place_of_a_clique, small)):
             trial = attempt(search, fit)
-            if trial and _cost(trial) - rebate * unknowns.n_agents < least:
-                return _with_needed_lags(search, trial)
+            if trial and _cost(trial) - rebate < least:
+                return _with_needed_lags(
+                    search, search.refreshed(trial) if attempt is _slow_one else trial
+                )
     return drifting if least < _cost(fit) else None
 
 
@@ -124,15 +144,15 @@ def _with_needed_lags(search: Search, fit: Optimum) -> Optimum:
     Late loadings can mimic a hub, so they come in only after the edges have had their say. Those
     one step late are tried unprompted, since false edges can hide them wholly.
     """
-    k = fit.unknowns.n_causes - 1
 
-    def tried(fit: Optimum, lag: int) -> Optimum:
-        trial = maximize(search.local, with_causes(fit, fit.causes.with_lag(k, lag)))
-        return search.refreshed(trial) if _cost(trial) < _cost(fit) else fit
+    def better(options: Iterable[Causes]) -> Optimum | None:
+        trials = (maximize(search.local, with_causes(fit, causes)) for causes in options)
+        best = min(trials, key=_cost, default=fit)
+        return search.refreshed(best) if _cost(best) < _cost(fit) else None
 
-    fit = tried(fit, 1)
-    while (lag := missing_lag(search.panel, fit, k)) is not None:
-        if (trial := tried(fit, lag)) is fit:
+    fit = better([fit.causes.with_lag(1)]) or fit
+    for _ in range(LONGEST_DELAY):
+        if not (trial := better(other_lags(search.panel, fit))):
             break
         fit = trial
     return fit
@@ -155,6 +175,16 @@ def _one_more(search: Search, fit: Optimum) -> Optimum | None:
     return min(trials, key=lambda pair: pair[0], default=(0, None))[1]
 
 
+def _slow_one(search: Search, fit: Optimum) -> Optimum | None:
+    """Fit a slow cause without a hint, since drifts or a few edges can hide a faint one wholly."""
+    undrifted = with_drifts(fit, 0)
+    hint = slow_hint(local_residuals(search.panel, undrifted.unknowns, undrifted.vector))
+    trial = maximize(search.local, _hinted(fit, hint), rough=True)
+    if fit.loss - trial.loss < LOADING_PRICE * fit.unknowns.n_agents / 2:
+        return None
+    return maximize(search.local, trial)
+
+
 def _in_place_of_a_clique(search: Search, fit: Optimum) -> Optimum | None:
     """Fit a cause instead of the edges around the slowest two who follow each other, if any."""
     edges, weights = fit.unknowns, fit.unknowns.weights(fit.vector)
@@ -170,9 +200,12 @@ def _in_place_of_a_clique(search: Search, fit: Optimum) -> Optimum | None:
 
 
 def _with_cause(search: Search, start: Optimum, hint: Hint) -> Optimum:
-    loadings = hint.loadings * np.sqrt(start.system.noise.sum(axis=1))
-    causes = start.causes.plus(loadings, hint.memory)
-    return search.refreshed(maximize(search.local, with_causes(start, causes)))
+    return search.refreshed(maximize(search.local, _hinted(start, hint)))
+
+
+def _hinted(fit: Optimum, hint: Hint) -> Optimum:
+    loadings = hint.loadings * np.sqrt(fit.system.noise.sum(axis=1))
+    return with_causes(fit, fit.causes.plus({0: loadings}, hint.memory))
 
 
 def _unearned(search: Search, fit: Optimum, simpler: Optimum, k: int) -> float:
@@ -192,6 +225,10 @@ def _unearned(search: Search, fit: Optimum, simpler: Optimum, k: int) -> float:
 
 def _cost(fit: Optimum) -> float:
     unknowns, n = fit.unknowns, fit.unknowns.n_agents
-    price = sum(map(len, unknowns.lags)) * (LOADING_PRICE * n + LAG_PRICE)
+    first, second = autocorrelations(fit.causes.memory).T
+    slow = first * (1 - second) + second > SLOW
+    price = float(sum(map(len, unknowns.lags)) - REBATE * slow.sum()) * (
+        LOADING_PRICE * n + LAG_PRICE
+    )
     price += unknowns.has_drifts * (DRIFT_PRICE * n + DRIFTS_PRICE)
     return fit.loss + EDGE_PRICE * len(unknowns.speakers) + price

@@ -4,8 +4,10 @@ Each test errs in about one fit of a thousand, and overlooks flaws that are too 
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
+from scipy.signal import lfilter
 from scipy.special import chdtri, ndtri
 
 from swaynet.inference.opinions.estimation.own_null import pair_sums
@@ -15,6 +17,7 @@ from swaynet.inference.state_space.unknowns import Unknowns
 RISK = 1e-3
 SLIGHT = 0.02  # A correlation.
 LONGEST_LAG = 15
+FADING = 0.9  # From step to step, of the errors that `slow_scores` sums.
 
 JUMPS = "a few large jumps make up most of the movement"
 HABITS = (
@@ -83,6 +86,18 @@ def correlation_scores(series: Array, lag: int, listeners: Indices, speakers: In
     squares = pair_sums(after**2, before**2, listeners, speakers)
     errors = np.sqrt(squares + (SLIGHT / 2 * squares) ** 2 + 1e-9)
     return pair_sums(after, before, listeners, speakers) / errors
+
+
+def slow_scores(series: Array, listeners: Indices, speakers: Indices) -> Array:
+    """Return how each listener's errors follow the speaker's from three steps back and earlier."""
+    seen, earlier = 1.0 * (series != 0), partial(lfilter, [0, 0, 0, 1], [1, -FADING])
+    sums = earlier(series)
+    # A series that was centred goes against its own past.
+    lost = np.sum(seen * earlier(seen), axis=1) / np.maximum(seen.sum(axis=1), 1)
+    products = pair_sums(series, sums, listeners, speakers) + lost[listeners] * (
+        listeners == speakers
+    )
+    return products / np.sqrt(pair_sums(seen, sums**2, listeners, speakers) + 1e-9)
 
 
 def _one_stands_out(scores: Array) -> bool:

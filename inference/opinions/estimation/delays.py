@@ -1,49 +1,78 @@
-"""Signs that a common cause reaches some agents later, or sooner, than a fit has it.
+"""Signs that a common cause reaches some agents later than a fit has it."""
 
-Each lag that the cause lacks gets a score test: the slopes of the likelihood in its loadings, which
-a smoother gives for all lags at once, over their deviations.
-"""
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.special import chdtri
 
-from swaynet.inference.state_space.cause_filter import Evidence, loading_slopes
+from swaynet.inference.state_space.cause_filter import Evidence
 from swaynet.inference.state_space.causes import Causes, state_index
-from swaynet.inference.state_space.inputs import Array, Mask, Observations
+from swaynet.inference.state_space.inputs import Array, Observations
 from swaynet.inference.state_space.local_filter import ERROR, PRECISION, run_filter
+from swaynet.inference.state_space.local_likelihood import follow_causes
 from swaynet.inference.state_space.scoring import Optimum
 
-LONGEST_DELAY = 6  # From the first who hear of a cause to the last, in steps.
+LONGEST_DELAY = 12  # From the first who hear of a cause to the last, in steps.
 RISK = 1e-3
-STRETCH = 4000  # Rows that are smoothed at a time, since the state is wide.
+SETTLING = 60  # Steps from either end, after which a smoother's covariance no longer changes.
 
 
-def missing_lag(panel: Observations, fit: Optimum, k: int) -> int | None:
-    """Return the lag that cause k most clearly lacks, if any. A negative one is a lead."""
-    own, (_, track) = fit.causes.lags[k], run_filter(fit.system, panel)
-    lead = LONGEST_DELAY - max(own)
-    wide = fit.causes.with_lag(k, LONGEST_DELAY).with_lag(k, -lead) if lead else fit.causes
-    stretches = (slice(first, first + STRETCH) for first in range(0, len(track), STRETCH))
-    sums = [_sums(track[rows], panel.linked[rows], wide) for rows in stretches]
-    slopes, moments = (np.sum(parts, axis=0) for parts in zip(*sums, strict=True))
+def other_lags(panel: Observations, fit: Optimum) -> Iterator[Causes]:
+    """Yield the causes with lags that may suit the last one better."""
+    longest = min(LONGEST_DELAY, len(panel.opinions) // (10 * (panel.runs[-1] + 1)))
+    if spread := _spread_out(fit.causes, longest):
+        yield spread
+    if (lag := _missing_lag(panel, fit, longest)) is not None:
+        yield fit.causes.with_lag(lag)
 
-    cause, lag, loaded = state_index(wide.lags)
-    fitted = np.where(cause == k, np.isin(lag - lead, own), loaded)
-    new = (cause == k) & ~fitted
-    if not new.any():
+
+def _spread_out(causes: Causes, longest: int) -> Causes | None:
+    """Return the last cause at two lags far apart, if its loadings only imitate a long delay.
+
+    For a slow cause, loadings of opposite signs at neighbouring lags do so quite well, and a fit
+    cannot creep from there to the truth. Their centre of mass is the delay that they imitate.
+    """
+    last, (cause, lag, _) = len(causes.lags) - 1, state_index(causes.lags)
+    loadings, own = causes.loadings[:, cause == last], lag[cause == last]
+    totals = loadings.sum(axis=1)
+    centres = np.divide(loadings @ own, totals, out=0 * totals, where=totals != 0)
+    mean = np.average(centres, weights=totals**2 + 1e-30)
+    span = round(2 * np.average((centres - mean) ** 2, weights=totals**2 + 1e-30) ** 0.5)
+    if not max(*causes.lags[last], 1) < span <= longest:
         return None
-    known = np.linalg.lstsq(moments[np.ix_(fitted, fitted)], moments[np.ix_(fitted, new)])[0]
-    unknown = np.diag(moments)[new] - np.sum(known * moments[np.ix_(fitted, new)], axis=0)
-    squares = (slopes[:, new] - slopes[:, fitted] @ known) ** 2
-    scores = (1 / (track[:, PRECISION].mean(axis=0) + 1e-9)) @ squares / (unknown + 1e-9)
-    if scores.max() < chdtri(len(slopes), RISK):
+    late = totals * np.clip(0.5 + (centres - mean) / span, 0, 1)
+    others = causes.only(list(range(last)))
+    return others.plus({0: totals - late, span: late}, causes.memory[-2:])
+
+
+def _missing_lag(panel: Observations, fit: Optimum, longest: int) -> int | None:
+    """Return the lag whose loadings on the last cause have the clearest slopes, if any are clear.
+
+    A negative lag is a lead. The lags that the causes already have are regressed out.
+    """
+    causes, (_, track) = fit.causes, run_filter(fit.system, panel)
+    own, (_, lag, loaded) = causes.lags[-1], state_index(causes.lags)
+    if (lead := longest - max(own)) <= 0:
         return None
-    return int(lag[new][np.argmax(scores)] - lead)
+    precisions, smoothed = track[:, PRECISION], follow_causes(panel, track, causes).smoothed
+    misses = precisions * (track[:, ERROR] - smoothed @ causes.loadings.T)
+    first, lags = np.flatnonzero(lag == 0)[-1], np.arange(-lead, longest + 1)
+    shifted = np.column_stack([np.roll(smoothed[:, first], lag) for lag in lags])
+    state = np.hstack([smoothed[:, :first], shifted])
+    wide = causes.with_lag(longest).with_lag(-lead)
+    unsure = wide.loadings @ _smoothed_covariance(wide, precisions.mean(axis=0))
+    slopes = misses.T @ state - precisions.sum(axis=0)[:, None] * unsure
+
+    fitted, new = np.append(loaded[:first], np.isin(lags, own)), ~np.isin(lags, own)
+    known = np.linalg.lstsq(state[:, fitted], shifted[:, new])[0]
+    squares = (slopes[:, first:][:, new] - slopes[:, fitted] @ known) ** 2
+    unknown = np.sum((shifted[:, new] - state[:, fitted] @ known) ** 2, axis=0)
+    scores = (1 / (precisions.mean(axis=0) + 1e-9)) @ squares / (unknown + 1e-9)
+    return int(lags[new][np.argmax(scores)]) if scores.max() > chdtri(len(slopes), RISK) else None
 
 
-def _sums(track: Array, linked: Mask, causes: Causes) -> tuple[Array, Array]:
-    """Return the slopes in all loadings, and the summed products of the smoothed state."""
-    errors, precisions = track[:, ERROR], track[:, PRECISION]
-    course = Evidence.of(errors, precisions, causes, linked).follow()
-    slopes = loading_slopes(course, errors, precisions, causes.loadings)
-    return slopes, course.smoothed.T @ course.smoothed
+def _smoothed_covariance(causes: Causes, precisions: Array) -> Array:
+    """Return how unsure the causes' state is, amid steps that all have these precisions."""
+    rows = np.ones((2 * SETTLING, 1)) * precisions
+    course = Evidence.of(0 * rows, rows, causes, np.ones(len(rows), bool)).follow()
+    return course.smoothed_covariance[SETTLING]

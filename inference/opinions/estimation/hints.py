@@ -77,6 +77,13 @@ def hint_among(residuals: Array, agents: list[int]) -> Hint:
     return Hint(0.0, *_start(cosines, _Band(0.0, 2.0, direction, slice(len(cosines) // 8 + 2))))
 
 
+def slow_hint(residuals: Array) -> Hint:
+    """Return the start for a slow cause, however little the residuals show of one."""
+    cosines = _cosines(np.nan_to_num(residuals))
+    loadings, _ = _start(cosines, _measure(cosines, slice(len(cosines) // 12 + 2)))
+    return Hint(0.0, loadings, memory_of(np.array([0.95, 0])))
+
+
 def _cosines(residuals: Array) -> Array:
     return dct(residuals, axis=0, norm="ortho")
 
