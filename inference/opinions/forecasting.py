@@ -64,7 +64,7 @@ def forecast_mean(fit: OpinionFit, history: Any, source: Any, past_source: Any) 
         inertia = Inertia(found.near_inertia, found.inertia, found.smoothing)
         averages = moving_average(panel.opinions, inertia.smoothing)
         path += inertia.shares(len(path)) * np.nan_to_num(averages - path)
-    index = continue_index(table.index, len(sources), step_for_history(table.index, fit.step))
+    index = continue_index(table.index, len(sources), step_for_history(table, fit.step))
     return pd.DataFrame(path, index, agents) + fit.observation_mean
 
 
@@ -135,7 +135,7 @@ def _present(
         table,
         past_source if known else None,
         observation_mean=fit.observation_mean,
-        step=step_for_history(table.index, fit.step),
+        step=step_for_history(table, fit.step),
         keep_end=True,
     )
     check_scale(panel)

@@ -162,5 +162,5 @@ def forecast_linear(
     rows = np.empty((len(systems), len(agents)))
     for k, system in enumerate(systems):
         state = rows[k] = system.trajectories(state, 1)[1, 0]
-    index = continue_index(table.index, len(rows), step_for_history(table.index, step))
+    index = continue_index(table.index, len(rows), step_for_history(table, step))
     return pd.DataFrame(rows, index, agents)

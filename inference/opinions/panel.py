@@ -68,7 +68,7 @@ def build_panel(
         linked,
         _audiences(audiences, names, agents),
         row[kept[row]].map(pd.Series(np.cumsum(kept) - 1)),
-        grids[0].step.value,
+        tables[0].attrs.get("step", grids[0].step.value) if step is None else grids[0].step.value,
     )
 
 
@@ -93,7 +93,11 @@ def as_table(opinions: Any) -> pd.DataFrame:
         twice = table.columns[table.columns.duplicated()].tolist()[0]
         raise ValueError(f"agent {twice!r} has more than one column of opinions")
     columns = label_index(table.columns).rename(table.columns.name)
-    return pd.DataFrame(_numbers(table, "agent"), table.index, columns)
+    numbers = pd.DataFrame(_numbers(table, "agent"), table.index, columns)
+    # A run of `read_panel` counts steps, and says how long they are.
+    if table.index.name == "step":
+        numbers.attrs = getattr(opinions, "attrs", {})
+    return numbers
 
 
 def as_sources(source: Any) -> pd.DataFrame:

@@ -82,9 +82,11 @@ def count_steps(index: pd.Index, step: Any = None) -> NDArray[np.int64]:
     return lay_grids([index], step)[0].steps(as_times(index))
 
 
-def step_for_history(index: pd.Index, step: Any) -> Any:
+def step_for_history(history: pd.DataFrame, step: Any) -> Any:
     """Return a fit's step, unless a history's rows are bare or have another kind of time."""
-    if isinstance(index, pd.RangeIndex) and index.step == 1 and index.name is None:
+    index = history.index
+    is_bare = isinstance(index, pd.RangeIndex) and index.step == 1 and index.name is None
+    if is_bare or "step" in history.attrs:
         return 1
     fitted = None if step is None else Step.parse(step)
     is_usable = fitted and (fitted.suits(as_times(index)) or _counts_periods(index, step))

@@ -73,12 +73,20 @@ class Causes(NamedTuple):
         lags = tuple(self.lags[k] for k in kept)
         return Causes(self.loadings[:, states], memory[kept].ravel(), lags)
 
-    def with_lag(self, lag: int) -> "Causes":
-        """Give the last cause loadings of zero at one more lag. A negative one delays the rest."""
-        *others, own = self.lags
-        columns, shift = self.loadings.T[state_index(self.lags).cause == len(others)], max(-lag, 0)
-        by_lag = {lag + shift: 0 * columns[0]} | {old + shift: columns[old] for old in own}
-        return self.only(list(range(len(others)))).plus(by_lag, self.memory[-2:])
+    @property
+    def last(self) -> dict[int, Array]:
+        """The loadings of the last cause, at each of its lags."""
+        columns = self.loadings.T[state_index(self.lags).cause == len(self.lags) - 1]
+        return {lag: columns[lag] for lag in self.lags[-1]}
+
+    def with_last(self, by_lag: dict[int, Array]) -> "Causes":
+        """Return the causes with other loadings on the last, whose earliest lag becomes 0."""
+        by_lag = {lag - min(by_lag): loadings for lag, loadings in by_lag.items()}
+        return self.only(list(range(len(self.lags) - 1))).plus(by_lag, self.memory[-2:])
+
+    def with_lags(self, *lags: int) -> "Causes":
+        """Return the causes with loadings of zero at more lags of the last."""
+        return self.with_last(dict.fromkeys(lags, np.zeros(len(self.loadings))) | self.last)
 
 
 class Dynamics(NamedTuple):

@@ -56,8 +56,9 @@ class Shrinkage:
     ----------
     group, owner : ndarray of shape (n_parts,)
         The owner is the agent whom a part belongs to; all the noise counts as one more agent.
-    levels : sparse matrix of shape (n_parts, unknowns.size + N_POOLS)
-        The slopes of the room for each side, and else the pool that a part is in.
+    rows : complex sparse matrix with unknowns.size + N_POOLS columns
+        The rows of `linearize` before scaling. Real parts are the slopes of the parts; imaginary
+        ones those of their levels: the room for each side, and else the pool that a part is in.
     strengths : dict
     tilt : ndarray of shape (unknowns.size,)
         A constant slope that cancels each barrier's push as far as the data already hold its part
@@ -69,7 +70,7 @@ class Shrinkage:
     offset: Array
     group: Indices
     owner: Indices
-    levels: sparse.csr_array
+    rows: sparse.csr_array
     strengths: dict[str, float]
     tilt: Array
 
@@ -101,8 +102,12 @@ class Shrinkage:
         rooms.resize(matrix.shape)
         pools = sparse.csr_array(1.0 * (group[:, None] == np.arange(N_POOLS)))
         levels = sparse.hstack([rooms, pools], format="csr")
+        free = np.append(unknowns.cause_slots, unknowns.size + np.arange(N_POOLS))
+        wide = sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), levels.shape)
+        identity = sparse.eye_array(levels.shape[1], format="csr")
+        rows = sparse.vstack([wide + 1j * levels, wide, identity[free]], format="csr")
         tilt = np.zeros(unknowns.size)
-        return Shrinkage(unknowns, matrix, offset, group, owner, levels, _defaults(unknowns), tilt)
+        return Shrinkage(unknowns, matrix, offset, group, owner, rows, _defaults(unknowns), tilt)
 
     @cached_property
     def pull(self) -> Array:
@@ -148,20 +153,17 @@ class Shrinkage:
         """
         parts = self.parts(vector)
         level = self._level(vector, parts)
-        absolute = scale_rows(self.matrix, 1 / parts)
-        absolute.resize(self.levels.shape)
-        relative = absolute - scale_rows(
-            self.levels, np.where(self.group < N_POOLS, 1, self.lean / level)
-        )
-        pools = sparse.eye_array(N_POOLS, absolute.shape[1], k=self.unknowns.size, format="csr")
         by_ratio = self.pull * parts / level
         by_part = np.maximum(force - by_ratio, self.push)
         slots, precisions = self.unknowns.cause_slots, self.unknowns.cause_spreads**-2.0
-        causes = self.unknowns.pick(slots)
-        causes.resize((len(slots), absolute.shape[1]))
+        by_level = np.where(self.group < N_POOLS, 1, self.lean / level)
+        factors = np.concatenate(
+            [1 / parts + 1j * by_level, 1 / parts, np.ones(len(slots) + N_POOLS)]
+        )
+        entries = (self.rows.data * np.repeat(factors, np.diff(self.rows.indptr))).real.copy()
         slopes = [by_ratio - self.pull, -self.push, precisions * vector[slots], np.zeros(N_POOLS)]
         return (
-            sparse.vstack([relative, absolute, causes, pools], format="csr"),
+            sparse.csr_array((entries, self.rows.indices, self.rows.indptr), self.rows.shape),
             np.concatenate(slopes),
             np.concatenate([by_ratio, by_part, precisions, np.full(N_POOLS, 1e-9)]),
         )

@@ -50,14 +50,16 @@ class System(NamedTuple):
 
         A negative weight adds to the resistance, so twice its size comes off the stored chi.
         """
-        sizes, (chi, *others) = abs(weights).sum(axis=1), traits
+        n, (chi, *others) = len(noise), traits
+        listeners = np.repeat(np.arange(n), np.diff(weights.indptr))
+        sizes, totals = (np.bincount(listeners, w, n) for w in (abs(weights.data), weights.data))
         return System(
             weights.indptr.astype(np.intp),
             weights.indices.astype(np.uint32),
             np.array(weights.data, dtype=float),
             np.copysign(1.0, weights.data),
             weights.diagonal(),
-            np.column_stack([sizes, chi - (sizes - weights.sum(axis=1)), *others]),
+            np.column_stack([sizes, chi - (sizes - totals), *others]),
             np.array(reach, order="C"),
             np.array(noise, order="C"),
             np.zeros(len(noise)),

@@ -150,7 +150,7 @@ def _with_needed_lags(search: Search, fit: Optimum) -> Optimum:
         best = min(trials, key=_cost, default=fit)
         return search.refreshed(best) if _cost(best) < _cost(fit) else None
 
-    fit = better([fit.causes.with_lag(1)]) or fit
+    fit = better([fit.causes.with_lags(1)]) or fit
     for _ in range(LONGEST_DELAY):
         if not (trial := better(other_lags(search.panel, fit))):
             break

@@ -20,29 +20,29 @@ SETTLING = 60  # Steps from either end, after which a smoother's covariance no l
 def other_lags(panel: Observations, fit: Optimum) -> Iterator[Causes]:
     """Yield the causes with lags that may suit the last one better."""
     longest = min(LONGEST_DELAY, len(panel.opinions) // (10 * (panel.runs[-1] + 1)))
-    if spread := _spread_out(fit.causes, longest):
-        yield spread
+    yield from _spread_out(fit.causes, longest)
     if (lag := _missing_lag(panel, fit, longest)) is not None:
-        yield fit.causes.with_lag(lag)
+        yield fit.causes.with_lags(lag)
+    if len(by_lag := fit.causes.last) > 2:
+        faintest = min(by_lag, key=lambda lag: by_lag[lag] @ by_lag[lag])
+        yield fit.causes.with_last({lag: by_lag[lag] for lag in by_lag if lag != faintest})
 
 
-def _spread_out(causes: Causes, longest: int) -> Causes | None:
-    """Return the last cause at two lags far apart, if its loadings only imitate a long delay.
+def _spread_out(causes: Causes, longest: int) -> Iterator[Causes]:
+    """Yield the last cause at two lags far apart, if its loadings may only imitate a long delay.
 
     For a slow cause, loadings of opposite signs at neighbouring lags do so quite well, and a fit
-    cannot creep from there to the truth. Their centre of mass is the delay that they imitate.
+    cannot creep from there to the truth. Their centre of mass is near the delay that they imitate.
     """
-    last, (cause, lag, _) = len(causes.lags) - 1, state_index(causes.lags)
-    loadings, own = causes.loadings[:, cause == last], lag[cause == last]
-    totals = loadings.sum(axis=1)
-    centres = np.divide(loadings @ own, totals, out=0 * totals, where=totals != 0)
-    mean = np.average(centres, weights=totals**2 + 1e-30)
-    span = round(2 * np.average((centres - mean) ** 2, weights=totals**2 + 1e-30) ** 0.5)
-    if not max(*causes.lags[last], 1) < span <= longest:
-        return None
-    late = totals * np.clip(0.5 + (centres - mean) / span, 0, 1)
-    others = causes.only(list(range(last)))
-    return others.plus({0: totals - late, span: late}, causes.memory[-2:])
+    totals = np.sum(list(causes.last.values()), axis=0)
+    moments = np.sum([lag * loadings for lag, loadings in causes.last.items()], axis=0)
+    centres = moments * totals / (totals**2 + 1e-30)
+    centres -= np.average(centres, weights=totals**2 + 1e-30)
+    span = 2 * np.average(centres**2, weights=totals**2 + 1e-30) ** 0.5
+    if span > max(causes.last) + 0.5:
+        late = totals * np.clip(0.5 + centres / span, 0, 1)
+        for lag in range(max(round(span) - 1, 2), min(round(span) + 1, longest) + 1):
+            yield causes.with_last({0: totals - late, lag: late})
 
 
 def _missing_lag(panel: Observations, fit: Optimum, longest: int) -> int | None:
@@ -59,7 +59,7 @@ def _missing_lag(panel: Observations, fit: Optimum, longest: int) -> int | None:
     first, lags = np.flatnonzero(lag == 0)[-1], np.arange(-lead, longest + 1)
     shifted = np.column_stack([np.roll(smoothed[:, first], lag) for lag in lags])
     state = np.hstack([smoothed[:, :first], shifted])
-    wide = causes.with_lag(longest).with_lag(-lead)
+    wide = causes.with_lags(longest, -lead)
     unsure = wide.loadings @ _smoothed_covariance(wide, precisions.mean(axis=0))
     slopes = misses.T @ state - precisions.sum(axis=0)[:, None] * unsure
 

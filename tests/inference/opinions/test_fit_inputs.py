@@ -157,3 +157,15 @@ def test_a_fit_keeps_its_step_and_lays_histories_on_it(method, tmp_path):
     pd.testing.assert_frame_equal(fit.forecast(sparse, 1), expected)
     assert fit.forecast(polls[-1:], 1).index[0] == months[30]
     assert_array_equal(fit.forecast(POLLS, 2), fit.forecast(polls, 2))
+
+
+def test_runs_from_a_file_keep_the_length_of_their_step(tmp_path):
+    from swaynet.datasets import read_panel
+
+    values = np.random.default_rng(0).uniform(-0.5, 0.5, 80)
+    polls = pd.DataFrame({"run": [1] * 40 + [2] * 40, "year": 4 * np.arange(80), "ana": values})
+    polls.to_csv(tmp_path / "polls.csv", index=False)
+    opinions = read_panel(tmp_path / "polls.csv", run="run").opinions
+    fit = fit_opinions(opinions)
+    assert fit.step == 4
+    assert fit.forecast(opinions.loc["1"], 2).index.tolist() == [40, 41]
