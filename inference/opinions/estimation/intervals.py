@@ -18,6 +18,8 @@ from swaynet.inference.state_space.scoring import Expansion, Optimum
 from swaynet.inference.state_space.unknowns import ANCHOR, PROCESS, Unknowns
 
 FEWEST_EDGES = 20  # Among fewer candidates, little can be learned from those that are absent.
+ALIKE = 100.0  # Under this much shrinkage, everyone's noise is much the same.
+QUIET = 0.2  # A quantile.
 Z, MEDIAN = float(ndtri(0.975)), float(ndtri(0.75))
 
 
@@ -74,6 +76,13 @@ def quantify(
         _scores(unknowns, vector, bounded, gradient),
     )
     left_out = _shared_weight(unknowns, vector, bounded, gradient)
+    if pooling < ALIKE:
+        shrink, grow = _noise_factors(unknowns, vector, expansion)[:, unknowns.speakers]
+        sizes = np.abs(estimates)
+        inward = np.hypot(margins, (1 - shrink) * np.maximum(sizes - margins, 0))
+        outward = np.hypot(margins, (grow - 1) * (sizes + margins))
+        estimates += np.sign(estimates) * (outward - inward) / 2
+        margins = (outward + inward) / 2
     return Uncertainty(estimates, margins, scores, traits, left_out)
 
 
@@ -95,6 +104,27 @@ def loading_margins(fit: Optimum, expansion: Expansion) -> Array:
     weights = fit.unknowns.pick(fit.unknowns.weight_slots)
     curvature = curvature.plus(weights, np.where(fit.unknowns.social, 1e12, 0.0))
     return _margins(curvature, fit.unknowns.pick(slots.ravel())).reshape(slots.shape)
+
+
+def _noise_factors(unknowns: Unknowns, vector: Array, expansion: Expansion) -> Array:
+    """Return the least and the greatest factor on the weights that each speaker is given.
+
+    The more of her noise is in her answers, the more weight it takes to explain how far others
+    follow them. The fit splits a noisy agent's excess over the quiet ones between both noises. Here
+    it may lie in either, as far as the data alone allow.
+    """
+    slots = unknowns.trait_slots[PROCESS:]
+    curvature, gradient = regularize(unknowns, vector, expansion, 1e-6)
+    loose = (vector - curvature.solve(gradient))[slots[0]]
+    margin = _margins(curvature, unknowns.pick(slots[0]))
+    process, (excess, blur) = (
+        vector[slots[0]],
+        np.maximum(vector[slots].T - np.quantile(vector[slots], QUIET, axis=1), 0).T,
+    )
+    ends = np.clip(
+        [loose + margin, loose - margin], [process, process - excess], [process + blur, process]
+    )
+    return process / np.maximum(ends, process / 4)
 
 
 def _scores(unknowns: Unknowns, vector: Array, curvature: Curvature, gradient: Array) -> Array:
