@@ -76,7 +76,7 @@ class CommonCauses:
 
     def as_arrays(self) -> Causes:
         """Return the causes as the filters take them."""
-        acts = self._by_lag.any(axis=1).T
+        acts = np.count_nonzero(self._by_lag, axis=1).T
         lags = tuple((0, *(1 + np.flatnonzero(row[1:])).tolist()) for row in acts)
         cause, lag, _ = state_index(lags)
         memory = memory_of(self.autocorrelations.to_numpy().T)

@@ -156,6 +156,7 @@ class Shrinkage:
         by_ratio = self.pull * parts / level
         by_part = np.maximum(force - by_ratio, self.push)
         slots, precisions = self.unknowns.cause_slots, self.unknowns.cause_spreads**-2.0
+        # The real part of each product is the part's slope over the part, less its level's.
         by_level = np.where(self.group < N_POOLS, 1, self.lean / level)
         factors = np.concatenate(
             [1 / parts + 1j * by_level, 1 / parts, np.ones(len(slots) + N_POOLS)]

@@ -63,6 +63,12 @@ def has_repeats(opinions: Array) -> bool:
     return bool(n_repeats > 0.15 * len(moves) + 5 and n_smallest < 0.1 * len(moves))
 
 
+def repeated_shares(opinions: Array) -> Array:
+    """Return the share of each agent's answers that exactly repeat the one before."""
+    changes = np.diff(opinions, axis=0)
+    return np.sum(changes == 0, axis=0) / (np.sum(~np.isnan(changes), axis=0) + 1)
+
+
 def excess_kurtosis(residuals: Array) -> tuple[Array, Array]:
     """Return each agent's excess kurtosis, which is 0 on average if normal, and her count."""
     series, counts = standardized(residuals), np.count_nonzero(~np.isnan(residuals), axis=0)

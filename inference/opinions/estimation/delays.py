@@ -1,23 +1,46 @@
-"""Signs that a common cause reaches some agents later than a fit has it."""
+"""Finding the lags at which a common cause acts, since some agents hear of it later."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy.special import chdtri
 
+from swaynet.inference.opinions.estimation.prices import cost
+from swaynet.inference.opinions.estimation.search import Search
+from swaynet.inference.opinions.estimation.starts import with_causes
 from swaynet.inference.state_space.cause_filter import Evidence
 from swaynet.inference.state_space.causes import Causes, state_index
 from swaynet.inference.state_space.inputs import Array, Observations
 from swaynet.inference.state_space.local_filter import ERROR, PRECISION, run_filter
 from swaynet.inference.state_space.local_likelihood import follow_causes
-from swaynet.inference.state_space.scoring import Optimum
+from swaynet.inference.state_space.scoring import Optimum, maximize
 
 LONGEST_DELAY = 12  # From the first who hear of a cause to the last, in steps.
 RISK = 1e-3
 SETTLING = 60  # Steps from either end, after which a smoother's covariance no longer changes.
 
 
-def other_lags(panel: Observations, fit: Optimum) -> Iterator[Causes]:
+def with_needed_lags(search: Search, fit: Optimum) -> Optimum:
+    """Let the newest cause act at further lags, while one gains its price.
+
+    Late loadings can mimic a hub, so they come in only after the edges have had their say. Those
+    one step late are tried unprompted, since false edges can hide them wholly.
+    """
+
+    def better(options: Iterable[Causes]) -> Optimum | None:
+        trials = (maximize(search.local, with_causes(fit, causes)) for causes in options)
+        best = min(trials, key=cost, default=fit)
+        return search.refreshed(best) if cost(best) < cost(fit) else None
+
+    fit = better([fit.causes.with_lags(1)]) or fit
+    for _ in range(LONGEST_DELAY):
+        if not (trial := better(_other_lags(search.panel, fit))):
+            break
+        fit = trial
+    return fit
+
+
+def _other_lags(panel: Observations, fit: Optimum) -> Iterator[Causes]:
     """Yield the causes with lags that may suit the last one better."""
     longest = min(LONGEST_DELAY, len(panel.opinions) // (10 * (panel.runs[-1] + 1)))
     yield from _spread_out(fit.causes, longest)

@@ -56,6 +56,18 @@ class EdgeTests(NamedTuple):
         lower, upper = np.where(edges, [[-2], [2]], [self.lower, self.upper])
         return EdgeTests(self.candidates, self.scores * ~edges, lower, upper)
 
+    def allowing_for(self, stale: Array) -> "EdgeTests":
+        """Widen the intervals, in case this share of each agent's answers was only carried on.
+
+        That would add as much to her own weight, and an edge would show only between fresh answers.
+        """
+        edges, lower, upper = self.candidates, self.lower, self.upper
+        fresh = (1 - stale[edges.listeners]) * (1 - stale[edges.speakers])
+        lower = np.where(
+            edges.social, np.minimum(lower, lower / fresh), lower - stale[edges.speakers]
+        )
+        return self._replace(lower=lower, upper=np.maximum(upper, upper / fresh * edges.social))
+
     def _passed(self, p_values: Array, rate: float) -> Mask:
         passed, social = np.zeros(len(p_values), bool), self.candidates.social
         if social.any():

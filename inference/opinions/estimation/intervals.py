@@ -114,17 +114,14 @@ def _noise_factors(unknowns: Unknowns, vector: Array, expansion: Expansion) -> A
     it may lie in either, as far as the data alone allow.
     """
     slots = unknowns.trait_slots[PROCESS:]
-    curvature, gradient = regularize(unknowns, vector, expansion, 1e-6)
+    curvature, gradient = regularize(unknowns, vector, expansion, pooling=1e-6)
     loose = (vector - curvature.solve(gradient))[slots[0]]
     margin = _margins(curvature, unknowns.pick(slots[0]))
-    process, (excess, blur) = (
-        vector[slots[0]],
-        np.maximum(vector[slots].T - np.quantile(vector[slots], QUIET, axis=1), 0).T,
-    )
-    ends = np.clip(
-        [loose + margin, loose - margin], [process, process - excess], [process + blur, process]
-    )
-    return process / np.maximum(ends, process / 4)
+    process = vector[slots[0]]
+    excess = np.maximum(vector[slots] - np.quantile(vector[slots], QUIET, axis=1)[:, None], 0)
+    most = np.clip(loose + margin, process, process + excess[1])
+    least = np.clip(loose - margin, process - excess[0], process)
+    return process / np.array([most, np.maximum(least, process / 4)])
 
 
 def _scores(unknowns: Unknowns, vector: Array, curvature: Curvature, gradient: Array) -> Array:

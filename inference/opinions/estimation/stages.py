@@ -6,13 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swaynet.inference.opinions.estimation import checks
-from swaynet.inference.opinions.estimation.cause_search import (
-    is_preferred,
-    may_hide_a_cause,
-    next_hint,
-    tangled_edges,
-    with_needed_causes,
-)
+from swaynet.inference.opinions.estimation.cause_search import is_preferred, with_needed_causes
 from swaynet.inference.opinions.estimation.drifts import may_drift
 from swaynet.inference.opinions.estimation.edge_tests import EdgeTests
 from swaynet.inference.opinions.estimation.hints import BEYOND_DOUBT
@@ -25,6 +19,11 @@ from swaynet.inference.opinions.estimation.noise_bound import (
 )
 from swaynet.inference.opinions.estimation.search import Search, Stage, is_noiseless
 from swaynet.inference.opinions.estimation.starts import first_guess
+from swaynet.inference.opinions.estimation.suspicion import (
+    may_hide_a_cause,
+    next_hint,
+    tangled_edges,
+)
 from swaynet.inference.state_space.inputs import Mask
 from swaynet.inference.state_space.scoring import Optimum, maximize, tolerance
 
@@ -148,6 +147,8 @@ def _judge(search: Search, stage: Stage, traits: tuple[Range, ...]) -> Estimate:
         if suspect and (negative := strict.negative()).any():
             misfits.append(checks.NEGATIVE)
         tests = strict if misfits else tests
+    if checks.REPEATS in misfits:
+        tests = tests.allowing_for(checks.repeated_shares(search.panel.opinions))
     if not search.signed and np.any(fit.unknowns.signs < 0):
         fit = search.with_edges(fit.unknowns.keep(np.greater(fit.unknowns.signs, 0)), fit)
         fit = maximize(search.best(fit), fit)

@@ -1,0 +1,59 @@
+"""Signs that a fit lacks a common cause, or that some of its edges stand in for one."""
+
+from functools import partial
+
+import numpy as np
+from scipy.special import ndtri
+
+from swaynet.inference.opinions.estimation.checks import slow_scores, standardized
+from swaynet.inference.opinions.estimation.hints import (
+    Hint,
+    find_hint,
+)
+from swaynet.inference.opinions.estimation.search import Search, Stage
+from swaynet.inference.state_space.inputs import Array, Mask
+from swaynet.inference.state_space.local_likelihood import local_residuals
+from swaynet.inference.state_space.scoring import Optimum
+
+NOTICEABLE = 2.0  # A score.
+
+
+def next_hint(search: Search, fit: Optimum, exact: Array | None = None) -> Hint | None:
+    """Return the sign of a further cause, if one is clear; ``exact`` are the joint residuals."""
+    if exact is not None:
+        return find_hint(exact)
+    residuals = local_residuals(search.panel, fit.unknowns, fit.vector)
+    return find_hint(residuals, partial(search.imitated_residuals, fit))
+
+
+def may_hide_a_cause(search: Search, stage: Stage) -> bool:
+    """Return whether the residuals hint at a cause, or those of joined agents go together.
+
+    Edges that stand in for a cause leave little of it in the residuals, but cannot act at once, nor
+    last for long.
+    """
+    if next_hint(search, stage.fit, stage.residuals if stage.joint else None):
+        return True
+    edges = search.supported(stage) & search.candidates.social
+    together, n = search.together(stage, edges), max(edges.sum(), 1)
+    ends = np.array([search.candidates.listeners[edges], search.candidates.speakers[edges]])
+    pairs = ends[[0, 0, 1, 1]].ravel(), ends[[0, 1, 0, 1]].ravel()
+    slow = slow_scores(standardized(stage.residuals), *pairs).reshape(4, -1).sum(axis=0) / 2
+    by_edge = np.maximum(together, slow)
+    return bool(together.sum() > NOTICEABLE * n**0.5 or (by_edge > -ndtri(0.03 / n)).any())
+
+
+def tangled_edges(search: Search, stage: Stage) -> Mask:
+    """Return the edges that a cause shared by their two agents alone would explain as well.
+
+    Such a cause makes each seem to follow the other, and moves both at the same step.
+    """
+    edges, scores = search.candidates, stage.tests.scores
+    tangled = edges.social & (np.abs(scores) > NOTICEABLE)
+    if tangled.any():
+        reverse, scores = (edges.speakers[tangled], edges.listeners[tangled]), scores[tangled]
+        weights = stage.fit.unknowns.weights(stage.fit.vector)[*reverse]
+        back = np.sign(scores) * stage.news.response(*reverse, weights).score
+        mutual = back > np.maximum(NOTICEABLE, np.abs(scores) / 3)
+        tangled[tangled] = mutual & (search.together(stage, tangled) > NOTICEABLE)
+    return tangled
