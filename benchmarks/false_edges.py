@@ -16,7 +16,7 @@ from benchmarks.worlds import all_worlds, cases
 from swaynet.inference import ConvergenceWarning, fit_opinions
 
 N_PANELS = 20
-N_PEER_PANELS = 6
+N_PEER_PANELS = 4
 RATE = 0.05
 
 

@@ -23,6 +23,7 @@ from swaynet.inference.opinions.estimation.starts import (
 from swaynet.inference.opinions.results import Diagnostics, OpinionFit, OpinionParameters
 from swaynet.inference.state_space.causes import autocorrelations, state_index
 from swaynet.inference.state_space.inputs import Array, Indices, Mask, Observations
+from swaynet.inference.state_space.local_bias import Imitation
 from swaynet.inference.state_space.unknowns import FLAT, Unknowns
 
 MAX_JOINT_UNKNOWNS = 3000
@@ -66,7 +67,7 @@ def fit_likelihood(
         raise ValueError(
             f"joint=True takes at most {MAX_JOINT_UNKNOWNS} unknowns; got {unknowns.size}"
         )
-    search = Search(ordered, unknowns, joint, false_discovery_rate, signed, rng)
+    search = Search(ordered, unknowns, joint, false_discovery_rate, signed, Imitation(ordered, rng))
     found = estimate(search, noise_bound is None)
     fit, tests = found.fit, found.tests
     system = fit.system

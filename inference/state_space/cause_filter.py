@@ -43,6 +43,10 @@ class Evidence(NamedTuple):
         """Filter and smooth the causes."""
         return self._run(self.causes.memory, True)
 
+    def gain(self) -> float:
+        """Return what the causes add to the log-likelihood."""
+        return self._run(self.causes.memory, False).gain
+
     def bends(self, gain: float, slopes: Array) -> Array:
         """Return the second derivative of minus the gain along each entry of the memory."""
         points = self.causes.memory + REACH * np.eye(len(slopes))

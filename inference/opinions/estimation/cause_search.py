@@ -1,19 +1,29 @@
 """Adding the common causes and private drifts that the data call for, by the local likelihood."""
 
+from dataclasses import replace
+
 from swaynet.inference.opinions.estimation.cause_trials import (
     in_place_of_a_clique,
     one_more,
     slow_one,
 )
+from swaynet.inference.opinions.estimation.checks import restlessness
 from swaynet.inference.opinions.estimation.delays import with_needed_lags
 from swaynet.inference.opinions.estimation.drifts import fit_drifts, may_drift
 from swaynet.inference.opinions.estimation.edge_tests import wanderers
 from swaynet.inference.opinions.estimation.hints import BEYOND_DOUBT
-from swaynet.inference.opinions.estimation.prices import LOADING_PRICE, cost
+from swaynet.inference.opinions.estimation.prices import LAG_PRICE, LOADING_PRICE
 from swaynet.inference.opinions.estimation.search import Search, Stage
 from swaynet.inference.opinions.estimation.starts import bare, with_causes, with_drifts
 from swaynet.inference.opinions.estimation.suspicion import next_hint
-from swaynet.inference.state_space.local_likelihood import expand_locally, local_residuals
+from swaynet.inference.state_space.cause_filter import Evidence
+from swaynet.inference.state_space.causes import state_index
+from swaynet.inference.state_space.local_filter import ERROR, PRECISION, run_filter
+from swaynet.inference.state_space.local_likelihood import (
+    expand_locally,
+    follow_causes,
+    local_residuals,
+)
 from swaynet.inference.state_space.scoring import Optimum, maximize
 
 MAX_CAUSES = 6
@@ -28,10 +38,11 @@ def with_needed_causes(search: Search, fit: Optimum, prompted: bool = True) -> O
     search was ``prompted`` by residuals that go together.
     """
     fit = maximize(search.local, fit, rough=True)
+    search = _restless_as(search, fit)
     while richer := _next_richer(search, fit):
-        fit = richer
+        fit, search = richer, _restless_as(search, richer)
     if fit.unknowns.has_drifts and fit.unknowns.n_causes:
-        fit = min(fit, maximize(search.local, with_drifts(fit, 0.0)), key=cost)
+        fit = min(fit, maximize(search.local, with_drifts(fit, 0.0)), key=search.cost)
     for k in reversed(range(fit.unknowns.n_causes)):
         others = [other for other in range(fit.unknowns.n_causes) if other != k]
         simpler = maximize(search.local, with_causes(fit, fit.causes.only(others)))
@@ -42,7 +53,7 @@ def with_needed_causes(search: Search, fit: Optimum, prompted: bool = True) -> O
         if not (hint := next_hint(search, simpler)) or hint.strength < BEYOND_DOUBT:
             # A slow series explains some of any random walk, as in a spurious regression.
             surcharge += WANDERER_PRICE * wanderers(search.panel, simpler.system.own).sum()
-        if cost(simpler) <= cost(fit) + surcharge:
+        if search.cost(simpler) <= search.cost(fit) + surcharge or not _is_shared(search, fit, k):
             fit = simpler
     return fit
 
@@ -53,30 +64,57 @@ def is_preferred(search: Search, rival: Stage, stage: Stage) -> bool:
     A tie goes to it, since the tests beside them hold either way. But they must still be needed
     beside the edges that it has come to support.
     """
+    search = _restless_as(search, rival.fit)
     gain = stage.fit.loss + stage.fit.n_effective - rival.fit.loss - rival.fit.n_effective
     if rival.joint == stage.joint and gain < -TIE:
         return False
-    if gain > BEYOND_PRICES * rival.fit.unknowns.n_agents:
+    if gain > BEYOND_PRICES * search.restlessness * rival.fit.unknowns.n_agents:
         return True
     fit = search.reselect(rival)
-    return cost(fit) < cost(maximize(search.local, bare(fit)))
+    return search.cost(fit) < search.cost(maximize(search.local, bare(fit)))
+
+
+def _restless_as(search: Search, fit: Optimum) -> Search:
+    residuals = local_residuals(search.panel, fit.unknowns, fit.vector)
+    return replace(search, restlessness=restlessness(residuals))
 
 
 def _next_richer(search: Search, fit: Optimum) -> Optimum | None:
     """Return the better of one more cause and drifts, unless neither is worth its price."""
-    unknowns, least = fit.unknowns, cost(fit)
+    unknowns, least = fit.unknowns, search.cost(fit)
     drifting = fit
     if not unknowns.has_drifts and may_drift(local_residuals(search.panel, unknowns, fit.vector)):
         drifting = fit_drifts(search, fit)
-        least = min(least, cost(drifting))
+        least = min(least, search.cost(drifting))
     if unknowns.n_causes < min(MAX_CAUSES, unknowns.n_agents // 2):
         # The loadings of a small group's cause are nearly all idle, and so gain less by chance.
         small = LOADING_PRICE * unknowns.n_agents / 2
         for attempt, rebate in ((one_more, 0), (slow_one, 0), (in_place_of_a_clique, small)):
             trial = attempt(search, fit)
-            if trial and cost(trial) - rebate < least:
+            if trial and search.cost(trial) - rebate < least:
                 return with_needed_lags(search, trial)
-    return drifting if least < cost(fit) else None
+    return drifting if least < search.cost(fit) else None
+
+
+def _is_shared(search: Search, fit: Optimum, k: int) -> bool:
+    """Return whether cause k does clearly better than a private copy of it for each agent would.
+
+    Otherwise it only takes up a few agents' own cycles, which the self-check should name instead.
+    """
+    _, track = run_filter(fit.system, search.panel)
+    causes, others = fit.causes, state_index(fit.unknowns.lags).cause != k
+    course, cause = follow_causes(search.panel, track, causes), causes.only([k])
+    errors = track[:, ERROR] - course.smoothed[:, others] @ causes.loadings[:, others].T
+
+    def gain(agents: list[int]) -> float:
+        own = cause._replace(loadings=cause.loadings[agents])
+        return Evidence.of(
+            errors[:, agents], track[:, PRECISION, agents], own, search.panel.linked
+        ).gain()
+
+    everyone = list(range(fit.unknowns.n_agents))
+    sharing = gain(everyone) - sum(gain([i]) for i in everyone)
+    return sharing > search.restlessness * (LAG_PRICE + len(everyone) / 2)
 
 
 def _unearned(search: Search, fit: Optimum, simpler: Optimum, k: int) -> float:

@@ -8,7 +8,7 @@ from swaynet.inference.opinions.estimation.hints import (
     hint_among,
     slow_hint,
 )
-from swaynet.inference.opinions.estimation.prices import LOADING_PRICE, cost
+from swaynet.inference.opinions.estimation.prices import LOADING_PRICE, slow_causes
 from swaynet.inference.opinions.estimation.search import Search
 from swaynet.inference.opinions.estimation.starts import restart, with_causes, with_drifts
 from swaynet.inference.opinions.estimation.suspicion import next_hint
@@ -32,7 +32,7 @@ def one_more(search: Search, fit: Optimum) -> Optimum | None:
     for start, sign, handicap in ((fit, hint, HANDICAP), (alone, afresh or hint, 0)):
         if sign is not None:
             trial = _with_cause(search, start, sign)
-            trials.append((cost(trial) + handicap, trial))
+            trials.append((search.cost(trial) + handicap, trial))
     return min(trials, key=lambda pair: pair[0], default=(0, None))[1]
 
 
@@ -44,7 +44,9 @@ def slow_one(search: Search, fit: Optimum) -> Optimum | None:
     if fit.loss - trial.loss < LOADING_PRICE * fit.unknowns.n_agents / 2:
         return None
     trial = maximize(search.local, trial)
-    return min(trial, search.refreshed(trial), key=cost) if cost(trial) < cost(fit) else None
+    if not slow_causes(trial)[-1] or search.cost(trial) >= search.cost(fit):
+        return None
+    return min(trial, search.refreshed(trial), key=search.cost)
 
 
 def in_place_of_a_clique(search: Search, fit: Optimum) -> Optimum | None:

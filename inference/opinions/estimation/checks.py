@@ -54,6 +54,14 @@ def has_jumps(residuals: Array) -> bool:
     return bool(typical > 2 and typical**2 > 0.25 * np.median(counts[counts > 0]))
 
 
+def restlessness(residuals: Array) -> float:
+    """Return by what factor spells of large errors widen sums of their lagged products, or 1."""
+    sizes = np.mean(standardized(residuals) ** 2, axis=0)
+    counts = np.mean(~np.isnan(residuals), axis=1)
+    actual, even = (x[2:] @ x[:-2] / (x.sum() ** 2 + 1e-9) for x in (sizes, counts))
+    return max(float(actual / even), 1.0) if even else 1.0
+
+
 def has_repeats(opinions: Array) -> bool:
     """Return whether answers stay as they were far more often than a coarse scale explains."""
     changes = np.abs(np.diff(opinions, axis=0))

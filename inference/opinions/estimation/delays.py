@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from scipy.special import chdtri
 
-from swaynet.inference.opinions.estimation.prices import cost
 from swaynet.inference.opinions.estimation.search import Search
 from swaynet.inference.opinions.estimation.starts import with_causes
 from swaynet.inference.state_space.cause_filter import Evidence
 from swaynet.inference.state_space.causes import Causes, state_index
-from swaynet.inference.state_space.inputs import Array, Observations
+from swaynet.inference.state_space.inputs import Array
 from swaynet.inference.state_space.local_filter import ERROR, PRECISION, run_filter
 from swaynet.inference.state_space.local_likelihood import follow_causes
 from swaynet.inference.state_space.scoring import Optimum, maximize
 
 LONGEST_DELAY = 12  # From the first who hear of a cause to the last, in steps.
+MOST_STATES = 20  # Of all causes together, since the filters' time grows as the cube of that.
 RISK = 1e-3
 SETTLING = 60  # Steps from either end, after which a smoother's covariance no longer changes.
 
@@ -29,22 +29,23 @@ def with_needed_lags(search: Search, fit: Optimum) -> Optimum:
 
     def better(options: Iterable[Causes]) -> Optimum | None:
         trials = (maximize(search.local, with_causes(fit, causes)) for causes in options)
-        best = min(trials, key=cost, default=fit)
-        return search.refreshed(best) if cost(best) < cost(fit) else None
+        best = min(trials, key=search.cost, default=fit)
+        return search.refreshed(best) if search.cost(best) < search.cost(fit) else None
 
     fit = better([fit.causes.with_lags(1)]) or fit
     for _ in range(LONGEST_DELAY):
-        if not (trial := better(_other_lags(search.panel, fit))):
+        if not (trial := better(_other_lags(search, fit))):
             break
         fit = trial
     return fit
 
 
-def _other_lags(panel: Observations, fit: Optimum) -> Iterator[Causes]:
+def _other_lags(search: Search, fit: Optimum) -> Iterator[Causes]:
     """Yield the causes with lags that may suit the last one better."""
-    longest = min(LONGEST_DELAY, len(panel.opinions) // (10 * (panel.runs[-1] + 1)))
+    runs, others = search.panel.runs, fit.unknowns.n_states - max(*fit.causes.last, 1)
+    longest = min(LONGEST_DELAY, MOST_STATES - others, len(runs) // (10 * (runs[-1] + 1)))
     yield from _spread_out(fit.causes, longest)
-    if (lag := _missing_lag(panel, fit, longest)) is not None:
+    if (lag := _missing_lag(search, fit, longest)) is not None:
         yield fit.causes.with_lags(lag)
     if len(by_lag := fit.causes.last) > 2:
         faintest = min(by_lag, key=lambda lag: by_lag[lag] @ by_lag[lag])
@@ -68,12 +69,13 @@ def _spread_out(causes: Causes, longest: int) -> Iterator[Causes]:
             yield causes.with_last({0: totals - late, lag: late})
 
 
-def _missing_lag(panel: Observations, fit: Optimum, longest: int) -> int | None:
+def _missing_lag(search: Search, fit: Optimum, longest: int) -> int | None:
     """Return the lag whose loadings on the last cause have the clearest slopes, if any are clear.
 
     A negative lag is a lead. The lags that the causes already have are regressed out.
     """
-    causes, (_, track) = fit.causes, run_filter(fit.system, panel)
+    panel, causes = search.panel, fit.causes
+    _, track = run_filter(fit.system, panel)
     own, (_, lag, loaded) = causes.lags[-1], state_index(causes.lags)
     if (lead := longest - max(own)) <= 0:
         return None
@@ -91,7 +93,8 @@ def _missing_lag(panel: Observations, fit: Optimum, longest: int) -> int | None:
     squares = (slopes[:, first:][:, new] - slopes[:, fitted] @ known) ** 2
     unknown = np.sum((shifted[:, new] - state[:, fitted] @ known) ** 2, axis=0)
     scores = (1 / (precisions.mean(axis=0) + 1e-9)) @ squares / (unknown + 1e-9)
-    return int(lags[new][np.argmax(scores)]) if scores.max() > chdtri(len(slopes), RISK) else None
+    is_clear = scores.max() > search.restlessness * chdtri(len(slopes), RISK)
+    return int(lags[new][np.argmax(scores)]) if is_clear else None
 
 
 def _smoothed_covariance(causes: Causes, precisions: Array) -> Array:

@@ -3,9 +3,8 @@
 The prices lie just above what each addition gains in simulated panels that have no such thing.
 """
 
-import numpy as np
-
-from swaynet.inference.state_space.causes import autocorrelations
+from swaynet.inference.state_space.causes import Dynamics
+from swaynet.inference.state_space.inputs import Mask
 from swaynet.inference.state_space.scoring import Optimum
 
 EDGE_PRICE = 3.0
@@ -13,14 +12,20 @@ EDGE_PRICE = 3.0
 LOADING_PRICE, LAG_PRICE = 1.25, 8.0
 DRIFT_PRICE, DRIFTS_PRICE = 0.2, 3.0
 # Edges that are too weak to be fitted reward a cause at all frequencies, and so a slow one less.
-SLOW, SLOW_SHARE = 0.85, 0.65  # A sum of autoregressive coefficients; a share of the price.
+SLOW_SHARE = 0.65
+LAG, LASTING = 6, 0.4  # A slow cause keeps this much of its value over so many steps.
 
 
-def cost(fit: Optimum) -> float:
-    """Return the fit's loss, plus the prices of its edges, causes and drifts."""
-    unknowns, (first, second) = fit.unknowns, autocorrelations(fit.causes.memory).T
-    n_slow = int(np.sum(first * (1 - second) + second > SLOW))
+def slow_causes(fit: Optimum) -> Mask:
+    """Return which of a fit's causes are slow."""
+    correlations = Dynamics.of(fit.causes.memory, ((0, LAG),) * fit.unknowns.n_causes).stationary
+    return correlations.diagonal(LAG)[:: LAG + 1] > LASTING
+
+
+def price(fit: Optimum) -> float:
+    """Return the summed prices of a fit's edges, causes and drifts."""
+    unknowns, n_slow = fit.unknowns, int(slow_causes(fit).sum())
     n_lags = sum(map(len, unknowns.lags)) - (1 - SLOW_SHARE) * n_slow
-    price = n_lags * (LOADING_PRICE * unknowns.n_agents + LAG_PRICE)
-    price += unknowns.has_drifts * (DRIFT_PRICE * unknowns.n_agents + DRIFTS_PRICE)
-    return fit.loss + EDGE_PRICE * len(unknowns.speakers) + price
+    causes = n_lags * (LOADING_PRICE * unknowns.n_agents + LAG_PRICE)
+    drifts = unknowns.has_drifts * (DRIFT_PRICE * unknowns.n_agents + DRIFTS_PRICE)
+    return EDGE_PRICE * len(unknowns.speakers) + causes + drifts

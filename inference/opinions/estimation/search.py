@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from swaynet.inference.opinions.estimation.intervals import (
     score_edges,
 )
 from swaynet.inference.opinions.estimation.own_null import News
+from swaynet.inference.opinions.estimation.prices import price
 from swaynet.inference.opinions.estimation.starts import bare, carry_over, restart
 from swaynet.inference.state_space.following import Following, follow
 from swaynet.inference.state_space.inputs import Array, Mask, Observations
@@ -55,6 +56,10 @@ class Search:
         With every edge that may exist.
     joint : bool or None
         Whether to use the joint likelihood; by default, where it is quick.
+    imitation : Imitation
+        The simulation that shows what the local likelihood gets wrong.
+    restlessness : float
+        How many times more a needless term gains in log-likelihood than it would under even noise.
     """
 
     panel: Observations
@@ -62,17 +67,13 @@ class Search:
     joint: bool | None
     rate: float
     signed: bool
-    rng: Any
+    imitation: Imitation
+    restlessness: float = 1.0
 
     @cached_property
     def local(self) -> Likelihood:
         """The quickest likelihood."""
         return partial(expand_locally, self.panel)
-
-    @cached_property
-    def imitation(self) -> Imitation:
-        """The simulation that shows what the local likelihood gets wrong."""
-        return Imitation(self.panel, self.rng)
 
     @cached_property
     def is_swamped(self) -> bool:
@@ -91,6 +92,10 @@ class Search:
         if self.is_joint(fit):
             return partial(expand_jointly, self.panel)
         return self.imitation.corrected(self.local)
+
+    def cost(self, fit: Optimum) -> float:
+        """Return the measure by which fits are compared; less is better."""
+        return fit.loss / self.restlessness + price(fit)
 
     def with_edges(self, unknowns: Unknowns, fit: Optimum) -> Optimum:
         """Fit other edges by the local likelihood, roughly unless causes or drifts must settle."""

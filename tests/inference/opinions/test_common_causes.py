@@ -35,7 +35,7 @@ def test_a_cause_is_returned_and_fakes_no_edges(linear_panel, ring, kind, joint)
     assert false <= 1
     assert fit.causes.table["looks_like"].tolist() == [kind]
     assert np.corrcoef(fit.causes.course[1], course)[0, 1] > 0.8
-    assert np.corrcoef(fit.causes.loadings[1] + fit.causes.late_loadings[1], loadings)[0, 1] > 0.97
+    assert np.corrcoef(fit.causes.total_loadings[1], loadings)[0, 1] > 0.97
     assert fit.causes.moved[1].sum() in (6, 7)
     assert np.mean((fit.lower.weights <= ring(8)) & (ring(8) <= fit.upper.weights)) > 0.9
 
@@ -64,6 +64,38 @@ def test_those_who_hear_the_news_first_are_no_leaders(linear_panel):
     assert len(fit.edges) <= 1  # Of the nine from early to late.
     assert_allclose(fit.causes.loadings[1], [0.04] * 3 + [0] * 3, atol=0.008)
     assert_allclose(fit.causes.late_loadings[1], [0] * 3 + [0.04] * 3, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("kind", "delays"),
+    [
+        ("shocks", [0, 0, 0, 2, 2, 2]),
+        ("shocks", [0, 3, 9, 0, 3, 9]),
+        ("a mood", [0, 0, 0, 4, 4, 4]),
+    ],
+)
+def test_news_may_take_any_time_to_arrive(linear_panel, kind, delays):
+    news = CAUSES[kind] * (1.5 if kind == "a mood" else 1)
+    fit = fit_opinions(
+        linear_panel(0.3 * np.eye(6), np.column_stack([np.roll(news, d) for d in delays]), seed=3)
+    )
+    assert fit.edges.empty
+    assert fit.causes.delays.to_dict("list") == {1: delays}
+
+
+def test_a_forecast_knows_who_has_yet_to_hear(linear_panel):
+    news = np.append(CAUSES["shocks"][:-1], 0.2)
+    opinions = linear_panel(0.3 * np.eye(6), np.column_stack([news] * 4 + [np.roll(news, 3)] * 2))
+    ahead = fit_opinions(opinions).forecast(opinions, 5) - opinions.mean()
+    assert ahead[[4, 5]].idxmax().tolist() == [ahead.index[2]] * 2
+    assert_allclose(ahead.iloc[2, 4:], 0.16, atol=0.05)
+
+
+def test_a_faint_mood_of_three_is_no_clique(linear_panel):
+    for seed in range(3):
+        mood = lfilter([0.009], [1, -0.95], np.random.default_rng(10 + seed).normal(size=500))
+        fit = fit_opinions(linear_panel(0.3 * np.eye(8), np.outer(mood, np.arange(8) < 3), seed))
+        assert fit.edges.empty
 
 
 def test_two_causes_are_both_found(linear_panel, ring):

@@ -35,9 +35,10 @@ def restless_times(rng):
 
 
 @pytest.mark.parametrize("world", [walks, adoptions, sparse_posts, own_cycles, restless_times])
-def test_independent_series_seldom_get_an_edge(world):
+def test_independent_series_seldom_get_an_edge_or_a_cause(world):
     fits = [fit_opinions(world(rng)) for rng in np.random.default_rng(0).spawn(6)]
     assert sum(not fit.edges.empty for fit in fits) <= 1
+    assert sum(len(fit.causes) for fit in fits) <= 1 or world is adoptions  # All rise.
 
 
 @pytest.mark.parametrize(
@@ -57,8 +58,10 @@ def test_influence_that_takes_two_steps_is_a_misfit():
 
 
 def test_real_edges_survive_a_misfit(linear_panel, ring):
-    drifts = lfilter([1], [1, -0.99], np.random.default_rng(2).normal(0, 0.004, (2000, 6)), axis=0)
-    fit = fit_opinions(linear_panel(ring(6), drifts))
+    cycles = lfilter(
+        [1], [1, -1.2, 0.6], np.random.default_rng(2).normal(0, 0.03, (2000, 6)), axis=0
+    )
+    fit = fit_opinions(linear_panel(ring(6), cycles))
     assert checks.HABITS in fit.diagnostics.misfits
     assert ring(6)[fit.edges["listener"], fit.edges["speaker"]].tolist()[:6] == [0.25] * 6
     assert (fit.edges["weight"][6:] < 0.1).all()
@@ -129,5 +132,20 @@ def test_many_negative_weights_erase_no_edge(linear_panel, ring, signed):
 def test_answers_that_were_carried_on_are_named_but_a_coarse_scale_is_not(linear_panel, ring):
     opinions = linear_panel(ring(4), np.zeros((300, 1)))
     carried = opinions.mask(np.random.default_rng(0).random(opinions.shape) < 0.4).ffill()
-    assert checks.REPEATS in fit_opinions(carried).diagnostics.misfits
+    fit = fit_opinions(carried)
+    assert checks.REPEATS in fit.diagnostics.misfits
+    held = (fit.lower.weights <= ring(4)) & (ring(4) <= fit.upper.weights)
+    assert held.to_numpy()[ring(4) > 0].sum() >= 7  # Of 8.
     assert checks.REPEATS not in fit_opinions(opinions.round(1)).diagnostics.misfits
+
+
+@pytest.mark.parametrize("joint", [True, False])
+def test_intervals_hold_the_weights_on_those_who_answer_noisily(linear_panel, ring, joint):
+    held = []
+    for seed in range(4):
+        opinions = linear_panel(ring(6), np.zeros((1500, 1)), seed)
+        opinions[[0, 3]] += np.random.default_rng(9 + seed).normal(0, 0.06, (1500, 2))
+        fit = fit_opinions(opinions, joint=joint)
+        inside = (fit.lower.weights <= ring(6)) & (ring(6) <= fit.upper.weights)
+        held += list(inside.to_numpy()[:, [0, 3]][ring(6)[:, [0, 3]] > 0])
+    assert sum(held) >= 14  # Of 16.
