@@ -15,7 +15,8 @@ from benchmarks.real_panels import doctors, senate, tweets, un
 from benchmarks.worlds import all_worlds, cases
 from swaynet.inference import ConvergenceWarning, fit_opinions
 
-N_PANELS = 20
+N_PANELS = {500: 20, 2000: 10}  # By their number of rows.
+N_NULL_PANELS = 10
 N_PEER_PANELS = 4
 RATE = 0.05
 
@@ -61,10 +62,12 @@ def shares(masks, truths):
 def worlds(rng):
     def rows(n_rows):
         for name, world in all_worlds().items():
-            panels, truths = zip(*(world(rng, n_rows) for _ in range(N_PANELS)), strict=True)
+            panels, truths = zip(
+                *(world(rng, n_rows) for _ in range(N_PANELS[n_rows])), strict=True
+            )
             start = time.process_time()
             fits = [fit_opinions(panel) for panel in panels]
-            seconds = (time.process_time() - start) / N_PANELS
+            seconds = (time.process_time() - start) / len(fits)
             held = np.array(
                 [
                     (fit.lower.weights <= weights) & (weights <= fit.upper.weights)
@@ -82,13 +85,14 @@ def worlds(rng):
                 held.mean(),
                 held[np.array(truths) > 0].mean(),
                 np.mean([len(fit.causes) for fit in fits]),
+                np.mean([fit.drift.any() for fit in fits]),
                 np.mean([bool(fit.diagnostics.misfits) for fit in fits]),
                 seconds,
             ]
 
     columns = ["world", "found", "false", "false, PCMCI", "false, VAR", "coverage"]
-    columns += ["of real weights", "causes", "misfit", "seconds"]
-    for n_rows in (500, 2000):
+    columns += ["of real weights", "causes", "drifts", "misfit", "seconds"]
+    for n_rows in N_PANELS:
         print_table(f"Worlds at {n_rows} rows", columns, rows(n_rows))
 
 
@@ -120,10 +124,10 @@ def nothing(rng):
     )
     makers["shuffled doctors"] = shuffled
     rows = (
-        [name, sum(not fit_opinions(make()).edges.empty for _ in range(N_PANELS))]
+        [name, sum(not fit_opinions(make()).edges.empty for _ in range(N_NULL_PANELS))]
         for name, make in makers.items()
     )
-    print_table("No influence", ["data", f"panels of {N_PANELS} with an edge"], rows)
+    print_table("No influence", ["data", f"panels of {N_NULL_PANELS} with an edge"], rows)
 
 
 def main():
