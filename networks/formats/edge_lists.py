@@ -31,8 +31,9 @@ def read_edge_list(table: Table, stated: Stated, declared: str) -> Listing:
     others = [column for column in others if (table.cells[column] != "").any()]
     column = find_weights(table, (firsts[0], seconds[0]), others, stated, bool(declared))
     pairs = list(product(firsts, seconds))  # A row may hold several edges.
-    ends = [pd.concat([table.cells[pair[k]] for pair in pairs]) for k in (0, 1)]
-    table = replace(table, cells=pd.concat([table.cells] * len(pairs)))
+    ends = [pd.concat([table.cells[pair[k]] for pair in pairs], ignore_index=True) for k in (0, 1)]
+    if len(pairs) > 1:
+        table = replace(table, cells=pd.concat([table.cells] * len(pairs)))
     if declared == "bip":  # Each side counts its nodes from 1.
         ends = ["left " + ends[0].astype(str), "right " + ends[1].astype(str)]
     labels, first, second = _encode(ends)

@@ -38,7 +38,7 @@ def is_plain(text: str) -> bool:
 
 def split_words(name: str, text: str, stated: Stated) -> Table:
     """Return the words of each line as a table; a dictionary counts as the weight that it holds."""
-    lines = pc.split_pattern(pa.array([text], pa.large_string()), "\n" if "\n" in text else "\r")
+    lines = pc.split_pattern(pa.array([text]), "\n" if "\n" in text else "\r")
     lines = pc.ascii_trim_whitespace(lines.values)
     is_marked = np.asarray(pc.or_(pc.starts_with(lines, "#"), pc.starts_with(lines, "%")))
     kept = np.asarray(pc.not_equal(lines, "")) & ~is_marked
@@ -47,7 +47,8 @@ def split_words(name: str, text: str, stated: Stated) -> Table:
     kept[list(tagged) if stated.comments is False else []] = True
     if not kept.any():
         raise ValueError("it holds no edges")
-    lines = lines.filter(kept)
+    first, last = np.flatnonzero(kept)[[0, -1]]
+    lines = lines[first : last + 1] if kept[first:last].all() else lines.filter(kept)
     columns, separator, field = [], None, None
     if found := [line for line in _sample(text) if re.search(_DICTIONARY, line)]:
         start = re.sub(_DICTIONARY, "", found[-1])
@@ -72,7 +73,9 @@ def split_words(name: str, text: str, stated: Stated) -> Table:
         _doubt_comments(marked, tagged, words.values)
     for k in range(counts.max()):
         cells = words.values.take(pa.array(starts[:-1] + k, mask=k >= counts))
-        columns.append(pd.arrays.ArrowExtensionArray(cells.fill_null("")))
+        columns.append(
+            pd.arrays.ArrowExtensionArray(cells.fill_null("") if cells.null_count else cells)
+        )
     frame = pd.DataFrame(dict(enumerate(columns, start=1)), np.flatnonzero(kept) + 1, copy=False)
     return Table(name, frame.rename(columns={3: field}) if field else frame, " ")
 
