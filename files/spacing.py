@@ -16,9 +16,10 @@ Gaps = NDArray[np.float64]
 
 _FEW = 8  # Fewer intervals than this fit some step by chance.
 _SAMPLE = 200  # How many times are searched for a rhythm.
-_RHYTHMS = 5  # How many of the strongest are weighed.
+_RHYTHMS = 8  # How many of the strongest are weighed.
 _BETWEEN = 0.05  # The share of times that may just take the likelier of two steps.
 _PUNCTUAL = 0.06  # The mean error of the intervals, in steps, of times that plainly keep to a grid.
+_RIVALRY = 4.6  # Any other reading must be a hundred times less likely.
 _DIGIT = 1.2  # The surprise of each digit of a step's length.
 
 
@@ -75,7 +76,7 @@ def find_grids(runs: Sequence[pd.Index], step: Any = None, option: str = "step="
         return exact.grids
     if best is None or best.surprise > unscheduled - PROOF or not _is_kept(best):
         raise ValueError(_irregularity(runs, option))
-    rivals = [r for r in readings if r.surprise < best.surprise + PROOF]
+    rivals = [r for r in readings if r.surprise < best.surprise + _RIVALRY]
     for rival in [exact, *rivals]:
         if rival and _differ(best, rival):
             raise ValueError(_doubt(best, rival, option))
@@ -172,7 +173,7 @@ def _readings(grids: list[Grid], gaps: Gaps) -> Iterator[_Reading]:
 
 
 def _is_kept(reading: _Reading) -> bool:
-    """Return whether the grids read so, with single steps the commonest or the times punctual.
+    """Return whether the grids read so, with single steps the commonest, or nearly if punctual.
 
     Otherwise half the true step might serve, with a place for the early and one for the late.
     """
@@ -180,7 +181,7 @@ def _is_kept(reading: _Reading) -> bool:
     values, repeats = np.unique(counts, return_counts=True)
     is_commonest = values[0] == 1 and repeats[0] > repeats[1:].max(initial=0)
     is_punctual = np.concatenate([grid.errors for grid in grids]).mean() < _PUNCTUAL
-    is_punctual &= len(counts) >= _FEW
+    is_punctual &= len(counts) >= _FEW and repeats[0] > 0.7 * repeats.max()
     is_read = np.array_equal(counts, _counts([grid.numbers for grid in grids]))
     return bool(is_read and _is_filled(counts) and (is_commonest or is_punctual))
 

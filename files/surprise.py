@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
-PROOF = 3.0  # A reading stands if every other is twenty times less likely.
+PROOF = 3.0  # A schedule must be twenty times as likely as none.
 _DRIFTING = 1.5  # Times keep to a schedule more often than each to the one before.
 _STRAYS = np.array([0.002, 0.05, 0.25])[:, None, None]  # Shares of times that are far off.
 _BREAKS = 0.02  # The share of gaps that are pauses of any length.
