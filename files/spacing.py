@@ -166,8 +166,10 @@ def _readings(grids: list[Grid], gaps: Gaps) -> Iterator[_Reading]:
     if any((np.diff(grid.numbers) == 0).any() for grid in others):
         return
     digits = len(str(step).split()[0].replace(".", "").strip("0")) - step.is_calendar
-    is_coarse = step.length < 4 * grain_of(gaps)  # Then a delay cannot be told from a gap.
-    for steps in [] if is_coarse and longest.errors.mean() > _PUNCTUAL else longest.readings:
+    grains = step.length / grain_of(gaps)  # With few in a step, a delay cannot be told from a gap.
+    is_split = not step.is_calendar and abs(grains - round(grains)) > 1e-6
+    is_coarse = grains < 4 and (is_split or longest.errors.mean() > _PUNCTUAL)
+    for steps in [] if is_coarse else longest.readings:
         numbers = [steps if grid is longest else grid.numbers for grid in grids]
         yield _Reading(weigh(grids, numbers, gaps) + _DIGIT * digits, grids, _counts(numbers))
 

@@ -163,9 +163,7 @@ def test_times_far_off_schedule_get_their_steps_or_a_question():
 
 def test_a_half_step_is_not_invented_for_the_early_and_the_late():
     times = pd.Index(10 * np.arange(30) + np.random.default_rng(0).choice([-3, 3], 30))
-    with pytest.raises(ValueError, match="1 step of 10, or 2 steps of 5; say .*step="):
-        count_steps(times)
-    assert count_steps(times, 10).tolist() == list(range(30))
+    assert count_steps(times).tolist() == list(range(30))
 
 
 @pytest.mark.parametrize(
