@@ -69,7 +69,11 @@ def causes_part(causes: "CommonCauses", scale: Scale) -> Report:
 
 
 def _describe(causes: "CommonCauses", name: int, kind: str) -> str:
-    moved = causes.moved[name]
-    if moved.all() or not moved.any():
-        return f"{kind}, for everyone" if moved.any() else kind
-    return f"{kind}, clearly for {list_names(moved.index[moved])}"
+    moved, delays = causes.moved[name], causes.delays[name]
+    if not moved.any():
+        return kind
+    whom = "for everyone" if moved.all() else f"clearly for {list_names(moved.index[moved])}"
+    if delays.max() == delays.min():
+        return f"{kind}, {whom}"
+    last, delay = delays.index[delays == delays.max()], int(delays.max() - delays.min())
+    return f"{kind}, {whom}, and {count(delay, 'step')} later for {list_names(last)}"

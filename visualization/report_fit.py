@@ -29,6 +29,7 @@ from swaynet.visualization.report_forecast import backtest_part, forecast_part
 if TYPE_CHECKING:
     from swaynet.inference import Backtest, OpinionFit, OpinionParameters
 
+_NOISES = ("process_noise", "observation_noise", "drift")
 _TRAITS = {
     "subconscious_bias": "The opinion that each agent falls back on when nothing else moves her.",
     "confirmation": "How much more weight she gives to a source the closer it is to her opinion.",
@@ -126,9 +127,7 @@ def _on_scale(fit: "OpinionFit", scale: Scale) -> "OpinionFit":
         return replace(parameters, subconscious_bias=scale.from_model(parameters.subconscious_bias))
 
     noises = {
-        name: scale.unit * noise
-        for name in ("process_noise", "observation_noise")
-        if (noise := getattr(fit, name)) is not None
+        name: scale.unit * noise for name in _NOISES if (noise := getattr(fit, name)) is not None
     }
     return replace(moved(fit), lower=moved(fit.lower), upper=moved(fit.upper), **noises)
 
@@ -144,7 +143,7 @@ def _agent_table(fit: "OpinionFit") -> pd.DataFrame:
         if fit.lower is not None and fit.upper is not None:
             columns[f"{name}_lower"] = _by_agent(fit.lower)[name]
             columns[f"{name}_upper"] = _by_agent(fit.upper)[name]
-    for name in ("noise_bound", "process_noise", "observation_noise"):
+    for name in ("noise_bound", *_NOISES):
         if getattr(fit, name) is not None:
             columns[name] = getattr(fit, name)
     return pd.DataFrame(columns).rename_axis("agent")
@@ -256,6 +255,8 @@ def _finding(fit: "OpinionFit", scale: Scale) -> list[str]:
             f"Confirmation bias is clearly above zero for {confirming:,}, and novelty bias for "
             f"{novel:,}."
         )
+    if fit.drift is not None and fit.drift.any():
+        finding.append(f"Agents also drift by themselves, {fit.drift.idxmax()} the most.")
     return finding
 
 
@@ -308,10 +309,7 @@ def _values(fit: "OpinionFit", scale: Scale) -> dict[str, Any]:
         "scale": [scale.low, scale.high],
         **(fields(fit) or {}),
         **{name: fields(getattr(fit, name)) for name in ("lower", "upper", "undetermined")},
-        **{
-            name: getattr(fit, name)
-            for name in ("noise_bound", "process_noise", "observation_noise")
-        },
+        **{name: getattr(fit, name) for name in ("noise_bound", *_NOISES)},
         **{
             name: None if (edges := getattr(fit, name)) is None else edges.to_dict("records")
             for name in ("edges", "negative_edges")
