@@ -8,6 +8,7 @@ import click
 from swaynet.cli.options import (
     INPUT_FILE,
     audience_option,
+    decimal_option,
     json_option,
     names_option,
     naming,
@@ -20,7 +21,7 @@ from swaynet.cli.options import (
 _READING = (
     *("time", "agent", "value", "source", "source_file", "scale", "source_scale", "agents"),
     *("exclude", "where", "start", "end", "step", "mean", "missing", "date_format"),
-    *("run", "sheet", "encoding"),
+    *("run", "sheet", "encoding", "levels", "decimal"),
 )
 _PEERS = (
     "\nThese look like a few answers of many people, which cannot show who listens to whom. "
@@ -46,9 +47,11 @@ _PEERS = (
 @click.option("--end", metavar="TIME", help="The last time to use.")
 @click.option("--step", metavar="LENGTH", help="One step, for uneven times: 5, day, month, ...")
 @click.option("--mean", is_flag=True, help="Average an agent's repeated rows in one step.")
-@click.option("--missing", type=float, multiple=True, help="A code for no answer, such as 99.")
+@click.option("--missing", multiple=True, help="A code or word for no answer, such as 99.")
+@names_option("--levels", "The answers of a scale of words, from the lowest to the highest.")
 @click.option("--date-format", metavar="FORMAT", help="For ambiguous dates, such as %d/%m/%Y.")
 @table_options
+@decimal_option
 @click.option(
     "--method",
     type=click.Choice(["default", "paper"]),
@@ -83,8 +86,9 @@ _PEERS = (
 def fit(panel_file: Path, as_json: bool, out: Path | None, **options: Any) -> None:
     """Infer who listens to whom from opinions over time.
 
-    PANEL is CSV, TSV, xlsx or Parquet. It has a column per agent, a row per time and agent, or a
-    row per agent and a column per time. Times may come in any order, and gaps stay gaps.
+    PANEL is CSV, TSV, a workbook, Parquet, Stata or SPSS. It has a column per agent, a row per time
+    and agent, or a row per agent and a column per time. Times may come in any order, and gaps stay
+    gaps.
     """
     from swaynet.datasets import read_panel
 
@@ -129,7 +133,7 @@ def fit(panel_file: Path, as_json: bool, out: Path | None, **options: Any) -> No
 
 def _has_few_waves(path: Path, options: dict[str, Any]) -> bool:
     """Return whether a file that is no panel reads as a few answers of each of many people."""
-    from swaynet.datasets.answers import read_answers
+    from swaynet.datasets import read_answers
 
     try:
         names = ("agent", "time", "value", "sheet", "encoding")

@@ -10,6 +10,7 @@ import click
 
 from swaynet.cli.options import (
     INPUT_FILE,
+    decimal_option,
     json_option,
     names_option,
     out_option,
@@ -20,7 +21,7 @@ from swaynet.cli.options import (
 
 _READING = (
     *("agent", "time", "value", "group", "run", "heard", "source", "people", "missing"),
-    *("date_format", "sheet", "encoding"),
+    *("date_format", "sheet", "encoding", "levels", "decimal"),
 )
 
 
@@ -46,9 +47,11 @@ _READING = (
 @names_option("--covariates", "What may change the weight on peers; 'speaker:A' for the speaker's.")
 @click.option("--people", type=INPUT_FILE, help="A table of groups and covariates by agent.")
 @pairs_option("--where", "COLUMN=A,B", "Keep only the rows with these values; * is a wildcard.")
-@click.option("--missing", type=float, multiple=True, help="A code for no answer, such as 99.")
+@click.option("--missing", multiple=True, help="A code or word for no answer, such as 99.")
+@names_option("--levels", "The answers of a scale of words, from the lowest to the highest.")
 @click.option("--date-format", metavar="FORMAT", help="For ambiguous dates, such as %d/%m/%Y.")
 @table_options
+@decimal_option
 @click.option(
     "--start",
     type=click.Choice(["auto", "fresh", "free"]),
@@ -63,10 +66,11 @@ _READING = (
 def peers(answers_file: Path, as_json: bool, out: Path | None, **options: Any) -> None:
     """Measure peer effects from a few answers of many people.
 
-    ANSWERS is CSV, TSV, xlsx or Parquet, with a row for each answer, a column for each wave, or a
-    column for each agent. With neither --ties nor --heard, everyone hears the rest of her group.
+    ANSWERS is CSV, TSV, a workbook, Parquet, Stata or SPSS, with a row for each answer, a column
+    for each wave, or a column for each agent. With neither --ties nor --heard, everyone hears the
+    rest of her group.
     """
-    from swaynet.datasets.answers import read_answers
+    from swaynet.datasets import read_answers
 
     with _options_named(""):
         answers = read_answers(
@@ -96,7 +100,7 @@ def _options_named(prefix: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        advice = re.sub(r"\b(agent|time|value)=(?=[\s,]|$)", r"--\1", str(error))
+        advice = re.sub(r"\b(agent|time|value|missing)=(?=[\s,]|$)", r"--\1", str(error))
         advice = advice.replace("by 'run' or by 'agent'", "by --run or by --agent")
         raise ValueError(prefix + advice) from None
 
@@ -104,17 +108,17 @@ def _options_named(prefix: str) -> Iterator[None]:
 def _read_ties(path: Path, options: dict[str, Any]) -> Any:
     import pandas as pd
 
-    from swaynet.datasets.answers import read_dated_ties
+    from swaynet.datasets import read_ties
     from swaynet.networks import read_network
 
-    ties = read_dated_ties(path, **{k: options[k] for k in ("reverse", "date_format", "encoding")})
+    ties = read_ties(path, **{k: options[k] for k in ("reverse", "date_format", "encoding")})
     if ties is None:
         network = read_network(
             path, options["reverse"], undirected=options["undirected"], encoding=options["encoding"]
         )
         click.echo(network.origin, err=True)
         return network
-    if len(options["ties"]) > 1:
+    if "time" in ties and len(options["ties"]) > 1:
         raise ValueError(f"{path} has its own times, so it must be the only file of ties")
     back = ties.rename(columns={"speaker": "listener", "listener": "speaker"})
     return pd.concat([ties, back]).drop_duplicates() if options["undirected"] else ties

@@ -9,32 +9,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from swaynet.datasets.ties import TIMES
 from swaynet.datasets.times import read_times
 from swaynet.files import Table, list_names, match_name, read_table
 
 _AGENTS = ("agent", "person", "subject", "respondent", "participant", "user", "pupil", "student")
 _USUAL = {
     "agent": (*_AGENTS, *(f"{word}_id" for word in _AGENTS), "id", "name"),
-    "time": (
-        "time",
-        "wave",
-        "round",
-        "step",
-        "period",
-        "date",
-        "timestamp",
-        "month",
-        "year",
-        "day",
-    ),
+    "time": TIMES,
     "opinion": ("opinion", "answer", "response", "value", "score"),
-    "group": ("group", "group_id", "group_number"),
+    "group": ("group", "group_id", "group_number", "class", "classroom"),
     "run": ("run",),
     "heard": ("heard",),
     "source": ("source",),
 }
 _OPTIONS = {"opinion": "value"}
 _WORDS = {"no": 0.0, "false": 0.0, "yes": 1.0, "true": 1.0}
+_STAGES = {"pre": 0, "before": 0, "baseline": 0, "mid": 1, "post": 2, "after": 2, "followup": 3}
 _BLANK = ("", "na", "n/a", "nan")
 
 
@@ -51,10 +42,12 @@ def read_answers(
     covariates: Sequence[str] = (),
     people: str | os.PathLike[str] | None = None,
     where: Mapping[str, str | Sequence[str]] | None = None,
-    missing: Sequence[float] = (),
+    missing: Sequence[float | str] = (),
+    levels: Sequence[str] = (),
     date_format: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    decimal: str | None = None,
 ) -> pd.DataFrame:
     r"""Read answers as the long table that `fit_peer_effects` takes.
 
@@ -73,9 +66,11 @@ def read_answers(
     where : dict, optional
         By column, the values of the rows to keep. They may hold the wildcards ``*``, ``?``,
         ``[5-9]``.
-    missing : list of float
+    missing : list of numbers or words
         Codes for no answer, such as 99.
-    date_format, sheet, encoding : str, optional
+    levels : list of str
+        The answers of a scale of words, from the lowest, which counts as 1, to the highest.
+    date_format, sheet, encoding, decimal : str, optional
         As for `read_panel`.
 
     Examples
@@ -89,12 +84,16 @@ def read_answers(
     0   ana     1      3.0
     1   ana     2      4.0
     """
-    table = _selected(read_table(path, sheet=sheet, encoding=encoding), where or {})
-    extra = None if people is None else read_table(people, encoding=encoding)
+    table = read_table(path, sheet=sheet, encoding=encoding, decimal=decimal).warned()
+    codes = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce")
+    words = {str(word): "" for word, code in zip(missing, codes, strict=True) if pd.isna(code)}
+    words |= {level: str(k) for k, level in enumerate(levels, start=1)}
+    table = _selected(table, where or {}).recoded(words)
+    extra = None if people is None else read_table(people, encoding=encoding, decimal=decimal)
     given = {"agent": agent, "time": time, "opinion": value, "group": group, "run": run}
     given |= {"heard": heard, "source": source}
     given |= {name: name for name in covariates if name not in given}
-    waves = wave_columns(table, date_format)
+    waves = _wave_columns(table, date_format)
     found = {role: _find(table, waves, role, name, extra) for role, name in given.items()}
 
     if found["agent"] is None and found["time"] is not None and found["opinion"] is None:
@@ -107,7 +106,7 @@ def read_answers(
         if extra is not None and role not in answers and (column := _column(extra, role, name)):
             answers[role] = _by_person(extra, column, role, agent, answers["agent"])
     for role in {"opinion", "heard", "source"} & set(answers):
-        answers[role] = answers[role].mask(answers[role].isin(missing))
+        answers[role] = answers[role].mask(answers[role].isin(codes))
     return answers
 
 
@@ -128,7 +127,18 @@ def _selected(table: Table, where: Mapping[str, str | Sequence[str]]) -> Table:
     return table
 
 
-def wave_columns(table: Table, date_format: str | None = None) -> dict[str, dict[Any, Hashable]]:
+def _stage(word: str) -> int | None:
+    return _STAGES.get(word.casefold())
+
+
+def _times(table: Table, column: Hashable, date_format: str | None) -> pd.Index:
+    """Return times: numbers, dates, or words such as pre and post."""
+    if table.holds_words(column) and (stages := table.labels(column).map(_stage)).notna().all():
+        return pd.Index(stages.astype(int).rank(method="dense").astype(int) - 1)
+    return read_times(table, column, date_format)
+
+
+def _wave_columns(table: Table, date_format: str | None = None) -> dict[str, dict[Any, Hashable]]:
     """Return the columns that come once for each wave: by what their names share, then by time."""
     families: dict[str, dict[Any, Hashable]] = {}
     names = [name for name in table.columns if isinstance(name, str)]
@@ -136,6 +146,8 @@ def wave_columns(table: Table, date_format: str | None = None) -> dict[str, dict
         header = Table(table.name, pd.DataFrame({"header": dated}, dtype="str"))
         times = read_times(header, "header", date_format)
         families[""] = dict(zip(times, dated, strict=True))
+    if len(named := {k: name for name in names if (k := _stage(name)) is not None}) > 1:
+        families["pre and post"] = dict(enumerate(named[k] for k in sorted(named)))
     for name in names:
         if name not in dated and (parts := re.fullmatch(r"(.*?)(\d{1,9})(\D*)", name)):
             family = families.setdefault((parts[1] + parts[3]).strip(" _.-"), {})
@@ -197,7 +209,7 @@ def _by_answer(table: Table, found: dict[str, Any], date_format: str | None) -> 
             raise _ask(table, role, spare)
     return pd.DataFrame(
         {
-            role: read_times(table, column, date_format)
+            role: _times(table, column, date_format)
             if role == "time"
             else _cells(table, [column], role)
             for role, column in found.items()
@@ -213,7 +225,7 @@ def _by_agent(table: Table, found: dict[str, Any], date_format: str | None) -> p
     rows = np.tile(np.arange(len(table.cells)), len(agents))
     answers = {
         "agent": np.repeat(np.array(list(map(str, agents)), object), len(table.cells)),
-        "time": read_times(table, found["time"], date_format)[rows],
+        "time": _times(table, found["time"], date_format)[rows],
         "opinion": _cells(table, agents, "opinion"),
     }
     for role, column in found.items():
@@ -268,40 +280,3 @@ def _by_person(
     if (rows := names.get_indexer(agents)).min() < 0:
         raise people.error(f"there is no row for {list_names(agents[rows < 0].unique())}")
     return _cells(people, [column], role)[rows]
-
-
-_ENDS = (("speaker", "listener"), ("source", "target"), ("from", "to"), ("ego", "alter"))
-
-
-def read_dated_ties(
-    path: str | os.PathLike[str],
-    *,
-    reverse: bool = False,
-    date_format: str | None = None,
-    encoding: str | None = None,
-) -> pd.DataFrame | None:
-    """Read ties with a column of times or waves, or return None if the file has none.
-
-    The ends are ``speaker`` and ``listener``, ``source`` and ``target``, ``from`` and ``to``, or
-    ``ego`` and ``alter``. The second listens to the first, unless ``reverse``.
-    """
-    try:
-        table = read_table(path, encoding=encoding)
-    except ValueError:
-        return None  # It may be a graph of another format.
-    if (time := table.find(*_USUAL["time"])) is None:
-        return None
-    ends = next((pair for pair in _ENDS if all(map(table.find, pair))), None)
-    if ends is None:
-        raise table.error("ties with a time need the columns 'speaker' and 'listener'")
-    if reverse and ends == _ENDS[0]:
-        raise table.error("its columns say who listens, so it cannot be reversed")
-    speaker, listener = (
-        _cells(table, [table.column(end)], "agent") for end in ends[:: 1 - 2 * reverse]
-    )
-    ties = pd.DataFrame(
-        {"speaker": speaker, "listener": listener, "time": read_times(table, time, date_format)}
-    )
-    if (weight := table.find("weight")) is not None:
-        ties["weight"] = table.numbers([weight], required=True)[:, 0]
-    return ties

@@ -19,7 +19,8 @@ class Clock:
     step : ndarray of shape (n_rows,)
         The step of each row of the answers.
     times : ndarray of shape (n_steps, n_blocks)
-        When each step is; NaN after a block's last.
+        When each step begins; NaN after a block's last. A wave that took some time begins a little
+        before its first answer, so that ties with its official date belong to it.
     unit : float
         The time to which weights refer.
     regular : bool
@@ -49,6 +50,8 @@ def as_numbers(times: pd.Series, what: str) -> NDArray[np.float64]:
     if isinstance(times.dtype, pd.PeriodDtype):
         times = times.dt.start_time
     kind = pd.api.types.infer_dtype(times)
+    if kind == "string" and times.str.match(r"\d{4}-\d\d").all():
+        times, kind = pd.to_datetime(times, format="ISO8601", utc=True), "datetime"
     if kind in ("date", "datetime", "datetime64"):
         times = pd.to_datetime(times, utc=True) - pd.Timestamp(0, tz="UTC")
     if times.dtype.kind == "m":
@@ -67,6 +70,18 @@ def crowding(time: NDArray, lane: NDArray, block: NDArray) -> float:
     return pd.Series(time).groupby(block).nunique().max() * (lane.max() + 1) / len(time)
 
 
+def _waves(rows: pd.DataFrame, lane: NDArray) -> pd.Series | None:
+    """Return the wave of each row, if a wave's answers came in over some time, and else None."""
+    ordered = rows.assign(lane=lane).sort_values(["block", "time"])
+    shortest = ordered.groupby("lane")["time"].diff().min()
+    gaps = ordered.groupby("block")["time"].diff()
+    within = gaps < shortest / 4
+    waves = (~within).cumsum()
+    if not (gaps[within] > 0).any() or ordered.assign(w=waves).duplicated(["lane", "w"]).any():
+        return None
+    return waves.sort_index()
+
+
 def set_clock(time: NDArray, lane: NDArray, block: NDArray, unit: float | None = None) -> Clock:
     """Give each block a step for each of its waves, or else a grid that is finer than the gaps.
 
@@ -80,8 +95,11 @@ def set_clock(time: NDArray, lane: NDArray, block: NDArray, unit: float | None =
     by_lane = rows["time"].groupby(lane)
     spans = by_lane.max() - by_lane.min()
     usual = (spans / (by_lane.size() - 1))[spans > 0].median()
-    shared = rows.groupby(["block", "time"]).size().mean() > 2
-    regular = crowding(time, lane, block) <= (_SPARSEST if shared else 2)
+    waves, lead = _waves(rows, lane), 0.0
+    if waves is not None:
+        rows["slot"], lead = waves, usual / 10
+    shared = rows.groupby(["block", "slot"]).size().mean() > 2
+    regular = crowding(rows["slot"].to_numpy(), lane, block) <= (_SPARSEST if shared else 2)
     if not regular:
         elapsed = time - rows.groupby("block")["time"].transform("min")
         width = (usual if usual > 0 else elapsed.max()) / _PER_GAP
@@ -89,9 +107,11 @@ def set_clock(time: NDArray, lane: NDArray, block: NDArray, unit: float | None =
             width *= 1.5
         rows["slot"] = elapsed // width
     rows["step"] = rows.groupby("block")["slot"].rank(method="dense").astype(np.intp) - 1
-    times = rows.groupby(["step", "block"])["time"].agg("first" if regular else "mean").unstack()
-    if unit is None:
-        gaps = times.diff().to_numpy().ravel()
-        gaps = gaps[gaps > 0]
-        unit = np.quantile(gaps, 0.5, method="lower") if regular and len(gaps) else usual
+    times = rows.groupby(["step", "block"])["time"].min().unstack() - lead
+    if unit is None and regular and len(times) > 1:
+        # Where people take turns, the waves lie closer together than anyone's own answers.
+        own = pd.Series(times.to_numpy()[rows["step"], block]).sort_values()
+        own = own.groupby(lane[own.index]).diff().quantile(0.1, interpolation="lower")
+        unit = np.fmax(np.nanquantile(times.diff(), 0.5, method="lower"), own)
+    unit = usual if unit is None else unit
     return Clock(rows["step"].to_numpy(), times.to_numpy(float), float(unit), bool(regular))

@@ -29,11 +29,11 @@ def survey(study: Study, design: Design, values: Parameters, checks: bool = Fals
     return terms | hints | Terms(design.checks(study, own, spoken) if checks else {})
 
 
-def foresee(study: Study, design: Design, values: Parameters, shocks: Floats | None) -> Terms:
+def foresee(study: Study, design: Design, values: Parameters) -> Terms:
     """Return terms that at each step rest on the answers up to that step alone."""
     terms = Terms()
     for _ in range(3):
-        own = _smooth(study, terms, values, shocks)[0]
+        own = _smooth(study, terms, values)[0]
         terms = design.terms(own, _spoken(study, own))
     return terms
 
@@ -53,12 +53,10 @@ def without_hints(hints: Terms, values: Parameters) -> dict[str, float]:
     return whole
 
 
-def _smooth(
-    study: Study, terms: Terms, values: Parameters, shocks: Floats | None = None
-) -> tuple[Floats, Hindsight]:
+def _smooth(study: Study, terms: Terms, values: Parameters) -> tuple[Floats, Hindsight]:
     """Return each lane's opinions as known at the time, and in hindsight."""
     acting = forces(study, terms, values)
-    track = follow(study.readings, acting, record=True, shocks=shocks)[1]
+    track = follow(study.readings, acting, record=True)[1]
     return track.after[:, X], look_back(track, acting)
 
 
@@ -66,4 +64,4 @@ def _spoken(study: Study, opinions: Floats) -> Floats:
     """Return what others can hear of each lane: her opinion, or whether she has adopted."""
     if study.outcome != "adoption":
         return np.where(np.isnan(study.standing), opinions, study.standing)
-    return np.maximum.accumulate(np.nan_to_num(study.spread_out(study.values)))
+    return study.adopted

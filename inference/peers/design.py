@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from swaynet.files import list_names
 from swaynet.inference.peers.hearing import Everyone, Hearing, Tied
-from swaynet.inference.peers.model import Hint, Pull, Terms
+from swaynet.inference.peers.model import WAVERING, Hint, Pull, Terms
 from swaynet.inference.peers.study import Study, numbers
 
 Floats = NDArray[np.float64]
 SPEAKER = "speaker:"
-MOST_EFFECTS = 30
+MOST_EFFECTS = 20
 # Effects that are tested beside the fitted model, each with the terms that it needs. A wild answer
 # is far from all that she hears, and she comes back from it anyway: "extremity" allows for that.
 CHECKS = {"distance": ("distance", "extremity"), "placebo": ("placebo",)}
@@ -175,10 +175,13 @@ class Design:
             pulls[name] = Pull(self.circle.mean(value), self.circle.mean(value * spoken))
             levels[name] = pulls[name].weight
             levels.setdefault(name.removeprefix(SPEAKER), value)
-        hints: dict[str, Hint] = {}
+        hints: dict[str, Hint] = {WAVERING: {"drift": (heard - hears * own) ** 2}}
         for name, value in levels.items():
             hints[f"{name}: anchor"] = {"anchor": value[0]}
             hints[f"{name}: push"] = {"push": value}
+        for name, value in self.listeners.items():  # Else a wider spread would pass for a weight.
+            hints |= {f"{name}: {at}": {at: value} for at in ("firmness", "noise", "change")}
+            hints |= {f"{name}: {at}": {at: value[0]} for at in ("anchor spread", "start spread")}
         if self.source is not None and self.half_range is not None:
             reached, said = ~np.isnan(self.source), np.nan_to_num(self.source)
             expected = np.where(hears > 0, heard, own)
@@ -219,5 +222,7 @@ def draw_strangers(study: Study, design: Design, rng: np.random.Generator) -> ND
     order: NDArray[np.intp] = np.lexsort((key, study.run))
     runs, strangers = study.run[order], np.empty(n, np.intp)
     first, sizes = np.searchsorted(runs, runs), np.bincount(runs)[runs]
-    strangers[order] = order.take(first + (np.arange(n) - first + sizes // 2) % sizes)
+    strangers[order] = order[
+        first + np.mod(np.arange(n) - first + sizes // 2, sizes, dtype=np.intp)
+    ]
     return strangers

@@ -29,19 +29,23 @@ def between_groups(study: Study, design: Design) -> list[str]:
 
 def reporter(
     study: Study, design: Design, terms: Terms, values: Parameters, covariates: Sequence[Covariate]
-) -> Callable[[pd.DataFrame, str], list[float]]:
-    """Return a function that gives the row of one effect, from a table of estimates and margins."""
+) -> Callable[..., list[float]]:
+    """Return a function that gives the row of one effect, from a table of estimates and margins.
+
+    If it is given a ``reach``, the interval is the least that holds those values.
+    """
     listening = (study.moves * design.hears).sum(0)
     moving = np.average(np.isnan(study.standing), weights=listening > 0)
     doubt = Z * np.sqrt(moving * (1 - moving) / np.count_nonzero(listening))
     spreads = {covariate.name: covariate.spread for covariate in covariates}
 
-    def weight(table: pd.DataFrame, name: str) -> list[float]:
+    def weight(table: pd.DataFrame, name: str, reach: Sequence[float] = ()) -> list[float]:
         estimate, margin = table.loc[name] / spreads.get(name, 1.0)
         if name == "anchor":
             return list(moving * expit([estimate, estimate - margin, estimate + margin]))
-        estimate, margin = moving * estimate, np.hypot(moving * margin, doubt * estimate)
-        return [estimate, estimate - margin, estimate + margin]
+        sides = np.abs([min(reach) - estimate, max(reach) - estimate]) if reach else [margin] * 2
+        below, above = np.hypot(moving * np.array(sides), doubt * estimate)
+        return [moving * estimate, moving * estimate - below, moving * estimate + above]
 
     if study.outcome != "adoption":
         return weight
@@ -58,9 +62,9 @@ def reporter(
             (ndtr((mean + pull * (1 - share)) / sd) - ndtr((mean - pull * share) / sd)).mean()
         )
 
-    def chance(table: pd.DataFrame, name: str) -> list[float]:
+    def chance(table: pd.DataFrame, name: str, reach: Sequence[float] = ()) -> list[float]:
         if name == "peers":
-            return [rise(pull) for pull in weight(table, name)]
+            return [rise(pull) for pull in weight(table, name, reach)]
         slope = (rise(values["peers"] + 1e-3) - rise(values["peers"])) / 1e-3
         return [slope * pull for pull in weight(table, name)]
 

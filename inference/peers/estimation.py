@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from scipy import optimize, sparse, stats
 
 from swaynet.inference.peers.company import survey
-from swaynet.inference.peers.design import Design
+from swaynet.inference.peers.design import CHECKS, Design
 from swaynet.inference.peers.hearing import Tied
-from swaynet.inference.peers.model import Parameters, Terms, forces, priors
+from swaynet.inference.peers.model import Parameters, Terms, add_up, forces, priors, variance
 from swaynet.inference.peers.study import Study
 from swaynet.inference.peers.tracking import follow
 
@@ -25,6 +25,10 @@ Floats = NDArray[np.float64]
 Z = float(stats.norm.ppf(0.975))
 FEW_GROUPS = 10  # With fewer, their scatter is too poor a guide for effects within groups.
 _ROUNDS = 15
+# People shun unlike friends more sharply than a normal law has it, which passes for an effect of
+# distance: in simulations, of up to this size if friends' anchors tell all of her own.
+_MIMICRY = 0.15
+_FLATTEST = 3.0  # The most by which a side of an interval is stretched.
 _SETTLED = 0.1  # The last round moves each weight by less than this many standard errors.
 
 
@@ -34,7 +38,7 @@ class Equation:
     def __init__(
         self, study: Study, design: Design, left_out: Collection[str] = (), checks: bool = False
     ) -> None:
-        self.study, self.design, self.checks = study, design, checks
+        self.study, self.design, self.left_out, self.checks = study, design, left_out, checks
         blank = {name: mean for name, (mean, _) in priors(study, Terms()).items()}
         terms = survey(study, design, blank, checks)
         chosen = {name: p for name, p in priors(study, terms).items() if name not in left_out}
@@ -78,36 +82,72 @@ class Equation:
 
         return optimize.approx_fprime(vector, by_person, 1e-6).reshape(n, -1)
 
-    def solve(self, start: Parameters) -> tuple[dict[str, float], bool]:
-        """Return the root, and whether the search settled on it."""
+    def descend(
+        self, vector: Floats, terms: Terms, tolerance: float = _SETTLED / 3, held: str = ""
+    ) -> tuple[Floats, float, Floats]:
+        """Return the move to the least cost under these terms, that cost, and standard errors."""
+        free = np.array(self.names) != held
+        scores = self.scores(vector, terms)[:, free]
+        covariance = np.linalg.inv(scores.T @ scores + np.diag(self.precision[free]))
+        unit = np.zeros((len(vector), free.sum()))  # In standard errors, one tolerance fits all.
+        unit[free] = np.linalg.cholesky(covariance)
+        found = optimize.minimize(
+            lambda z: self.cost(vector + unit @ z, terms),
+            np.zeros(free.sum()),
+            method="L-BFGS-B",
+            options={"gtol": tolerance, "ftol": 0, "eps": 1e-4, "maxiter": 25},
+        )
+        return unit @ found.x, found.fun, np.linalg.norm(unit, axis=1)
+
+    def solve(self, start: Parameters) -> "Root":
+        """Return the root."""
         vector, pace, last = self.vector(start), 1.0, np.zeros(len(self.names))
         for k in range(_ROUNDS):
-            terms = self.terms(vector)
-            scores = self.scores(vector, terms)
-            covariance = np.linalg.inv(scores.T @ scores + np.diag(self.precision))
-            unit = np.linalg.cholesky(covariance)  # In standard errors, one tolerance fits all.
-            found = optimize.minimize(
-                lambda z, v=vector, u=unit, t=terms: self.cost(v + u @ z, t),
-                np.zeros(len(vector)),
-                method="L-BFGS-B",
-                options={"gtol": _SETTLED / 3 if k else 1, "ftol": 0, "eps": 1e-4, "maxiter": 25},
-            )
-            if k > 2 and found.x @ np.linalg.solve(unit, last) < 0:  # It swings to and fro.
+            move, _, errors = self.descend(vector, self.terms(vector), _SETTLED / 3 if k else 1.0)
+            moved = move / errors
+            if k > 2 and moved @ last < 0:  # It swings to and fro.
                 pace = max(0.7 * pace, 0.3)
-            last = unit @ found.x
-            vector = vector + pace * last
-            moved = np.abs(last) / np.sqrt(np.diag(covariance))
-            if k and moved[self.is_weight].max() < _SETTLED and moved.max() < 5 * _SETTLED:
-                return self.named(vector), True
-        return self.named(vector), bool(moved[self.is_weight].max() < 3 * _SETTLED)
+            vector, last, off = vector + pace * move, moved, np.abs(moved[self.is_weight]).max()
+            if k and off < _SETTLED and np.abs(moved).max() < 5 * _SETTLED:
+                break
+        return Root(self, self.named(vector), bool(off < 3 * _SETTLED))
 
 
 @dataclass(frozen=True)
-class Sandwich:
-    """The equation near a root, from which any subset of its parameters gets its intervals."""
+class Root:
+    """The equation at a root. Parameters that have no value are tested there."""
 
     equation: Equation
-    values: Parameters
+    values: dict[str, float]
+    converged: bool = True
+
+    @property
+    def peers(self) -> float:
+        """The weight on peers."""
+        return self.values["peers"]
+
+    def gain_over(self, simpler: "Root") -> float:
+        """Return how much lower the cost is than that of a simpler model, under the same terms."""
+        vector, other = self.equation.vector(self.values), simpler.equation
+        terms = self.equation.terms(vector)
+        least = other.descend(other.vector(simpler.values), terms, 0.1)[1]
+        return least - self.equation.cost(vector, terms)
+
+    @cached_property
+    def peers_interval(self) -> tuple[float, float]:
+        """Its 95% interval, stretched where the profile likelihood is flat."""
+        equation, margin = self.equation, self.intervals().loc["peers", "margin"]
+        column = np.linalg.pinv(self._parts[2])[:, 0]  # The peers come first.
+        vector = equation.vector(self.values)
+        terms, ends = equation.terms(vector), []
+        least = equation.cost(vector, terms)
+        for side in (-margin, margin):
+            tries = [vector + side * way / way[0] for way in (column, np.eye(len(vector))[0])]
+            moved = min(tries, key=lambda v: equation.cost(v, terms))
+            rise = equation.descend(moved, terms, 0.1, held="peers")[1] - least
+            flatness = margin / np.sqrt(2 * max(rise, 1e-9) * abs(column[0]))
+            ends.append(self.peers + side * np.clip(flatness, 1, _FLATTEST))
+        return ends[0], ends[1]
 
     @cached_property
     def _parts(self) -> tuple[Floats, Floats, Floats, Floats]:
@@ -134,13 +174,13 @@ class Sandwich:
         study = self.equation.study
         estimates, sway, from_prior = self._sway(left_out)
         alone = (sway**2).sum(0) + np.diag(from_prior)
-        variance = alone
+        joint = alone
         if isinstance(study.circle, Tied):  # Those who are tied err together.
             n_lanes = len(study.agent)
             owner = sparse.csr_array((np.ones(n_lanes), (np.arange(n_lanes), study.agent)))
             ties = owner.T @ study.circle.ever.weights[0] @ owner
-            variance = alone + np.maximum((sway * (((ties + ties.T) > 0) @ sway)).sum(0), 0)
-        margin = Z * np.sqrt(variance)
+            joint = alone + np.maximum((sway * (((ties + ties.T) > 0) @ sway)).sum(0), 0)
+        margin = Z * np.sqrt(joint)
         group = np.zeros(len(sway), np.intp)
         group[study.agent] = study.group
         by_group = pd.DataFrame(sway).groupby(group).sum().to_numpy()
@@ -152,10 +192,19 @@ class Sandwich:
         margin = np.where(across | (n >= FEW_GROUPS), np.maximum(wide, Z * np.sqrt(alone)), margin)
         return pd.DataFrame({"estimate": estimates, "margin": margin})
 
-    def p_value(self, names: Collection[str]) -> float:
-        """Return Wald's test that those of these parameters that are in the model are all zero."""
-        estimates, sway, from_prior = self._sway(())
-        tested = estimates.index.isin(list(names))
-        covariance = (sway.T @ sway + from_prior)[np.ix_(tested, tested)]
-        size = estimates[tested] @ np.linalg.solve(covariance, estimates[tested])
-        return float(stats.chi2.sf(size, tested.sum()))
+    def checks(self) -> dict[str, pd.DataFrame]:
+        """Return the intervals of the model with each of the `CHECKS` that the data allow."""
+        study, design = self.equation.study, self.equation.design
+        wider = Root(Equation(study, design, self.equation.left_out, checks=True), self.values)
+        every = {name for names in CHECKS.values() for name in names}
+        tables = {
+            name: wider.intervals(every - set(names))
+            for name, names in CHECKS.items()
+            if name in wider.equation.names
+        }
+        if "distance" in tables:
+            terms = self.equation.terms(self.equation.vector(self.values))
+            alike = np.var(add_up(terms, self.values).get("likeness", 0.0))
+            share = alike / (alike + variance(self.values, "anchor spread"))
+            tables["distance"].loc["distance", "margin"] += _MIMICRY * share
+        return tables

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from swaynet.inference.peers.company import foresee, survey, without_hints
 from swaynet.inference.peers.design import Covariate, Design
-from swaynet.inference.peers.model import Terms
+from swaynet.inference.peers.model import Terms, forces
 from swaynet.inference.peers.scales import Scale
 from swaynet.inference.peers.study import Study, lay_out
+from swaynet.inference.peers.tracking import follow
 
 Floats = NDArray[np.float64]
 
@@ -60,7 +61,12 @@ class Fitted:
     def foresee(self, study: Study) -> tuple[Terms, Floats | None]:
         """Return terms from earlier answers alone, and the shocks if they are not to be estimated.
 
-        Among irregular times, a step's shock would be estimated from later answers.
+        Among irregular times, a step's shock is estimated from later answers too, so it is taken
+        up one step late.
         """
-        shocks = None if study.clock.regular else np.zeros((study.shape[0], 2, study.shape[1]))
-        return foresee(study, self.design(study), self.plain_values, shocks), shocks
+        design, values = self.design(study), self.plain_values
+        terms = foresee(study, design, values)
+        if study.clock.regular:
+            return terms, None
+        shocks = follow(study.readings, forces(study, terms, values))[1].shocks
+        return terms, np.concatenate([0 * shocks[:1], shocks[:-1]])

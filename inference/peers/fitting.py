@@ -10,9 +10,8 @@ import pandas as pd
 
 from swaynet.inference.opinions import ConvergenceWarning
 from swaynet.inference.peers.company import survey
-from swaynet.inference.peers.design import CHECKS, Design, draw_strangers, read_covariates
+from swaynet.inference.peers.design import Design, draw_strangers, read_covariates
 from swaynet.inference.peers.effects import COLUMNS, between_groups, covariate_part, reporter
-from swaynet.inference.peers.estimation import Equation, Sandwich
 from swaynet.inference.peers.fitted import Fitted
 from swaynet.inference.peers.hearing import tie_table
 from swaynet.inference.peers.naive import regress
@@ -99,26 +98,19 @@ def fit_peer_effects(
     between = between_groups(study, design)
 
     solution = solve(study, design, start)
-    values, converged, start = solution.values, solution.converged, solution.start
+    root, start = solution.root, solution.start
+    values, converged = root.values, root.converged
     if not converged:
         warnings.warn(_UNSETTLED, ConvergenceWarning, stacklevel=2)
 
-    equation = Equation(study, design, solution.left_out, checks=True)
-    sandwich, terms = Sandwich(equation, values), survey(study, design, values)
-    checking = {name for names in CHECKS.values() for name in names}
-    table, row = (
-        sandwich.intervals(checking, between),
-        reporter(study, design, terms, values, asked),
-    )
-    checks = {
-        name: row(sandwich.intervals(checking - set(names), between), name)
-        for name, names in CHECKS.items()
-        if name in equation.names
-    }
+    terms = survey(study, design, values)
+    row, table = reporter(study, design, terms, values, asked), root.intervals(between=between)
     rows = {name: row(table, name) for name in ("peers", "anchor", *terms.pulls) if name in values}
+    rows["peers"] = row(table, "peers", (*root.peers_interval, *solution.reach))
+    checks = {name: row(found, name) for name, found in root.checks().items()}
     compared = {"fit": rows["peers"]}
-    if solution.free is not None:
-        compared["free start"] = row(solution.free.intervals(between=between), "peers")
+    if (free := solution.free) is not None:
+        compared["free start"] = row(free.intervals(), "peers", free.peers_interval)
     slope, margin = regress(study, design)
     compared["regression"] = [slope, slope - margin, slope + margin]
     compared |= {"placebo": checks["placebo"]} if "placebo" in checks else {}
@@ -133,12 +125,14 @@ def fit_peer_effects(
         population = fit_population(study, terms, values)
         effects, by_agent = pd.concat([effects, population.effects]), population.by_agent
         by_agent["peers"] += covariate_part(study, design, terms, values) * (1 - by_agent["stayer"])
-        shares = tuple(population.shares.tolist())
+        values, shares = population.values, tuple(population.shares.tolist())
 
     columns = dict.fromkeys([*_USED, *(covariate.column for covariate in asked)])
     kept = answers[[name for name in columns if name in answers]].reset_index(drop=True).copy()
     fitted = Fitted(kept, edges, outcome, study.clock.unit, tuple(asked), ends, values, shares)
-    words = [_UNSETTLED] * (not converged) + caveats(study, design, effects, comparison, start)
+    words = [_UNSETTLED] * (not converged) + caveats(
+        study, design, effects, comparison, solution.doubt
+    )
     notes = describe(study, design)
     return PeerFit(effects, by_agent, comparison, start, notes, words, converged, fitted)
 
@@ -157,6 +151,8 @@ def _check_waves(study: Study) -> None:
 
 
 def _check_hearing(study: Study, design: Design) -> None:
+    if design.shown is not None and not np.nansum(np.abs(design.shown - study.points("opinion"))):
+        raise ValueError("'heard' is always her own answer, and not what she was shown of others")
     useful = (study.moves * design.hears).any(0) & np.isnan(study.standing)
     if (n := useful.sum()) < FEWEST:
         raise ValueError(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,6 @@ class Everyone:
     """Each lane hears the rest of her crowd. Values are (n_steps, n_lanes), as are results."""
 
     crowd: NDArray[np.intp]
-    changes = False
 
     @cached_property
     def _members(self) -> sparse.csr_array:
@@ -45,10 +45,15 @@ class Tied:
     weights: Sequence[sparse.csr_array]
 
     @cached_property
+    def turnover(self) -> float:
+        """The weight that an average lane moves to other speakers, over all steps."""
+        moved = sum(abs(new - old).sum() for old, new in pairwise(self.weights) if new is not old)
+        return float(moved) / 2 / self.weights[0].shape[0]
+
+    @property
     def changes(self) -> bool:
         """Whether the ties differ between steps."""
-        first = self.weights[0]
-        return any(w is not first and abs(w - first).sum() > 1e-9 for w in self.weights)
+        return self.turnover > 1e-12
 
     def mean(self, values: Floats) -> Floats:
         """Return the mean over those she hears, or 0 if there is nobody."""
@@ -145,6 +150,8 @@ def number_ties(table: pd.DataFrame, agents: pd.Index, strict: bool) -> pd.DataF
             f"the tie from {tie['speaker']!r} to {tie['listener']!r} has the weight "
             f"{tie['weight']!r}; weights must be numbers of at least 0"
         )
+    if table.empty:
+        raise ValueError("the table of ties is empty")
     ends = {}
     for end in ("speaker", "listener"):
         labels = label_index(pd.Index(table[end], tupleize_cols=False))

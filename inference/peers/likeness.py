@@ -18,7 +18,7 @@ from swaynet.inference.peers.tracking import Hindsight
 Floats = NDArray[np.float64]
 # Without these, friends are alike in their anchors alone, and influence starts with the study.
 FREE_START = ("chosen by opinion", "start like starts", "start on anchor", "changes like new ties")
-SHOWN = ("like what is shown", "answer like what is shown")
+SHOWN = ("like what is shown", "changes like what is shown")
 
 
 def _standard(values: Floats) -> Floats:
@@ -37,6 +37,8 @@ def likeness(study: Study, design: Design, seen: Hindsight, values: Parameters) 
         rest = study.groups.mean
         hints["group anchors"] = {"anchor": rest(anchors[None])[0]}
         hints["group answers"] = {"bias": rest(answers)}
+        if study.outcome == "adoption":  # Whatever speeds up her group shows in how many adopted.
+            hints["group adopted"] = {"push": rest(study.adopted)}
         moving["group starts"] = {"start": rest(starts[None])[0]}
         moving["group changes"] = {"push": rest(changes)}
     if isinstance(circle, Tied):
@@ -54,8 +56,12 @@ def likeness(study: Study, design: Design, seen: Hindsight, values: Parameters) 
             coming = Tied([*circle.weights[1:], circle.weights[-1]])
             moving["changes like new ties"] = {"push": coming.mean(changes)}
     elif design.shown is not None:  # She may be shown the answers of people like her.
-        first, shown = pd.Series(design.shown[0]), np.zeros(study.shape)
-        shown[0] = (first - first.groupby(study.run).transform("mean")).fillna(0)
-        hints[SHOWN[0]] = {"likeness": shown[0]}
-        moving[SHOWN[1]] = {"bias": shown}
+        shown = pd.DataFrame(design.shown.T)
+        shown -= shown.groupby(study.run).transform("mean")
+        usual = shown.mean(axis=1).fillna(0).to_numpy()
+        hints[SHOWN[0]] = {"likeness": usual}
+        moving[SHOWN[1]] = {
+            "push": np.nan_to_num(np.diff(shown.to_numpy().T, axis=0, append=np.nan))
+        }
+        moving["chosen by opinion"] = {}
     return Terms({}, hints if study.outcome == "adoption" else hints | moving)

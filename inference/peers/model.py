@@ -39,6 +39,9 @@ SHARED = ("group anchors", "group starts", "group changes", "group answers")
 # Adoption has no memory but the anchor, its noise sets the scale, and each wave has its own rate.
 ADOPTION = {"start spread": -5.0, "noise spread": 0.0, "first noise": 0.0}
 ADOPTION |= {"wave shocks": 0.0, "lasting": 20.0}
+WAVERING = "wavering"  # The spread of a weight from move to move. It serves the kinds of people.
+_LONG = 8  # With more steps than this, anchors may wander.
+_SCALING = {"firmness", "noise", "change", "anchor spread", "start spread"}
 _FIRST_LEVEL = 4.0  # The variance of a run's mean opinion at the start: it is all but free.
 
 
@@ -49,9 +52,9 @@ class Pull(NamedTuple):
     weighted_target: Floats
 
 
-# By the place where it acts: what a parameter multiplies. "push" and "bias" take (n_steps,
-# n_lanes). "anchor", "start" and "likeness" take (n_lanes,); the last acts on whatever ties were
-# chosen by.
+# What a parameter multiplies, by the place where it acts. Of shape (n_steps, n_lanes): "push",
+# "drift" and "bias"; the logit "firmness"; the log spreads "noise" and "change". Of shape
+# (n_lanes,): "anchor" and "start", their log spreads, and "likeness", in what ties were chosen by.
 Hint = Mapping[str, Floats]
 
 
@@ -70,6 +73,10 @@ def priors(study: Study, terms: Terms) -> dict[str, tuple[float, float]]:
     """Return the prior of each parameter that is to be fitted."""
     found = dict.fromkeys([*terms.pulls, *terms.hints], (0.0, 1.0)) | OWN_PRIORS
     found |= {name: (-2.0, 1.5) for name in SHARED if name in found}
+    found |= {name: (0.0, 0.5) for name, hint in terms.hints.items() if _SCALING & set(hint)}
+    found.pop(WAVERING, None)
+    if study.shape[0] > _LONG and study.outcome != "adoption":
+        found["anchor wandering"] = (-3.0, 1.5)
     if study.outcome == "adoption":
         for name in (*ADOPTION, "anchor", "change spread"):
             del found[name]
@@ -87,7 +94,9 @@ def add_up(terms: Terms, values: Parameters) -> dict[str, Floats]:
     sums: dict[str, Floats] = {}
     pulls = {name: {"weight": w, "push": pushed} for name, (w, pushed) in terms.pulls.items()}
     for name, part in (pulls | dict(terms.hints)).items():
-        value = np.sqrt(variance(values, name)) if name in SHARED else values.get(name, 0.0)
+        value = values.get(name, 0.0)
+        if name in (*SHARED, WAVERING):
+            value = variance(values, name) ** (1 if name == WAVERING else 0.5)
         for place, array in part.items() if value else ():
             if place in sums:
                 sums[place] += value * array
@@ -102,6 +111,11 @@ def stretch(values: Parameters, lengths: Floats, power: int = 1) -> Floats:
     return (1 - kept**lengths) / (1 - kept)
 
 
+def _times(sums: Mapping[str, Floats], spread: str) -> Floats | float:
+    """Return the factor by which covariates widen a variance."""
+    return np.exp(2 * np.clip(sums[spread], -5, 5)) if spread in sums else 1.0
+
+
 def moves(
     sums: Mapping[str, Floats], values: Parameters, lengths: Floats, shape: tuple[int, int]
 ) -> tuple[Floats, Floats, Floats, Floats]:
@@ -109,8 +123,9 @@ def moves(
     weight, push = (sums[at] if at in sums else np.zeros(shape) for at in ("weight", "push"))
     if "anchor" not in values:  # Adoption.
         return np.zeros(shape), np.ones(shape), push, np.full(shape, 1e-4)
-    anchor = expit(values["anchor"])
-    hold, drift = np.full(shape, anchor), np.full(shape, variance(values, "change spread") + 1e-8)
+    hold = np.full(shape, expit(values["anchor"] + sums.get("firmness", 0.0)))
+    drift = np.full(shape, variance(values, "change spread") * _times(sums, "change") + 1e-8)
+    drift += sums.get("drift", 0.0)
     if (lengths != 1).any():
         longer = stretch(values, lengths)
         weight, push, hold = weight * longer, push * longer, hold * longer
@@ -127,11 +142,12 @@ def forces(study: Study, terms: Terms, values: Parameters) -> Forces:
     likeness, chosen = sums.get("likeness", np.zeros(1)), values.get("chosen by opinion", 0.0)
     start[S] = sums.get("anchor", 0.0) + likeness
     start[X] = start[S] + sums.get("start", 0.0) + chosen * likeness
-    start[SS] = variance(values, "anchor spread") + 1e-8
-    carried -= chosen * (likeness @ likeness) / n_lanes / start[SS, 0]
+    start[SS] = variance(values, "anchor spread") * _times(sums, "anchor spread") + 1e-8
+    carried -= chosen * (likeness @ likeness) / n_lanes / start[SS].mean()
     start[XS] = carried * start[SS]
-    start[XX] = carried * start[XS] + variance(values, "start spread") + 1e-8
-    noise = np.full(n_steps, variance(values, "noise spread") + 1e-6)
+    start[XX] = carried * start[XS] + 1e-8
+    start[XX] += variance(values, "start spread") * _times(sums, "start spread")
+    noise = np.full(study.shape, variance(values, "noise spread") * _times(sums, "noise") + 1e-6)
     noise[0] *= variance(values, "first noise")
     shared = np.full(n_steps, variance(values, "wave shocks") + 1e-12)
     shared[1:] *= 1 if adoption else study.lengths[:-1].mean(1)
@@ -142,5 +158,6 @@ def forces(study: Study, terms: Terms, values: Parameters) -> Forces:
         bias=sums["bias"] if "bias" in sums else np.zeros(study.shape),
         noise=noise,
         shared=shared,
+        wandering=variance(values, "anchor wandering") * study.lengths.mean(1),
         lasting=float(expit(values["lasting"])),
     )

@@ -10,6 +10,16 @@ from swaynet.inference.peers.hearing import Everyone, Tied
 from swaynet.inference.peers.study import Study
 
 WIDE = 0.3  # An interval of this width says little about a weight.
+_DOUBTS = {
+    "settled": "Friends are alike at the first wave, and answers draw no closer after it, so they "
+    "may have long swayed each other. The estimate is then too low, and the interval reaches up "
+    "to allow for that.",
+    "selection": "People seem to choose and change their ties by their present opinions. Few waves "
+    "cannot fully separate that from influence, so the interval is widened.",
+    "matched": "People were shown answers like their own. The estimate is right if these were set "
+    "by her answer, and too high if they are of friends who are like her; with two waves the data "
+    "cannot tell, so the interval covers both.",
+}
 
 
 def describe(study: Study, design: Design) -> list[str]:
@@ -39,7 +49,7 @@ def describe(study: Study, design: Design) -> list[str]:
 
 
 def caveats(
-    study: Study, design: Design, effects: pd.DataFrame, comparison: pd.DataFrame, start: str
+    study: Study, design: Design, effects: pd.DataFrame, comparison: pd.DataFrame, doubt: str
 ) -> list[str]:
     """Return what the data cannot tell, and why."""
     lines, (_, lower, upper) = [], effects.loc["peers"]
@@ -62,7 +72,9 @@ def caveats(
             reasons.append("a yes or no says little about an opinion")
         reasons = reasons or ["what people hear differs little from what they think already"]
         lines.append(f"The interval of the peer effect is wide: {'; '.join(reasons)}.")
-    if "free start" in comparison.index and start == "fresh":
+    if doubt:
+        lines.append(_DOUBTS[doubt])
+    elif "free start" in comparison.index:
         estimate, low, high = comparison.loc["free start"]
         lines.append(
             "The estimate takes friends to be alike at the first wave through their anchors alone, "

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import optimize, stats
 from scipy.special import expit, softmax
 
-from swaynet.inference.peers.model import Parameters, Terms, forces
+from swaynet.inference.peers.model import WAVERING, Parameters, Terms, forces
 from swaynet.inference.peers.study import Study
 from swaynet.inference.peers.tracking import Track, follow
 
@@ -34,16 +34,23 @@ _SAMPLE = 10_000  # The law is fitted to at most this many people.
 def each_kind(
     study: Study, terms: Terms, values: Parameters, shocks: Floats | None, record: bool = False
 ) -> Iterator[tuple[Floats, Track | None]]:
-    """Yield the answers' log-likelihoods and the track of each kind; the last never budges."""
-    usual, track = follow(study.readings, forces(study, terms, values), shocks=shocks)
-    for peers, anchor, noise in KINDS:
-        more = {"peers": peers, "anchor": anchor, "change spread": noise, "noise spread": noise}
-        own = {name: value + more.get(name, 0.0) for name, value in values.items()}
-        yield follow(study.readings, forces(study, terms, own), record=record, shocks=track.shocks)
+    """Yield the answers' log-likelihoods and the track of each kind; the last never budges.
+
+    A first answer counts for nothing: a kind is about how she moves, not where she starts.
+    """
+    shocks = follow(study.readings, forces(study, terms, values), shocks=shocks)[1].shocks
     lane, lower, upper = study.readings[1:4]
     change = pd.Series(study.values[study.rows]).groupby(lane).diff().to_numpy()
-    repeat = np.where(change == 0, _REPEAT * (lower == upper), _LAPSE)
-    yield np.where(np.isnan(change), usual, repeat), None
+    later = ~np.isnan(change)
+    for peers, anchor, noise in KINDS:
+        more = {"peers": peers, "anchor": anchor}
+        more |= dict.fromkeys(("change spread", "noise spread", WAVERING), noise)
+        own = {name: value + more.get(name, 0.0) for name, value in values.items()}
+        fits, track = follow(
+            study.readings, forces(study, terms, own), record=record, shocks=shocks
+        )
+        yield fits * later, track
+    yield np.where(change == 0, _REPEAT * (lower == upper), _LAPSE) * later, None
 
 
 def evidence(
@@ -70,14 +77,48 @@ def _shares(law: Floats) -> Floats:
 class Population:
     """The share of each kind, and what follows from them."""
 
+    values: dict[str, float]  # The fit's, and how much a person's weight wavers.
     shares: Floats
     effects: pd.DataFrame  # The spreads of the weights, and the share who never budge.
     by_agent: pd.DataFrame  # Each person's expected weights.
 
 
+def _stayers(study: Study) -> list[float]:
+    """Return the share of people who never budge, beyond those who repeat themselves by chance."""
+    table, chance = study.repeats
+    table = table.groupby(study.agent[table.index]).sum().query("moves > 0")
+    always = (table["repeats"] == table["moves"]).sum()
+    by_chance = (chance ** table["moves"]).mean()
+    if study.outcome in ("ordinal", "binary") or by_chance > 0.5:  # Chance would explain anything.
+        return [np.nan] * 3
+    share = always / len(table)
+    ends = np.array(stats.binomtest(int(always), len(table)).proportion_ci(method="wilson"))
+    ends = share + (ends - share) * np.sqrt(1 + 3 * by_chance / max(share, by_chance))
+    return np.clip((np.array([share, *ends]) - by_chance) / (1 - by_chance), 0, 1).tolist()
+
+
+def _with_wavering(study: Study, terms: Terms, values: Parameters) -> dict[str, float]:
+    """Add how much weights vary from move to move, lest each move be taken for her character.
+
+    The estimate takes in the differences between people too, and so errs toward shrinking them.
+    """
+    names = (WAVERING, "change spread", "noise spread")
+    later, still = study.cells[0] > 0, ~np.isnan(study.standing)[study.readings.lane]
+
+    def cost(vector: Floats) -> float:
+        tried = {**values, **dict(zip(names, vector, strict=True))}
+        return -follow(study.readings, forces(study, terms, tried))[0][later & ~still].mean()
+
+    start = [-2.0, *(values[name] for name in names[1:])]
+    found = optimize.minimize(cost, start, bounds=[(-5, 1), *[(v - 3, v + 1) for v in start[1:]]])
+    return {**values, WAVERING: float(found.x[0])}
+
+
 def fit_population(study: Study, terms: Terms, values: Parameters) -> Population:
     """Fit the law of the kinds, and place each person in it."""
-    likelihood = np.exp(np.maximum(evidence(study, terms, values), -60))
+    values = _with_wavering(study, terms, values)
+    likelihood = evidence(study, terms, values)
+    likelihood = np.exp(np.maximum(likelihood, -60, out=likelihood), out=likelihood)
     sample = likelihood[:: -(-len(likelihood) // _SAMPLE)].astype(float)
     weights = np.vstack([KINDS[:, :2] + [values["peers"], values["anchor"]], [0, -np.inf]])
     weights[:, 1] = expit(weights[:, 1])
@@ -89,7 +130,8 @@ def fit_population(study: Study, terms: Terms, values: Parameters) -> Population
         return optimize.minimize(cost, start, bounds=bounds, options={"ftol": 1e-7})
 
     def spread(law: Floats, which: int) -> float:
-        return float(np.sqrt(np.cov(weights[:, which], aweights=_shares(law), ddof=0)))
+        shares = _shares(np.append(law[:5], 0.0))  # Among those who move.
+        return float(np.sqrt(np.cov(weights[:, which], aweights=shares, ddof=0)))
 
     found, rows = best(_START, _BOUNDS), {}
     for which, name in enumerate(("peers_spread", "anchor_spread")):
@@ -104,11 +146,9 @@ def fit_population(study: Study, terms: Terms, values: Parameters) -> Population
             law = found.x.copy()
             crosses = excess(limit) > 0 > excess(law[which])
             law[which] = optimize.brentq(excess, law[which], limit, rtol=0.02) if crosses else limit
-            ends.append(spread(law, which))
+            ends.append(spread(law, which) * (crosses or limit > found.x[which]))
         rows[name] = [spread(found.x, which), *sorted(ends)]
-    n, still = len(sample), found.x[5]
-    rows["stayers"] = [still, *stats.binomtest(round(still * n), n).proportion_ci(method="wilson")]
-    rows["stayers"][1] = min(rows["stayers"][:2])
+    rows["stayers"] = _stayers(study)
 
     shares = _shares(found.x)
     likelihood *= shares.astype(np.float32)
@@ -125,4 +165,4 @@ def fit_population(study: Study, terms: Terms, values: Parameters) -> Population
         dtype=float,
     )
     effects = pd.DataFrame(rows, ["estimate", "lower", "upper"]).T
-    return Population(shares, effects, by_agent)
+    return Population(values, shares, effects, by_agent)

@@ -14,6 +14,7 @@ from scipy.special import ndtr, ndtri
 OUTCOMES = ("continuous", "count", "ordinal", "binary", "adoption")
 MOST_CATEGORIES = 101
 _FENCE, _FAR = 5.0, 12.0  # In standard deviations: an outlier if alone, and one in any case.
+_ROOT = np.sqrt(2 * np.pi)
 _PILE = 0.02  # The share of answers at an end of the scale that makes it a floor or a ceiling.
 
 Floats = NDArray[np.float64]
@@ -51,8 +52,10 @@ class Ruler:
         return (values - self.centre) / self.spread
 
     def point(self, values: Floats) -> Floats:
-        """Return where someone who is shown these values takes them to lie."""
-        return np.clip(self.place(values), -_FENCE, _FENCE)
+        """Return where someone who is shown these values takes them to lie. Wild ones are tamed."""
+        z = self.place(values)
+        most = max(_FENCE, 2 * np.nanquantile(np.append(np.abs(z), 0), 0.9))
+        return np.clip(z, -most, most)
 
     def intervals(self, values: Floats, lane: Codes | None) -> tuple[Floats, Floats]:
         """Return the ends of each answer's interval.
@@ -60,8 +63,10 @@ class Ruler:
         An outlier, far from the bulk and from the rest of its lane, gets NaN. Without lanes, it is
         pulled in instead, which needs no later answer.
         """
-        z = self.place(values) if lane is not None else self.point(values)
-        if lane is not None:
+        z = self.place(values)
+        if lane is None:
+            z = np.clip(z, -_FENCE, _FENCE)
+        else:
             apart = np.abs(z - pd.Series(z).groupby(lane).transform("median").to_numpy())
             z[(np.minimum(np.abs(z), apart) > _FENCE) | (np.abs(z) > _FAR)] = np.nan
         floor, ceiling = ((end - self.centre) / self.spread for end in (self.floor, self.ceiling))
@@ -69,8 +74,14 @@ class Ruler:
         return np.where(z <= floor, -np.inf, z), np.where(z >= ceiling, np.inf, z)
 
     def answer(self, z: Floats, spread: Floats | float = 0.0) -> Floats:
-        """Return the middle answer for an opinion that is normal about ``z``."""
-        values = np.clip(self.centre + self.spread * z, self.floor, self.ceiling)
+        """Return the mean answer for an opinion that is normal about ``z``; of logs for counts."""
+        middle, sd = self.centre + self.spread * z, np.maximum(self.spread * spread, 1e-100)
+        values = middle.copy()
+        for end, side in ((self.floor, 1), (self.ceiling, -1)):
+            if np.isfinite(end):  # The mean of what is cut off beyond this end.
+                beyond = side * (end - middle) / sd
+                values += side * sd * (beyond * ndtr(beyond) + np.exp(-(beyond**2) / 2) / _ROOT)
+        values = np.clip(values, self.floor, self.ceiling)
         return np.maximum(np.expm1(values), 0) if self.log else values
 
 
@@ -91,7 +102,7 @@ class Ladder:
     def point(self, values: Floats) -> Floats:
         """Return the mean opinion behind each category, and interpolate between categories."""
         edges = np.array([-np.inf, *self.cuts, np.inf])
-        means = -np.diff(np.exp(-(edges**2) / 2)) / np.diff(ndtr(edges)) / np.sqrt(2 * np.pi)
+        means = -np.diff(np.exp(-(edges**2) / 2)) / np.diff(ndtr(edges)) / _ROOT
         return np.where(np.isnan(values), np.nan, np.interp(values, self.levels, means))
 
     def intervals(self, values: Floats, lane: Codes | None) -> tuple[Floats, Floats]:

@@ -3,16 +3,18 @@
 A lane is one person in one run.
 """
 
+import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swaynet.files import list_names
+from swaynet.files import list_names, match_name
 from swaynet.inference.peers.clock import Clock, as_numbers, crowding, set_clock
 from swaynet.inference.peers.hearing import (
     Everyone,
@@ -29,6 +31,7 @@ from swaynet.networks import label_index
 Floats = NDArray[np.float64]
 Codes = NDArray[np.intp]
 MOST_CELLS = 2 * 10**7
+_CODE = r"-[1-9]|[89]|-?(9+[789]|88+|77+)"
 
 
 @dataclass(frozen=True)
@@ -99,18 +102,36 @@ class Study:
         return placed
 
     @cached_property
+    def adopted(self) -> Floats:
+        """1 from the step of a lane's first yes, and 0 before."""
+        return np.maximum.accumulate(np.nan_to_num(self.spread_out(self.values)))
+
+    @cached_property
+    def repeats(self) -> tuple[pd.DataFrame, float]:
+        """The ``moves`` of each lane and how many are ``repeats``, and the chance of a repeat.
+
+        That chance is of one who does not always repeat herself: it counts only the moves of lanes
+        that have some other move with a change.
+        """
+        answers = pd.Series(self.values[self.rows])
+        change = answers.groupby(self.readings.lane).diff()
+        kinds = pd.DataFrame({"moves": change.notna(), "repeats": change == 0})
+        table = kinds.groupby(self.readings.lane).sum()
+        changes = table["moves"] - table["repeats"]
+        repeats, others = table["repeats"][changes > 0].sum(), changes[changes > 1].sum()
+        coincidence = (answers.value_counts(normalize=True) ** 2).sum()
+        return table, float((repeats + coincidence) / (repeats + others + 1))
+
+    @cached_property
     def standing(self) -> Floats:
         """The one answer of each lane that never budges, and NaN for the rest.
 
         It is all NaN unless such lanes are far more common than chance repeats would make them.
         """
-        lane, lower, upper = self.readings[1:4]
-        standing = np.full(len(self.agent), np.nan)
-        answers = pd.Series(self.values[self.rows]).groupby(lane)
-        repeats = (answers.diff() == 0).groupby(lane).sum()
-        moves, exact = answers.size() - 1, pd.Series(lower == upper).groupby(lane).all()
-        still = (repeats == moves) & (moves > 0) & exact
-        chance = (repeats[~still].sum() + 1) / (moves[~still].sum() + 1)
+        (lane, lower, upper), (table, chance) = self.readings[1:4], self.repeats
+        standing, moves = np.full(len(self.agent), np.nan), table["moves"]
+        exact = pd.Series(lower == upper).groupby(lane).all()
+        still = (table["repeats"] == moves) & (moves > 0) & exact
         if still.sum() > max(2 * (chance ** moves[moves > 0]).sum(), 2):
             standing[still.index[still]] = pd.Series(lower).groupby(lane).first()[still]
         return standing
@@ -170,6 +191,21 @@ def _codes(table: pd.DataFrame, column: str) -> tuple[Codes, pd.Index]:
     return codes, label_index(labels.tolist())
 
 
+def _refuse_codes(values: Floats) -> None:
+    """Raise if answers pile up, far from the rest, on a number that is usual for no answer."""
+    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    for ordered, n in ((levels, counts[0]), (levels[::-1], counts[-1])):
+        codes = takewhile(lambda level: re.fullmatch(_CODE, f"{level:g}"), ordered[:3])
+        for k, _ in enumerate(codes, start=1):
+            rest = ordered[k:]
+            far = len(rest) > 2 and abs(ordered[k - 1] - rest[0]) > max(np.ptp(rest) / 2, 1)
+            if far and n >= max(3, len(values) / 200):
+                raise ValueError(
+                    f"{n:,} answers are {ordered[0]:g}, far from all others: it looks like a code "
+                    "for no answer. Make them NaN, or name it with missing= when reading"
+                )
+
+
 def _checked_values(table: pd.DataFrame, outcome: str, run: Codes) -> Floats:
     values = numbers(table, "opinion")
     wrong, rule = np.zeros(len(values), bool), ""
@@ -179,6 +215,7 @@ def _checked_values(table: pd.DataFrame, outcome: str, run: Codes) -> Floats:
         wrong, rule = ~np.isin(values, (0, 1)) & ~np.isnan(values), "adoption is 0 or 1"
     if wrong.any():
         raise ValueError(f"{_place(table, wrong.argmax())} has {values[wrong][0]:g}; {rule}")
+    _refuse_codes(values)
     kinds = pd.Series(values).groupby(run).nunique().max()
     if kinds > (most := {"binary": 2, "ordinal": MOST_CATEGORIES}.get(outcome, kinds)):
         raise ValueError(
@@ -215,6 +252,9 @@ def lay_out(
         raise ValueError(
             f"the answers have no column {lacking[0]!r}; theirs are {list_names(table.columns)}"
         )
+    for name in ("group", "run", "heard"):
+        if name not in table and (alike := match_name(name, table.columns)):
+            raise ValueError(f"the column {alike[0]!r} counts only if it is called {name!r}")
     if table.columns.has_duplicates:
         twice = table.columns[table.columns.duplicated()][0]
         raise ValueError(f"the answers have two columns called {twice!r}")
@@ -282,17 +322,28 @@ def lay_out(
 
     circle: Hearing | None = None if _has(table, "heard") else Everyone(crowd[first])
     if edges is not None:
-        dated = pd.api.types.is_numeric_dtype
-        if "time" in edges and dated(edges["time"]) != dated(table["time"]):
-            raise ValueError(
-                f"the times of the ties, such as {_cell(edges, 'time', 0)!r}, are not of the same "
-                f"kind as those of the answers, such as {_cell(table, 'time', 0)!r}"
-            )
+        if scales is None:
+            _check_ties(edges, table, runs)
         circle = tie_lanes(edges, agent[first], run[first], runs, clock)
     by_lane = agent[first], run[first], group[first], crowd[first]
     by_row = lane, time, values
     rest: Any = clock, lengths, chosen, readings, rows, circle
     return Study(table, outcome, agents, runs, *by_lane, *by_row, *rest)
+
+
+def _check_ties(edges: pd.DataFrame, table: pd.DataFrame, runs: pd.Index) -> None:
+    if "run" in edges and (unknown := edges["run"][~edges["run"].isin(runs)].tolist()):
+        raise ValueError(f"the ties name the run {unknown[0]!r}, which the answers do not have")
+    if "time" not in edges:
+        return
+    theirs, ours = as_numbers(edges["time"], "the ties"), as_numbers(table["time"], "the answers")
+    numeric, span = pd.api.types.is_numeric_dtype, np.ptp(ours)
+    apart = np.ptp(theirs) > 0 and (theirs.max() < ours.min() - span or theirs.min() > ours.max())
+    if apart or numeric(edges["time"]) != numeric(table["time"]):
+        raise ValueError(
+            f"the times of the ties, such as {_cell(edges, 'time', 0)}, do not match those of the "
+            f"answers, such as {_cell(table, 'time', 0)}"
+        )
 
 
 def _opening(values: Floats, step: Codes, outcome: str) -> Floats:

@@ -41,8 +41,9 @@ class Forces(NamedTuple):
     push: Floats
     drift: Floats
     bias: Floats
-    noise: Floats  # (n_steps,)
+    noise: Floats
     shared: Floats  # (n_steps,): the variance of the shock to a whole run.
+    wandering: Floats  # (n_steps,): the variance of a change in the anchor.
     lasting: float  # The part of a shared shock that moves the anchor too.
 
 
@@ -90,7 +91,7 @@ def _find_shocks(
             i = lanes[k]
             if own[1, i]:  # Her first answer of the step speaks for her.
                 continue
-            mean, variance = state[X, i] + bias[i] + modes[run[i]], state[XX, i] + noise
+            mean, variance = state[X, i] + bias[i] + modes[run[i]], state[XX, i] + noise[i]
             if lower[k] == upper[k]:
                 slope, curvature = (lower[k] - mean) / variance, 1 / variance
             else:
@@ -129,7 +130,7 @@ def _follow(
                 track.before[t, part, i] = state[part, i]
         for k in range(readings.first[t], readings.first[t + 1]):
             i = lanes[k]
-            mean, variance = state[X, i] + bias[t, i], state[XX, i] + forces.noise[t]
+            mean, variance = state[X, i] + bias[t, i], state[XX, i] + forces.noise[t, i]
             if keeping:
                 track.foreseen[0, k], track.foreseen[1, k] = mean - shocks[0, i], variance
             fits[k], slope, curvature = _weigh(mean, variance, lower[k], upper[k])
@@ -149,6 +150,7 @@ def _follow(
             with_x = keep * state[XX, i] + hold * state[XS, i]
             state[XX, i] = keep * with_x + hold * with_s + forces.drift[t, i]
             state[XS, i] = with_s
+            state[SS, i] += forces.wandering[t]
 
 
 def follow(

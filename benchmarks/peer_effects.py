@@ -1,0 +1,142 @@
+"""Peer effects where the truth is known: bias and coverage, a sampler's answer, and scaling."""
+
+import time
+import tracemalloc
+
+import numpy as np
+
+from benchmarks.harness import print_table, run_studies
+from benchmarks.peer_worlds import classrooms
+from swaynet.inference import fit_peer_effects
+
+FIVE = {"cuts": [-0.45, -0.15, 0.15, 0.45]}
+KINDS = {"Continuous": {}, "Five points": FIVE, "Ties drawn anew each wave": {"rewire": 1.0}}
+DEPARTURES = {
+    "Shocks to classes and waves": {"shocks": 0.1},
+    "Shocks to circles of friends": {"local_shocks": 0.08},
+    "Heavy tails": {"heavy": True},
+    "40% never budge": {"stayers": 0.4},
+    "Weights differ, sd 0.1": {"spread": 0.1},
+    "High answers drop out": {"dropout": 0.2},
+    "A ceiling on 28% of answers": {"ceiling": 0.2},
+    "Friends chosen by first opinion": {"choose_by": "opinion"},
+    "And half chosen anew each wave": {"choose_by": "opinion", "rewire": 0.5},
+    "Influence began long before": {"settled": True},
+    "Two waves": {"waves": 2},
+    "One network, no groups": {"groups": 1, "size": 1000},
+}
+COLUMNS = ["Bias", "Coverage", "Median width", "Regression's bias"]
+
+
+def score(rng, repeats, peers, homophily, **world):
+    truth, found = peers * (1 - world.get("stayers", 0)), []
+    outcome = "ordinal" if "cuts" in world else "continuous"
+    for _ in range(repeats):
+        fit = fit_peer_effects(*classrooms(rng, peers, homophily, **world), outcome=outcome)
+        found.append([*fit.effects.loc["peers"], fit.comparison.loc["regression", "estimate"]])
+    error, lower, upper, naive = np.transpose(found) - truth
+    held = f"{((lower < 0) & (upper > 0)).sum()}/{repeats}"
+    return f"{error.mean():+.3f}", held, np.median(upper - lower), f"{naive.mean():+.2f}"
+
+
+def accuracy(rng, repeats=20, kinds=KINDS):
+    rows = (
+        (name, peers, homophily, *score(rng, repeats, peers, homophily, **world))
+        for name, world in kinds.items()
+        for peers in (0, 0.2)
+        for homophily in (0, 8)
+    )
+    print_table("Classrooms", ["Answers", "Effect", "Homophily", *COLUMNS], rows)
+
+
+def departures(rng, repeats=5):
+    rows = (
+        (name, peers, *score(rng, repeats, peers, 8, **world))
+        for name, world in DEPARTURES.items()
+        for peers in (0, 0.2)
+    )
+    print_table("Departures from the model", ["World", "Effect", *COLUMNS], rows)
+
+
+def sample(said, heard, seed):
+    """Draw the peer effect by NUTS. ``said`` is (wave, class, pupil), ``heard`` a matrix a class.
+
+    This is the joint law of which the fit takes each pupil's part given the rest.
+    """
+    import jax
+    import jax.numpy as jnp
+    import numpyro
+    from numpyro.distributions import HalfNormal, Normal, Uniform
+    from numpyro.infer import MCMC, NUTS
+
+    tied = np.maximum(heard, heard.transpose(0, 2, 1))
+    root = np.sqrt(tied.sum(2))
+    spectrum, basis = np.linalg.eigh(tied / root[..., None] / root[:, None])
+    inward, outward = basis * root[..., None], basis / root[..., None]
+
+    def model():
+        def standard(name, *shape):
+            return numpyro.sample(name, Normal().expand(shape))
+
+        peers = numpyro.sample("peers", Normal())
+        hold = jax.nn.sigmoid(numpyro.sample("anchor", Normal(-1.4, 1)))
+        likeness = numpyro.sample("likeness", Uniform(-0.5, 0.99))
+        own, start, change, noise, group, shock = numpyro.sample("sd", HalfNormal(0.3).expand([6]))
+        modes = jnp.einsum("gik,gi->gk", inward, standard("anchors", *said.shape[1:]))
+        anchor = own * jnp.einsum("gik,gk->gi", outward, modes / (1 - likeness * spectrum))
+        shared, changes = standard("shared", *said.shape[:2], 1), standard("changes", *said.shape)
+        anchor += group * shared[0]
+        path = [anchor + start * changes[0]]
+        for t in range(1, len(said)):
+            x = path[-1]
+            pull = peers * (jnp.einsum("gij,gj->gi", heard, x) - x) + hold * (anchor - x)
+            path.append(x + pull + change * changes[t] + shock * shared[t])
+        numpyro.sample("said", Normal(jnp.stack(path), noise), obs=said)
+
+    chain = MCMC(NUTS(model), num_warmup=300, num_samples=500, progress_bar=False)
+    chain.run(jax.random.key(seed))
+    draws = np.asarray(chain.get_samples()["peers"])
+    return draws, float(numpyro.diagnostics.effective_sample_size(draws[None]))
+
+
+def sampler(rng):
+    def row(peers, homophily):
+        answers, ties = classrooms(rng, peers, homophily)
+        heard = np.zeros((40, 25, 25))
+        heard[ties["listener"] // 25, ties["listener"] % 25, ties["speaker"] % 25] = 0.25
+        fit_peer_effects(*classrooms(rng, groups=2))
+        clock = [time.process_time()]
+        ours = fit_peer_effects(answers, ties).effects.loc["peers"]
+        clock.append(time.process_time())
+        draws, size = sample(answers["opinion"].to_numpy().reshape(4, 40, 25), heard, 1)
+        fast, slow = np.diff([*clock, time.process_time()])
+        theirs = draws.mean(), *np.quantile(draws, [0.025, 0.975])
+        shown = ("{:.3f} ({:.3f} to {:.3f})".format(*found) for found in (ours, theirs))
+        return peers, homophily, *shown, size, fast, slow, slow / fast
+
+    columns = ["Effect", "Homophily", "swaynet", "NUTS", "Effective draws"]
+    columns += ["swaynet, s", "NUTS, s", "Ratio"]
+    print_table("Against NumPyro", columns, (row(*case) for case in ((0.2, 0), (0.2, 8), (0, 8))))
+
+
+def scaling(rng):
+    def row(n):
+        answers, ties = classrooms(rng, groups=n // 25)
+        tracemalloc.start()
+        start = time.process_time()
+        fit = fit_peer_effects(answers, ties)
+        seconds, peak = time.process_time() - start, tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return f"{n:,}", seconds, peak / 1e6, *fit.effects.loc["peers"]
+
+    fit_peer_effects(*classrooms(rng, groups=2))
+    columns = ["People", "CPU seconds", "Peak MB", "Estimate", "Lower", "Upper"]
+    print_table("Scaling", columns, map(row, (1000, 10_000, 100_000)))
+
+
+def main():
+    run_studies(__doc__, accuracy, departures, sampler, scaling)
+
+
+if __name__ == "__main__":
+    main()
