@@ -1,17 +1,16 @@
 """Agent classes, and the strategies they plug in."""
 
+from swaynet.agents.attributes import Between
 from swaynet.agents.base import NetworkAgent
-from swaynet.agents.edges import Edges, pick_agent, pick_edge
 from swaynet.agents.individual import Individual
 from swaynet.agents.learner import Learner, ReceivingAgent, SendingAgent
-from swaynet.agents.rules import (
-    Deffuant,
-    HegselmannKrause,
-    MajorityRule,
-    OpinionRule,
-    QVoter,
-    Voter,
-)
+from swaynet.agents.rules.base import OpinionRule
+from swaynet.agents.rules.deffuant import Deffuant
+from swaynet.agents.rules.edges import Edges
+from swaynet.agents.rules.hegselmann_krause import HegselmannKrause
+from swaynet.agents.rules.majority import MajorityRule
+from swaynet.agents.rules.q_voter import QVoter
+from swaynet.agents.rules.voter import Voter
 from swaynet.agents.source import InformationSource
 from swaynet.agents.strategies.biases import Bias, ConfirmationBias, NoveltyBias
 from swaynet.agents.strategies.divergence import kl_divergence
@@ -24,6 +23,7 @@ from swaynet.equations import compiled
 __all__ = [
     "AdaptiveLearning",
     "Beta",
+    "Between",
     "Bias",
     "Categorical",
     "ConfirmationBias",
@@ -55,6 +55,4 @@ __all__ = [
     "Voter",
     "compiled",
     "kl_divergence",
-    "pick_agent",
-    "pick_edge",
 ]

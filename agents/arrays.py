@@ -1,21 +1,19 @@
 """What the arrays of both models share: who sits where, and how parameters get in."""
 
-from __future__ import annotations
-
-from collections.abc import Hashable, Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from swaynet.agents.parameters import Nodes, Slots
+from swaynet.agents.attributes import Attribute, attributes_of, look_up
+from swaynet.agents.parameters import Nodes, Slots, group_by
 from swaynet.agents.wiring import Wiring
 from swaynet.networks import InfluenceNetwork
-
-if TYPE_CHECKING:
-    from swaynet.agents.base import NetworkAgent
 
 NOTHING_HANDED: tuple[int, dict[str, Any] | None] = (-1, None)
 
@@ -23,63 +21,160 @@ NOTHING_HANDED: tuple[int, dict[str, Any] | None] = (-1, None)
 class AgentArrays:
     """The state of all the agents in one model. The model owns it; agents are views of it.
 
+    Parameters
+    ----------
+    network : InfluenceNetwork
+    base : type
+        The class that all its agents derive from.
+    imposed : dict, optional
+        Attributes that all have besides those of their class, such as a rule's parameters.
+
     Attributes
     ----------
     wiring : Wiring
     agents : list
         The agent in each slot, or None.
+    attributes : dict
+        For each class of agent so far, her attributes by name.
+    kinds : ndarray
+        The position of each slot's class in `attributes`.
+    columns, views : dict
+        Each attribute's values by slot; and the same in the form that reads one agent's fastest.
+    version : int
+        Grows with each change that compiled code cannot follow by itself.
     handed : tuple
         While ``model.add`` makes an agent, her slot and those of her parameters that are stored.
     moving : bool
         True while a step computes the next state, when nobody may join or leave.
+    proposed : dict or memoryview or None
+        The proposals by slot, while hooks are asked.
     """
 
-    state_names: tuple[str, ...] = ()  # The arrays that a checkpoint keeps.
+    lender: type = object  # A class whose helpers all agents have.
+    strategy_names: tuple[str, ...] = ()  # The keywords of `assign` that are not attributes.
 
-    def __init__(self, network: InfluenceNetwork) -> None:
+    def __init__(
+        self, network: InfluenceNetwork, base: type, imposed: dict[str, Attribute] | None = None
+    ) -> None:
         if not isinstance(network, InfluenceNetwork):
             raise TypeError(
                 f"expected an InfluenceNetwork, got a {type(network).__name__}; "
                 "see InfluenceNetwork.from_matrix and .from_networkx"
             )
-        self.wiring = Wiring(network)
+        self.wiring, self.base, self.imposed = Wiring(network), base, imposed or {}
         self.agents: list[Any] = [None] * len(network)
-        self.n_vacant = len(network)
-        self.handed = NOTHING_HANDED
-        self.moving = False
+        self.attributes: dict[type, dict[str, Attribute]] = {}
+        self.kinds = np.zeros(len(network), dtype=np.int32)
+        self.columns: dict[str, NDArray] = {}
+        self.views: dict[str, Any] = {}
+        self.n_vacant, self.version = len(network), 0
+        self.handed, self.moving = NOTHING_HANDED, False
+        self.proposed: Any = None
+        self.declare(base)
 
-    @property
-    def parameter_names(self) -> list[str]:
-        """The keywords that `assign` takes."""
-        raise NotImplementedError
+    def declare(self, cls: type) -> dict[str, Attribute]:
+        """Return the attributes of a class in this model, making room for those that are new."""
+        if cls in self.attributes:
+            return self.attributes[cls]
+        attributes = attributes_of(cls)
+        for name, imposed in self.imposed.items():
+            own = look_up(cls.__mro__, name)
+            if own is look_up(self.base.__mro__, name):
+                attributes[name] = imposed
+            elif isinstance(own, Attribute):
+                default = imposed.default if own.default is None else own.default
+                attributes[name] = replace(imposed, default=default)
+            else:
+                raise TypeError(
+                    f"{cls.__name__}.{name} would hide the rule's {name}; for another default, "
+                    f"write `{name}: {imposed.kind.__name__} = ...`"
+                )
+        new: dict = {
+            k: np.zeros((len(self.agents), *a.shape), a.kind) for k, a in attributes.items()
+        }
+        for name, column in new.items():
+            old = self.columns.get(name, column)
+            if (old.dtype, old.shape) != (column.dtype, column.shape):
+                raise TypeError(
+                    f"{cls.__name__}.{name} differs in type or length from the {name} of other "
+                    "agents in this model; declare them alike, or rename one"
+                )
+        self._set_columns(self.columns | {k: v for k, v in new.items() if k not in self.columns})
+        self.attributes[cls] = attributes
+        return attributes
 
-    @property
-    def state_bytes(self) -> int:
-        """About the memory that recording everyone at one step takes."""
-        return 4 * getattr(self, self.state_names[0]).nbytes
+    def extended(self, cls: type) -> type:
+        """Return the subclass in which the `imposed` attributes can be read and set."""
+        return _extended(cls, tuple(self.imposed), self.lender)
 
-    def assign(self, slots: Slots, nodes: Nodes, parameters: dict[str, Any], new: bool) -> None:
-        """Check parameters, then store them; for ``new`` agents the rest take their defaults."""
-        raise NotImplementedError
+    def keywords(self, cls: type) -> list[str]:
+        """Return the keywords that `assign` takes for agents of a class."""
+        return [*self.declare(cls), *self.strategy_names]
+
+    def assign(self, slots: Slots, nodes: Nodes, given: dict[str, Any], cls: Any = None) -> None:
+        """Check parameters, then store them. For new agents of class ``cls``, None is a default."""
+        self.declare(cls or self.base)
+        classes, kinds = list(self.attributes), self.kinds[slots]
+        groups = [np.arange(len(slots))]
+        if cls is None and (kinds != kinds[0]).any():
+            groups = group_by(groups[0], kinds.astype(np.intp))
+        values = {name: self.columns[name][slots] for name in given if name in self.columns}
+        for group in groups:
+            owner = cls or classes[kinds[group[0]]]
+            known, attributes = self.keywords(owner), self.attributes[owner]
+            if unknown := [name for name in given if name not in known]:
+                raise TypeError(f"unknown parameter {unknown[0]!r}; expected {', '.join(known)}")
+            for name in given.keys() & attributes.keys():
+                value = attributes[name].default if cls and given[name] is None else given[name]
+                if value is not None or not cls:
+                    values[name][group] = attributes[name].checked(value, nodes, group)
+                else:
+                    values[name][group] = 0
+        self._assign(slots, nodes, given, values)
+        for name, column in values.items():
+            self.columns[name][slots] = column
+        if cls:
+            self.kinds[slots] = classes.index(cls)
+            self.version += 1
+
+    def set(self, agent: Any, name: str, value: Any) -> None:
+        """Store one agent's value: quickly if it is plainly valid, as hooks often do this."""
+        attribute, slot = self.attributes[agent._origin][name], agent._own_slot()
+        low, high, gap, _ = attribute.limits
+        plain = isinstance(value, attribute.kind) and gap < 2 and not attribute.shape
+        if plain and low <= value <= high and self._may_set(slot, name, value):
+            self.views[name][slot] = value
+        else:
+            self.assign(np.array([slot]), [agent.node], {name: value})
+
+    def read(self, name: str) -> NDArray[np.float64]:
+        """Return an attribute's values by slot, with NaN for those who do not have it."""
+        values = self.columns[name].astype(float)
+        values[np.array([name not in own for own in self.attributes.values()])[self.kinds]] = np.nan
+        return values
 
     def parameters(self) -> dict[str, NDArray[np.float64]]:
         """Return the numeric parameters, by slot."""
-        raise NotImplementedError
+        return {name: self.read(name) for name, values in self.columns.items() if values.ndim == 1}
 
-    def check_place(self, cls: type[NetworkAgent], slots: Slots) -> None:
+    def state(self) -> dict[str, NDArray]:
+        """Return the arrays that a checkpoint keeps."""
+        return {f"attribute_{name}": values for name, values in self.columns.items()}
+
+    def load(self, state: dict[str, NDArray]) -> None:
+        """Take the values from a checkpoint's arrays."""
+        for name, values in self.columns.items():
+            values[...] = state.get(f"attribute_{name}", values)
+        self.version += 1
+
+    def check_place(self, cls: Any, slots: Slots) -> None:
         """Raise if agents of this class cannot sit in these slots."""
         self.check_still()
-        if not isinstance(self, cls.arrays_type):
+        if not issubclass(cls, self.base):
             raise TypeError(f"a {cls.__name__} does not belong in this kind of model")
         for slot in slots.tolist():
             if self.agents[slot] is not None:
                 raise ValueError(f"node {self.wiring.labels[slot]!r} already has an agent")
-
-    def check_names(self, names: Iterable[str]) -> None:
-        """Raise if a keyword is not one that `assign` takes."""
-        known = self.parameter_names
-        if unknown := [name for name in names if name not in known]:
-            raise TypeError(f"unknown parameter {unknown[0]!r}; expected {', '.join(known)}")
 
     def check_totals(self, slots: Slots, totals: NDArray[np.float64]) -> None:
         """Raise if these listeners' weights may not sum to ``totals``."""
@@ -102,17 +197,18 @@ class AgentArrays:
         if self.moving:
             raise ValueError("agents join and leave in step() or between steps, not in other hooks")
 
-    def seat(self, agent: NetworkAgent, node: Hashable, parameters: dict[str, Any]) -> int:
+    def seat(self, agent: Any, node: Hashable, given: dict[str, Any]) -> int:
         """Put one agent on her node and return its slot."""
-        (slot, handed), self.handed = self.handed, NOTHING_HANDED
+        (slot, handed), self.handed, cls = self.handed, NOTHING_HANDED, type(agent)
         if handed is None or node is not self.wiring.labels[slot]:
             slot = self.wiring.slot(node)
-            self.check_place(type(agent), np.array([slot]))
-            self.assign(np.array([slot]), [node], parameters, new=True)
-        elif parameters or handed:
-            names = {*parameters, *handed}
-            if altered := {k for k in names if parameters.get(k) is not handed.get(k)}:
-                self._assign_altered(slot, parameters, altered)
+            self.check_place(cls, np.array([slot]))
+            self.assign(np.array([slot]), [node], dict.fromkeys(self.keywords(cls)) | given, cls)
+        elif (given or handed) and any(given.get(k) is not handed.get(k) for k in given | handed):
+            # What she has not altered stays, as it may be one part of a shared strategy.
+            kept = {name for name in handed if given.get(name) is handed[name] is not None}
+            rest = {name: given.get(name) for name in (*self.keywords(cls), *given)}
+            self.assign(np.array([slot]), [node], {k: rest[k] for k in rest if k not in kept}, cls)
         self.agents[slot] = agent
         self.n_vacant -= 1
         return slot
@@ -149,10 +245,48 @@ class AgentArrays:
         kind = pd.Series if values.ndim == 1 else pd.DataFrame
         return kind(values[self.wiring.present], self.wiring.index.rename("agent"), **labels)
 
-    def _assign_altered(self, slot: int, given: dict[str, Any], altered: set[str]) -> None:
-        """Store her parameters, of which a subclass has added, changed or withheld ``altered``."""
-        self.assign(np.array([slot]), [self.wiring.labels[slot]], given, new=True)
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"views": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._set_columns(self.columns)
+
+    def _assign(self, slots: Slots, nodes: Nodes, given: dict[str, Any], values: dict) -> None:
+        """Check and store the strategies among ``given``. The attributes will be ``values``."""
+
+    def _may_set(self, slot: int, name: str, value: Any) -> bool:
+        """Return whether a value within its range needs no further check."""
+        return True
+
+    def _set_columns(self, columns: dict[str, NDArray]) -> None:
+        self.columns = columns
+        self.views.update({k: v.data if v.ndim == 1 else v for k, v in columns.items()})
+        self.version += 1
 
     def _grow(self, extra: int) -> None:
         """Lengthen the arrays by ``extra`` slots."""
-        raise NotImplementedError
+        self.kinds = lengthened(self.kinds, extra)
+        self._set_columns({name: lengthened(old, extra) for name, old in self.columns.items()})
+
+
+@lru_cache(maxsize=256)
+def _extended(cls: type, names: tuple[str, ...], lender: type) -> type:
+    """Return a class of agent with the attributes that a rule imposes, and the lender's helpers."""
+
+    def reduce(agent: Any, protocol: int) -> tuple:
+        return _revive, (cls, names, lender), vars(agent)
+
+    lent = {name: look_up(lender.__mro__, name) for name in set(dir(lender)) - set(dir(cls))}
+    lent |= {name: Attribute(name, float, None) for name in names}
+    same = {name: getattr(cls, name) for name in ("__module__", "__qualname__", "__doc__")}
+    return type(cls.__name__, (cls,), lent | same | {"_origin": cls, "__reduce_ex__": reduce})
+
+
+def _revive(*recipe: Any) -> Any:
+    return object.__new__(_extended(*recipe))
+
+
+def lengthened(values: NDArray, extra: int, fill: Any = 0) -> NDArray:
+    """Return an array by slot, with more slots."""
+    return np.concatenate([values, np.full((extra, *values.shape[1:]), fill, values.dtype)])

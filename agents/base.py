@@ -1,19 +1,31 @@
 """The agent that sits on a node of the network."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, ClassVar
 
 import mesa
 import numpy as np
 
-from swaynet.agents.arrays import AgentArrays
+from swaynet.agents.attributes import declarations, look_up
 from swaynet.agents.parameters import numbers
+from swaynet.equations import is_internal
+
+
+class yielding:
+    """A read-only property whose name a subclass may take for its own use."""
+
+    def __init__(self, read: Callable[[Any], Any]) -> None:
+        self._read, self.__doc__ = read, read.__doc__
+
+    def __get__(self, agent: Any, owner: type | None = None) -> Any:
+        return self if agent is None else self._read(agent)
 
 
 class NetworkAgent(mesa.Agent):
     """A Mesa agent on one node, whose state lives in her model's arrays.
 
-    Override ``step()`` for side effects: it runs first in each step.
+    Override ``step()`` for side effects: it runs first in each step. A class attribute that is
+    annotated as ``float``, ``int``, ``bool`` or ``np.ndarray`` is kept in the arrays too.
 
     Attributes
     ----------
@@ -21,38 +33,39 @@ class NetworkAgent(mesa.Agent):
         Her label in the network.
     """
 
-    arrays_type: ClassVar[type[AgentArrays]] = AgentArrays
     sends: ClassVar[bool | None] = None  # Whether her node must send, or receive; None for either.
-    _neighbors: tuple[int, tuple] = (-1, ())  # The wiring's version, and who they were then.
+    _early: dict[str, Any] | None = None
+    _origin = property(type, doc="Her class, without what a rule adds.")
+    _neighbors: Any = (-1, (), None)  # The wiring's version; who they were then; their weights.
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         for name, value in vars(cls).items():
-            inherited = getattr(super(cls, cls), name, None)
-            ours = isinstance(inherited, property) and "swaynet" in inherited.fget.__module__
+            inherited = look_up(cls.__mro__[1:], name)
+            ours = isinstance(inherited, property) and is_internal(inherited.fget)
             if ours and not hasattr(value, "__get__"):
                 raise TypeError(
                     f"{cls.__name__}.{name} would hide the {name} that the model uses; give it to "
                     "model.add, or set it in __init__"
                 )
+        for attribute in list(declarations(cls)):
+            if attribute.name in vars(cls):  # So that they stand in the order of their annotations.
+                delattr(cls, attribute.name)
+            setattr(cls, attribute.name, attribute)
 
     def __init__(self, model: Any, node: Hashable, **parameters: Any) -> None:
-        self._arrays = arrays = model.arrays
+        arrays = model.arrays
+        if self._early is not None:  # Attributes that a subclass has set before calling this.
+            parameters |= self.__dict__.pop("_early")
         self._slot = arrays.seat(self, node, parameters)
-        self.node = arrays.wiring.labels[self._slot]
+        self._arrays, self.node = arrays, arrays.wiring.labels[self._slot]
         super().__init__(model)
 
     @property
     def neighbors(self) -> tuple:
         """The agents that she listens to; she is among them if her node has a self-loop."""
-        arrays = self._arrays
-        version, neighbors = self._neighbors
-        if version != arrays.wiring.version:
-            heard = (arrays.agents[slot] for slot in arrays.wiring.row(self._slot))
-            neighbors = tuple(agent for agent in heard if agent is not None)
-            if not arrays.n_vacant:
-                self._neighbors = arrays.wiring.version, neighbors
-        return neighbors
+        heard = self._neighbors
+        return (heard if heard[0] == self._arrays.wiring.version else self._heard())[1]
 
     @property
     def weights(self) -> dict[Hashable, float]:
@@ -60,14 +73,40 @@ class NetworkAgent(mesa.Agent):
         wiring = self._arrays.wiring
         return {wiring.labels[slot]: weight for slot, weight in wiring.row(self._slot).items()}
 
+    def weight_of(self, other: "NetworkAgent") -> float:
+        """Return the weight that she gives to another agent: 0 if she does not hear him."""
+        return self._heard(True)[2].get(other._slot, 0.0)
+
+    def hears(self, other: "NetworkAgent") -> bool:
+        """Return whether she listens to another agent."""
+        return other._slot in self._heard(True)[2]
+
+    def pick_neighbor(self) -> Any:
+        """Return one of her neighbours, at random by weight; herself if she has none."""
+        _, neighbors, row = self._heard(True)
+        return self.random.choices(neighbors, row.values())[0] if neighbors else self
+
+    def pick_others(self, count: int) -> tuple:
+        """Return up to ``count`` distinct neighbours other than herself, at random by weight."""
+        others = [other for other in self.neighbors if other is not self]
+        others.sort(key=lambda other: self.random.expovariate(self.weight_of(other)))
+        return tuple(others[: max(count, 0)])
+
+    def pick_agent(self) -> Any:
+        """Return anyone in the network, herself included, at random."""
+        while (agent := self.random.choice(self._arrays.agents)) is None:
+            pass
+        return agent
+
     def follow(self, other: Hashable, weight: float = 1.0) -> None:
         """Give ``weight`` to another agent or node from now on."""
-        wiring = self._arrays.wiring
-        speaker = wiring.slot(other.node if isinstance(other, NetworkAgent) else other)
-        row = wiring.row(self._own_slot())
-        row[speaker] = max(0.0, numbers(weight, [self.node], "weight", low=0).item())
-        self._arrays.check_totals(np.array([self._slot]), np.array([sum(row.values())]))
-        wiring.set_row(self._slot, row)
+        arrays, slot = self._arrays, self._own_slot()
+        speaker = arrays.wiring.slot(other.node if isinstance(other, NetworkAgent) else other)
+        weight = max(0.0, numbers(weight, [self.node], "weight", low=0).item())
+        if weight:
+            row = arrays.wiring.row(slot) | {speaker: weight}
+            arrays.check_totals(np.array([slot]), np.array([sum(row.values())]))
+        arrays.wiring.set_weight(slot, speaker, weight, arrays.moving)
 
     def unfollow(self, other: Hashable) -> None:
         """Stop listening to another agent or node."""
@@ -82,13 +121,25 @@ class NetworkAgent(mesa.Agent):
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.node!r}>"
 
+    def _heard(self, weighed: bool = False) -> tuple[int, tuple, Any]:
+        arrays, heard = self._arrays, self._neighbors
+        if heard[0] != arrays.wiring.version or (weighed and heard[2] is None):
+            agents, row = arrays.agents, arrays.wiring.row(self._slot)
+            if arrays.n_vacant:
+                row = {slot: weight for slot, weight in row.items() if agents[slot] is not None}
+            neighbors = tuple(map(agents.__getitem__, row))
+            heard = arrays.wiring.version, neighbors, row if weighed else None
+            if not arrays.n_vacant:
+                self._neighbors = heard
+        return heard
+
     def _own_slot(self) -> int:
         if self._arrays.agents[self._slot] is not self:
             raise ValueError(f"agent {self.node!r} has left the model")
         return self._slot
 
     def _set(self, **parameters: Any) -> None:
-        self._arrays.assign(np.array([self._own_slot()]), [self.node], parameters, new=False)
+        self._arrays.assign(np.array([self._own_slot()]), [self.node], parameters)
 
 
 def as_nodes(members: Any) -> Any:

@@ -1,80 +1,30 @@
 """The individual of the opinion model."""
 
-from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, Any
 
-from swaynet.agents.base import NetworkAgent
-from swaynet.agents.individual_arrays import (
-    FIRST_STRENGTH,
-    NOISE_BOUND,
-    RANGES,
-    SUBCONSCIOUS_BIAS,
-    IndividualArrays,
-)
+import numpy as np
+
+from swaynet.agents.attributes import Between
+from swaynet.agents.base import NetworkAgent, yielding
 from swaynet.agents.strategies.biases import Bias, BiasFunction
-from swaynet.equations import confirmation_weight, novelty_weight
+from swaynet.equations import confirmation_weight, novelty_weight, sensed_expectation
 
-
-def _parameter(name: str, row: int, doc: str) -> Any:
-    def read(self: "Individual") -> float:
-        if self._arrays.rule is not None:
-            raise AttributeError(f"{name} has no part in {self._arrays.rule!r}")
-        return self._arrays.table.item(row, self._slot)
-
-    def write(self: "Individual", value: float) -> None:
-        if not self._arrays.set_quickly(self._own_slot(), row, value, *RANGES[name]):
-            self._set(**{name: value})
-
-    return property(read, write, doc=doc)
+NO_TURNS = 'sway() works within next_opinion(), in the order "random" or "shuffled"'
 
 
 def _strength(function: BiasFunction, doc: str) -> Any:
-    def row(arrays: IndividualArrays) -> int | None:
-        return FIRST_STRENGTH + arrays.biases.index(function) if function in arrays.biases else None
-
     def read(self: "Individual") -> float:
-        at = row(self._arrays)
-        return 0.0 if at is None else self._arrays.table.item(at, self._slot)
+        strengths = self._arrays.strengths.get(function)
+        return 0.0 if strengths is None else strengths.item(self._slot)
 
     def write(self: "Individual", value: float) -> None:
-        at = row(self._arrays)
-        if at is None or not self._arrays.set_quickly(self._own_slot(), at, value, 0, 1):
+        if function in self._arrays.strengths and type(value) is float and 0 <= value <= read(self):
+            self._arrays.strengths[function][self._own_slot()] = value
+        else:
             others = [bias for bias in self.biases if bias.function is not function]
             self.biases = [*others, Bias(function, value)]
 
     return property(read, write, doc=doc)
-
-
-class _RuleParameter:
-    """A parameter of the model's rule; under any other rule, an ordinary attribute."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def __get__(self, agent: Any, owner: type | None = None) -> Any:
-        if agent is not None and self._applies(agent):
-            return agent._arrays.table.item(
-                list(agent._arrays.ranges).index(self.name), agent._slot
-            )
-        if agent is None or self.name not in vars(agent):
-            raise AttributeError(self.name)
-        return vars(agent)[self.name]
-
-    def __set__(self, agent: Any, value: Any) -> None:
-        if self._applies(agent):
-            agent._set(**{self.name: value})
-        else:
-            vars(agent)[self.name] = value
-
-    def _applies(self, agent: Any) -> bool:
-        return hasattr(agent, "_slot") and self.name in agent._arrays.ranges
-
-
-def expose_parameters(names: Iterable[str]) -> None:
-    """Make a rule's parameters attributes of individuals."""
-    for name in names:
-        if not hasattr(Individual, name):
-            setattr(Individual, name, _RuleParameter(name))
 
 
 class Individual(NetworkAgent):
@@ -87,46 +37,71 @@ class Individual(NetworkAgent):
     ----------
     opinion : float, default 0, or +1 under a rule that knows only -1 and +1
     subconscious_bias : float, default her first opinion
+        The opinion that she falls back on, s.
     noise_bound : float, default 0
-        Her process noise is uniform between minus and plus this.
+        Her process noise is uniform between minus and plus this, chi.
+    process_noise : SciPy distribution, optional
+        Takes the place of the uniform noise. An opinion that it pushes past -1 or 1 stays there.
     biases : list of Bias
     """
 
-    arrays_type = IndividualArrays
+    opinion: Annotated[float, Between(-1, 1)] = 0.0
+    subconscious_bias: Annotated[float, Between(-1, 1)]
+    noise_bound: Annotated[float, Between(0, 1)] = 0.0
 
-    subconscious_bias = _parameter(
-        "subconscious_bias", SUBCONSCIOUS_BIAS, "The opinion she falls back on, s."
-    )
-    noise_bound = _parameter("noise_bound", NOISE_BOUND, "The bound on her process noise, chi.")
     confirmation = _strength(confirmation_weight, "The strength of her confirmation bias, eps.")
     novelty = _strength(novelty_weight, "The strength of her novelty bias, eta.")
 
     @property
-    def opinion(self) -> float:
-        """Her opinion now."""
-        return self._arrays.opinion_view[self._slot]
-
-    @opinion.setter
-    def opinion(self, value: float) -> None:
-        arrays = self._arrays
-        plain = isinstance(value, float) and -1 <= value <= 1 and arrays.rule is None
-        if plain:  # Hooks set opinions often, and a plain float needs no further check.
-            arrays.opinion_view[self._own_slot()] = value
-        else:
-            self._set(opinion=value)
-
-    @property
     def biases(self) -> tuple[Bias, ...]:
         """Her biases, each with her own strength."""
-        strengths = self._arrays.table[FIRST_STRENGTH:, self._slot].tolist()
-        pairs = zip(self._arrays.biases, strengths, strict=False)
-        return tuple(Bias(function, strength) for function, strength in pairs if strength)
+        own = {f: strengths.item(self._slot) for f, strengths in self._arrays.strengths.items()}
+        return tuple(Bias(function, strength) for function, strength in own.items() if strength)
 
     @biases.setter
     def biases(self, value: Any) -> None:
         self._set(biases=value)
 
+    @property
+    def process_noise(self) -> Any:
+        """The distribution of her process noise, or None if it is uniform."""
+        return self._arrays.noises[self._slot]
+
+    @process_noise.setter
+    def process_noise(self, value: Any) -> None:
+        self._set(process_noise=value)
+
+    @yielding
+    def sources(self) -> tuple:
+        """The information sources that reach her."""
+        return tuple(source for source in self._arrays.sources if source.reaches(self._slot))
+
+    @yielding
+    def _expectation(self) -> float:
+        """The weighted mean of her neighbours' opinions, or her own if she hears nobody."""
+        row, opinions = self._heard(True)[2], self._arrays.views["opinion"]
+        heard = sum(weight * opinions[slot] for slot, weight in row.items())
+        return sensed_expectation(heard, sum(row.values()), self.opinion)
+
+    expectation = _expectation
+
+    @yielding
+    def proposal(self) -> float:
+        """The opinion that the model's own rule gives her, with its sources and noise."""
+        return Individual.next_opinion(self)
+
+    def attention_to(self, source: Any) -> float:
+        """Return the weight that her biases give to an information source now."""
+        seen = np.array([self.opinion]), np.array([self._expectation]), source.opinion
+        return float(sum(np.sum(bias.strength * bias.function(*seen)) for bias in self.biases))
+
+    def sway(self, opinion: float) -> None:
+        """Make ``opinion`` her proposal as soon as the present turn is over, and update her."""
+        if self._arrays.sway is None:
+            raise ValueError(NO_TURNS)
+        self._arrays.sway(self._slot, opinion)
+
     def next_opinion(self) -> float:
-        """Return her opinion after this step. Override this to change how she decides."""
-        proposed = self._arrays.proposed
-        return (self.model.propose() if proposed is None else proposed)[self._slot]
+        """Return her opinion after this update. Override this to change how she decides."""
+        arrays = self._arrays
+        return (self.model.propose() if arrays.proposed is None else arrays.proposed)[self._slot]

@@ -1,26 +1,23 @@
 """The arrays behind the individuals of an opinion model."""
 
-from __future__ import annotations
-
 import math
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from swaynet.agents.arrays import AgentArrays
-from swaynet.agents.parameters import ROUNDING, Nodes, Slots, is_per_node, numbers, per_node
+from swaynet.agents.arrays import AgentArrays, lengthened
+from swaynet.agents.assignments import StrategyColumn, assignments_of
+from swaynet.agents.parameters import ROUNDING, Nodes, Slots
 from swaynet.agents.strategies.biases import BiasFunction, bias_name, bias_strengths, largest_weight
+from swaynet.agents.strategies.distributions import Law
+from swaynet.agents.strategies.signals import Independent
+from swaynet.equations import resistance
 from swaynet.networks import InfluenceNetwork
 
-if TYPE_CHECKING:
-    from swaynet.agents.rules import OpinionRule
-    from swaynet.agents.source import InformationSource
-
-SUBCONSCIOUS_BIAS, NOISE_BOUND, FIRST_STRENGTH = range(3)  # Rows of the table under equation (1).
-RANGES = {"subconscious_bias": (-1.0, 1.0), "noise_bound": (0.0, 1.0)}
+Floats = NDArray[np.float64]
+Strengths = dict[BiasFunction, Floats]
 
 
 class IndividualArrays(AgentArrays):
@@ -28,155 +25,202 @@ class IndividualArrays(AgentArrays):
 
     Attributes
     ----------
-    opinions : ndarray of shape (n_slots,)
-    proposed : memoryview or None
-        The batched next opinions, while the hooks of a step run.
-    table : ndarray of shape (n_parameters, n_slots)
-        One row per numeric parameter, followed by the strength of each of `biases`.
-    biases : list of callable
+    rule : OpinionRule or None
+    strengths : dict
+        For each bias function in use, its strength by slot.
+    noises : StrategyColumn
+        The distributions of process noise, for those whose noise is not uniform.
     sources : list of InformationSource
     n_sources : ndarray of shape (n_slots,)
         How many sources reach each individual.
-    version : int
-        Grows when the biases in use, the sources or their audiences change.
+    had_noise : bool
+        Whether anyone has been given process noise.
+    sway : callable or None
+        Takes a slot and an opinion, while agents take turns.
     """
 
-    state_names = ("opinions", "table")
+    strategy_names = ("biases", "process_noise")
 
-    def __init__(self, network: InfluenceNetwork, rule: OpinionRule | None) -> None:
-        super().__init__(network)
+    def __init__(self, network: InfluenceNetwork, base: type, rule: Any) -> None:
+        super().__init__(network, base, rule and rule.attributes(network))
         self.rule = rule
-        self.ranges = RANGES if rule is None else rule.ranges
-        self._defaults: dict[str, Any] = {"opinion": 1.0 if rule and rule.binary else 0.0}
-        for name, value in rule.defaults.items() if rule else ():
-            if is_per_node(value) and not isinstance(value, Mapping | pd.Series):
-                value = dict(
-                    zip(network.labels, per_node(value, network.labels, name), strict=True)
-                )
-            self._defaults[name] = value
-        self.opinions = np.zeros(0)
-        self.proposed: memoryview | None = None
-        self.table = np.zeros((len(self.ranges), 0))
-        self.biases: list[BiasFunction] = []
-        self.sources: list[InformationSource] = []
-        self.n_sources = np.zeros(0, dtype=np.intp)
-        self.version = self.n_sources_ever = 0
-        self._grow(len(network))
+        self.lender = object if rule is None or rule.on_arrays else rule.function
+        self.strengths: Strengths = {}
+        self.noises = StrategyColumn(len(network))
+        self.sources: list[Any] = []
+        self.n_sources = np.zeros(len(network), dtype=np.intp)
+        self.n_sources_ever, self.had_noise = 0, False
+        self.sway: Any = None
 
     @property
-    def parameter_names(self) -> list[str]:
-        """The keywords that `assign` takes."""
-        return ["opinion", *self.ranges, *(["biases"] if self.rule is None else [])]
+    def opinions(self) -> Floats:
+        """The opinions, by slot."""
+        return self.columns["opinion"]
 
-    def assign(self, slots: Slots, nodes: Nodes, parameters: dict[str, Any], new: bool) -> None:
-        """Check parameters, then store them; for ``new`` agents the rest take their defaults."""
-        self.check_names(parameters)
-        if new:
-            parameters = self._defaults | {k: v for k, v in parameters.items() if v is not None}
-            if self.rule is None:
-                parameters.setdefault("subconscious_bias", parameters["opinion"])
-        opinions = numbers(parameters.get("opinion", self.opinions[slots]), nodes, "opinion", -1, 1)
-        table = np.zeros((len(self.table), len(slots))) if new else self.table[:, slots]
-        for row, (name, limits) in enumerate(self.ranges.items()):
-            if name in parameters:
-                table[row] = numbers(parameters[name], nodes, name, *limits)
-        biases = self.biases
-        if "biases" in parameters:
-            strengths = dict.fromkeys(biases, 0.0) | bias_strengths(parameters["biases"], nodes)
-            biases = list(strengths)
-            table = np.stack(np.broadcast_arrays(*table[:FIRST_STRENGTH], *strengths.values()))
+    @property
+    def noise_bounds(self) -> Floats:
+        """The bounds on uniform noise, by slot. A rule may have taken their name for itself."""
+        bounds = self.columns["noise_bound"]
+        return np.zeros_like(bounds) if "noise_bound" in self.imposed else bounds
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether anyone has process noise."""
+        return bool(self.noises.assignments) or bool(self.noise_bounds.any())
+
+    def keywords(self, cls: type) -> list[str]:
+        """Return the keywords that `assign` takes for agents of a class."""
+        unused = set() if self.rule is None else {"subconscious_bias"} - self.imposed.keys()
+        return [name for name in super().keywords(cls) if name not in unused]
+
+    def assign(self, slots: Slots, nodes: Nodes, given: dict[str, Any], cls: Any = None) -> None:
+        """Check parameters, then store them. For new agents of class ``cls``, None is a default."""
+        super().assign(slots, nodes, given, cls)
+        unset = cls and given.get("subconscious_bias", 0) is None
+        if unset and self.attributes[cls]["subconscious_bias"].default is None:
+            self.columns["subconscious_bias"][slots] = self.opinions[slots]
+
+    def parameters(self) -> dict[str, Floats]:
+        """Return the numeric parameters that have a part, by slot; biases of one name add up."""
+        columns, none = super().parameters(), np.zeros(len(self.agents))
+        unused = {"opinion"}
         if self.rule is not None:
-            self.rule.check(opinions, table, nodes)
-        elif new or parameters.keys() & {"noise_bound", "biases"}:
-            self._check_room(slots, self.wiring.totals(slots), table, biases, self.n_sources[slots])
-        if extra := len(biases) - len(self.biases):
-            self.table, self.biases = np.pad(self.table, ((0, extra), (0, 0))), biases
-            self.version += 1
-        self.opinions[slots], self.table[:, slots] = opinions, table
+            unused |= {"subconscious_bias", *["noise_bound"] * (not self.is_noisy)}
+        unused -= self.imposed.keys() - {"opinion"}
+        biases = {} if self.rule else {"confirmation": none, "novelty": none}
+        for function, strength in self.strengths.items():
+            biases[bias_name(function)] = biases.get(bias_name(function), none) + strength
+        return {k: v for k, v in columns.items() if k not in unused} | biases
 
-    def set_quickly(self, slot: int, row: int, value: Any, low: float, high: float) -> bool:
-        """Store one plainly valid number, as hooks often do; otherwise leave it to `assign`."""
-        if self.rule is not None or not isinstance(value, int | float) or not low <= value <= high:
-            return False
-        old, self.table[row, slot] = self.table.item(row, slot), value
-        if row != SUBCONSCIOUS_BIAS and value > old:
-            room = _room(self.table[:, slot], self.biases, self.n_sources[slot])
-            if sum(self.wiring.row(slot).values()) > room:
-                self.table[row, slot] = old
-                return False
-        return True
+    def state(self) -> dict[str, NDArray]:
+        """Return the arrays that a checkpoint keeps: two as in release 0.1.0, then any others."""
+        rows, others = self._table()
+        table = np.reshape(rows, (len(rows), len(self.agents))).astype(float)
+        return {"opinions": self.opinions, "table": table} | others
 
-    def parameters(self) -> dict[str, NDArray[np.float64]]:
-        """Return the numeric parameters, by slot; biases of one name add up."""
-        columns = dict(zip(self.ranges, self.table, strict=False))
-        if self.rule is None:
-            none = np.zeros(len(self.opinions))
-            columns |= {"confirmation": none, "novelty": none}
-            for function, strength in zip(self.biases, self.table[FIRST_STRENGTH:], strict=True):
-                columns[bias_name(function)] = columns.get(bias_name(function), none) + strength
-        return columns
+    def load(self, state: dict[str, NDArray]) -> None:
+        """Take the values from a checkpoint's arrays."""
+        self.opinions[:], self.columns["noise_bound"][:] = state["opinions"], 0
+        for row, saved in zip(self._table()[0], state["table"], strict=True):
+            row[:] = saved
+        super().load(state)
+        self.had_noise |= self.is_noisy
 
-    def check_totals(self, slots: Slots, totals: NDArray[np.float64]) -> None:
+    def greatest_attention(self, slots: Any, strengths: Strengths | None = None) -> Any:
+        """Return the most weight that one source can earn from each of some individuals."""
+        pairs = ({f: s[slots] for f, s in self.strengths.items()} | (strengths or {})).items()
+        return sum((largest_weight(f) * s for f, s in pairs), np.zeros_like(self.opinions[slots]))
+
+    def check_totals(self, slots: Slots, totals: Floats) -> None:
         """Raise if weights that sum to ``totals`` could make someone's alpha negative."""
         if self.rule is None:
-            self._check_room(
-                slots, totals, self.table[:, slots], self.biases, self.n_sources[slots]
-            )
+            self.check_room(slots, totals=totals)
 
-    def move_audience(self, old: Slots | slice, new: Slots | slice) -> None:
-        """Count one source as reaching ``new`` in place of ``old``."""
-        if self.rule is not None:
-            raise ValueError(f"information sources have no part in {self.rule!r}")
-        counts = self.n_sources.copy()
-        counts[old] -= 1
-        counts[new] += 1
-        gained = np.flatnonzero((counts > self.n_sources) & self.wiring.present)
-        gained = gained[self.table[FIRST_STRENGTH:, gained].any(axis=0)]
-        totals = self.wiring.totals(gained)
-        self._check_room(gained, totals, self.table[:, gained], self.biases, counts[gained])
-        self.n_sources = counts
-        self.version += 1
-
-    def _check_room(
+    def check_room(
         self,
         slots: Slots,
-        totals: NDArray[np.float64],
-        table: NDArray[np.float64],
-        biases: list[BiasFunction],
-        n_sources: NDArray[np.intp],
+        *,
+        totals: Any = None,
+        noise_bounds: Any = None,
+        strengths: Strengths | None = None,
+        n_sources: Any = None,
     ) -> None:
-        """Raise unless alpha of equation (5) stays non-negative whatever the opinions."""
-        room = _room(table, biases, n_sources)
-        if not (over := totals > room + ROUNDING).any():
+        """Raise unless alpha stays non-negative whatever the opinions, after the changes given.
+
+        Under a rule, the sources alone must leave room.
+        """
+        n_sources = self.n_sources[slots] if n_sources is None else n_sources
+        attention = n_sources * self.greatest_attention(slots, strengths)
+        if self.rule is not None:
+            totals = noise_bounds = np.zeros(len(slots))
+        totals = self.wiring.totals(slots) if totals is None else totals
+        noise_bounds = self.noise_bounds[slots] if noise_bounds is None else noise_bounds
+        if not (over := resistance(totals, noise_bounds, attention) < -ROUNDING).any():
             return
-        k, fitting = over.argmax(), math.floor((room.min() + ROUNDING / 2) * 1e6) / 1e6
+        k, room = over.argmax(), resistance(0, noise_bounds, attention).min()
+        fitting = math.floor((room + ROUNDING / 2) * 1e6) / 1e6
         remedy = (
             f"The largest total that fits is network.normalized(total={fitting:g})"
             if fitting >= 0
             else "No normalized(total=...) fits: lower the biases or the noise bound"
         )
+        node = self.wiring.labels[slots[k]]
+        heeded = f"greatest attention to {n_sources[k]} source(s) ({attention[k]:g})"
         raise ValueError(
-            f"alpha of individual {self.wiring.labels[slots[k]]!r} can be negative: her weights "
-            f"({totals[k]:g}), noise bound ({table[NOISE_BOUND, k]:g}) and greatest attention to "
-            f"{n_sources[k]} source(s) ({1 - table[NOISE_BOUND, k] - room[k]:g}) sum to more than "
-            f"1. {remedy}"
+            f"the {heeded} of individual {node!r} is more than 1; lower her biases"
+            if self.rule
+            else f"alpha of individual {node!r} can be negative: her weights ({totals[k]:g}), "
+            f"noise bound ({noise_bounds[k]:g}) and {heeded} sum to more than 1. {remedy}"
         )
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"opinion_view": None}
+    def move_audience(self, old: Slots | slice, new: Slots | slice) -> None:
+        """Count one source as reaching ``new`` in place of ``old``."""
+        counts = self.n_sources.copy()
+        counts[old] -= 1
+        counts[new] += 1
+        gained = np.flatnonzero((counts > self.n_sources) & self.wiring.present)
+        gained = gained[self.greatest_attention(gained) > 0]
+        self.check_room(gained, n_sources=counts[gained])
+        self.n_sources = counts
+        self.version += 1
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, opinion_view=state["opinions"].data)
+    def add_nodes(self, nodes: list[Hashable]) -> None:
+        """Add nodes. One that returns is in no audience that had listed it."""
+        gone = ~self.wiring.present
+        super().add_nodes(nodes)
+        for source in self.sources if gone.any() else ():
+            if source.slots is not None:
+                self.n_sources[source.slots] -= gone[source.slots]
+                source.slots = source.slots[~gone[source.slots]]
+
+    def _assign(self, slots: Slots, nodes: Nodes, given: dict[str, Any], values: dict) -> None:
+        strengths: Strengths = {}
+        if "biases" in given:
+            strengths = dict.fromkeys(self.strengths, np.zeros(len(slots)))
+            strengths |= bias_strengths(given["biases"] or [], nodes)
+        noises = assignments_of("process_noise", given.get("process_noise"), slots, nodes, _fit)
+        bounds = None if "noise_bound" in self.imposed else values.get("noise_bound")
+        if (noisy := bool(noises or np.any(bounds))) and self.rule is not None:
+            self.rule.check_noise()
+        if "biases" in given or bounds is not None:
+            self.check_room(slots, noise_bounds=bounds, strengths=strengths)
+        self.version += noisy and not self.had_noise
+        self.had_noise |= noisy
+        for function, strength in strengths.items():
+            self.use_bias(function)[slots] = strength
+        if noises or ("process_noise" in given and self.noises.assignments):
+            self.noises.put(slots, noises)
+            self.version += 1
+
+    def use_bias(self, function: BiasFunction) -> Floats:
+        """Return the strengths of a bias, which from now on is in use."""
+        if function not in self.strengths:
+            self.strengths[function] = np.zeros(len(self.agents))
+            self.version += 1
+        return self.strengths[function]
+
+    def _may_set(self, slot: int, name: str, value: Any) -> bool:
+        return name != "noise_bound" or value <= self.views[name][slot]
+
+    def _table(self) -> tuple[list[NDArray], dict[str, NDArray]]:
+        """Return the rows of a checkpoint's table, and the attributes that are not in it."""
+        names = ["subconscious_bias", "noise_bound"] if self.rule is None else self.rule.defaults
+        others = super().state()
+        rows = [others.pop(f"attribute_{name}") for name in names]
+        for name in ["opinion", "subconscious_bias", *["noise_bound"] * (not self.is_noisy)]:
+            others.pop(f"attribute_{name}", None)
+        return [*rows, *self.strengths.values()], others
 
     def _grow(self, extra: int) -> None:
+        super()._grow(extra)
+        self.strengths = {f: lengthened(old, extra) for f, old in self.strengths.items()}
         universal = sum(source.slots is None for source in self.sources)
-        self.opinions = np.pad(self.opinions, (0, extra))
-        self.opinion_view = self.opinions.data  # Reads one number faster than NumPy does.
-        self.table = np.pad(self.table, ((0, 0), (0, extra)))
-        self.n_sources = np.pad(self.n_sources, (0, extra), constant_values=universal)
+        self.n_sources = lengthened(self.n_sources, extra, universal)
+        self.noises.grow(extra)
 
 
-def _room(table: NDArray[np.float64], biases: list[BiasFunction], n_sources: Any) -> Any:
-    """Return the greatest total weight under which alpha cannot be negative."""
-    attention = sum(largest_weight(f) * table[row] for row, f in enumerate(biases, FIRST_STRENGTH))
-    return 1 - table[NOISE_BOUND] - n_sources * attention
+def _fit(distribution: Any, nodes: Nodes) -> tuple[Independent, Slots]:
+    law = Law(distribution, nodes)
+    if law.shape:
+        raise ValueError(f"process_noise must be a distribution of numbers; got {law.family}")
+    return Independent(law), np.arange(len(nodes))

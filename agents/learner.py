@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from swaynet.agents.base import NetworkAgent
-from swaynet.agents.learner_arrays import LearnerArrays
+from swaynet.agents.base import NetworkAgent, yielding
 from swaynet.agents.parameters import as_floats
 from swaynet.agents.strategies.learning import Learning
 from swaynet.equations import to_log_beliefs, to_log_ratios
@@ -34,8 +33,6 @@ class Learner(NetworkAgent):
     learning : Learning, default Bayes' rule
     sharing : Sharing, default her whole belief
     """
-
-    arrays_type = LearnerArrays
 
     likelihood = _strategy("likelihood", "How probable she finds a signal under each hypothesis.")
     truth = _strategy("truth", "Where her signals come from.")
@@ -73,6 +70,16 @@ class Learner(NetworkAgent):
     def belief(self, value: ArrayLike) -> None:
         self._set(prior=value)
 
+    @yielding
+    def signal(self) -> Any:
+        """Her private signal on the present move or, between steps, on the next."""
+        return self.model.signals()[self._slot]
+
+    @yielding
+    def proposal(self) -> NDArray[np.float64]:
+        """The log belief that pooling gives her in this step."""
+        return Learner.next_log_belief(self)
+
     def share(self, log_belief: NDArray[np.float64]) -> NDArray[np.float64]:
         """Return what the others hear of her log belief. She pools it unaltered herself."""
         return log_belief
@@ -80,7 +87,7 @@ class Learner(NetworkAgent):
     def next_log_belief(self) -> NDArray[np.float64]:
         """Return her log belief after this step. An override need not normalise it."""
         if (proposed := self._arrays.proposed) is None:
-            raise ValueError("next_log_belief() has an answer only while the model takes a step")
+            raise ValueError("a learner has a proposal only within next_log_belief()")
         return proposed[self._slot]
 
 

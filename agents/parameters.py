@@ -82,3 +82,9 @@ def as_floats(value: Any, name: str) -> NDArray[np.float64]:
         return np.array(value, dtype=float, order="C")
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name} must be numeric: {error}") from None
+
+
+def group_by(members: NDArray[np.intp], keys: NDArray[np.intp]) -> list[NDArray[np.intp]]:
+    """Split ``members`` into the groups that have equal ``keys``, each in its given order."""
+    order = np.argsort(keys, kind="stable")
+    return np.split(members[order], np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []

@@ -80,6 +80,11 @@ class InformationSource(mesa.Agent):
         self._arrays.move_audience(_or_everyone(self.slots), _or_everyone(slots))
         self.slots = slots
 
+    def reaches(self, slot: int) -> bool:
+        """Return whether the individual in a slot is in its audience."""
+        slots = self.slots
+        return slots is None or bool(slots.searchsorted(slot) < slots.searchsorted(slot, "right"))
+
     @property
     def is_constant(self) -> bool:
         """Whether its opinion is one number."""

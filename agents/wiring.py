@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from swaynet.agents.parameters import Slots
+from swaynet.engine.edges import END, FIRST, EdgeStore, edit
 from swaynet.networks import InfluenceNetwork, label_index
 
 _MANY = 10_000
@@ -18,7 +20,8 @@ class Wiring:
     """Nodes and edges by *slot*, a node's position in the model's arrays.
 
     A node keeps its slot for good, even after it leaves, so that nobody's random numbers depend on
-    who else comes and goes. Edits are cheap: they wait row by row until `matrix` is next read.
+    who else comes and goes. Edits are cheap: they go to an `EdgeStore`, from which `matrix` is
+    made when it is next read.
 
     Attributes
     ----------
@@ -36,7 +39,8 @@ class Wiring:
         self.present = np.ones(len(network), dtype=bool)
         self.version = self.roster_version = 0
         self._matrix = network.weights
-        self._edits: dict[int, dict[int, float]] = {}
+        self._edges: EdgeStore | None = None
+        self._laid_out = 0  # The roster's version then.
         self._stale = False
         self._network: InfluenceNetwork | None = network
         self._index: pd.Index | None = network.index
@@ -98,19 +102,46 @@ class Wiring:
     def matrix(self) -> sparse.csr_array:
         """The weights among all slots, with listeners in rows."""
         if self._stale:
-            self._matrix, self._edits, self._stale = self._edited_matrix(), {}, False
+            matrix = self._matrix.copy() if self._edges is None else self._edges.matrix()
+            matrix.resize((len(self), len(self)))
+            if not self.present.all():
+                listens = np.repeat(self.present, np.diff(matrix.indptr))
+                matrix.data *= listens & self.present[matrix.indices]
+                matrix.eliminate_zeros()
+            self._matrix, self._stale = matrix, False
         return self._matrix
+
+    @property
+    def edges(self) -> EdgeStore:
+        """The edges for compiled code. If that edits them, it must be followed by `note_edits`."""
+        if self._edges is None or not self.keeps(self._edges):
+            self._edges, self._laid_out = EdgeStore.of(self.matrix), self.roster_version
+        return self._edges
+
+    @property
+    def n_edges(self) -> int:
+        """The number of edges when `matrix` was last read."""
+        return self._matrix.nnz
+
+    def keeps(self, store: EdgeStore) -> bool:
+        """Return whether a store is still the one for `edges`."""
+        fresh = store is self._edges and self._laid_out == self.roster_version
+        return fresh and not store.is_crowded
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_matrix": self.matrix, **vars(self), "_edges": None}
 
     def row(self, slot: int) -> dict[int, float]:
         """Return the weight that one listener gives to each slot that she hears."""
-        matrix = self._matrix
-        if slot in self._edits:
-            pairs: Iterable[tuple[int, float]] = self._edits[slot].items()
-        elif slot < matrix.shape[0]:
+        if (store := self._edges) is not None:
+            edges = slice(store.rows.item(slot, FIRST), store.rows.item(slot, END))
+            speakers, weights = store.speakers[edges], store.weights[edges]
+        elif slot < (matrix := self._matrix).shape[0]:
             edges = slice(matrix.indptr[slot], matrix.indptr[slot + 1])
-            pairs = zip(matrix.indices[edges].tolist(), matrix.data[edges].tolist(), strict=True)
+            speakers, weights = matrix.indices[edges], matrix.data[edges]
         else:
-            pairs = ()
+            return {}
+        pairs = zip(speakers.tolist(), weights.tolist(), strict=True)
         return {speaker: weight for speaker, weight in pairs if self.present[speaker]}
 
     def totals(self, slots: Slots) -> NDArray[np.float64]:
@@ -119,10 +150,13 @@ class Wiring:
             return np.array([sum(self.row(int(slots[0])).values())], dtype=float)
         return (self.matrix @ np.ones(len(self)))[slots]
 
-    def set_row(self, slot: int, row: dict[int, float]) -> None:
-        """Replace the weights that one listener gives."""
-        self._edits[slot] = {speaker: row[speaker] for speaker in sorted(row) if row[speaker]}
-        self._changed()
+    def set_weight(self, listener: int, speaker: int, weight: float, in_use: bool) -> None:
+        """Change one edge. A store that is ``in_use`` by compiled code is never replaced."""
+        store = self._edges
+        if store is None or (store.is_crowded and not in_use):
+            store = self.edges
+        edit(store, listener, speaker, weight)
+        self.note_edits()
 
     def arrange(self, network: InfluenceNetwork) -> sparse.csr_array:
         """Return by slot the weights of another network on the same nodes."""
@@ -137,8 +171,8 @@ class Wiring:
 
     def replace(self, matrix: sparse.csr_array) -> None:
         """Replace all weights."""
-        self._changed()
-        self._matrix, self._edits, self._stale = matrix, {}, False
+        self.note_edits()
+        self._matrix, self._edges, self._stale = matrix, None, False
 
     def add_nodes(self, nodes: list[Hashable]) -> None:
         """Add nodes without edges. One that left earlier returns to its slot."""
@@ -153,31 +187,18 @@ class Wiring:
                 self.labels.append(node)
         self.present = np.append(self.present, np.ones(len(self) - len(self.present), bool))
         self.present[returning] = True
-        self._changed(roster=True)
+        if self._edges is not None:
+            self._edges = self._edges.grown(len(self) - len(self._edges.rows))
+        self.note_edits(roster=True)
 
     def remove_node(self, slot: int) -> None:
         """Take a node and all its edges out."""
         self.present[slot] = False
-        self._changed(roster=True)
+        self.note_edits(roster=True)
 
-    def _changed(self, roster: bool = False) -> None:
+    def note_edits(self, roster: bool = False) -> None:
+        """Mark all that is derived from the edges, or from the nodes too, as stale."""
         if roster:
             self._index, self.roster_version = None, self.roster_version + 1
         self.version += 1
         self._stale, self._network = True, None
-
-    def _edited_matrix(self) -> sparse.csr_array:
-        old = self._matrix.tocoo()
-        untouched = self.present.copy()
-        untouched[list(self._edits)] = False
-        rows = [slot for slot, row in self._edits.items() for _ in row]
-        columns = [speaker for row in self._edits.values() for speaker in row]
-        weights = [weight for row in self._edits.values() for weight in row.values()]
-        kept = untouched[old.row]
-        listeners = np.append(old.row[kept], np.array(rows, dtype=old.row.dtype))
-        speakers = np.append(old.col[kept], np.array(columns, dtype=old.col.dtype))
-        data = np.append(old.data[kept], weights)
-        if not self.present.all():
-            alive = self.present[listeners] & self.present[speakers]
-            listeners, speakers, data = listeners[alive], speakers[alive], data[alive]
-        return sparse.csr_array((data, (listeners, speakers)), shape=(len(self), len(self)))

@@ -10,14 +10,14 @@ import numpy as np
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
-def best_times(*jobs, repeats=3):
-    """Return the least wall time of each job in seconds, running the jobs in turn."""
+def best_times(*jobs, repeats=3, clock=time.perf_counter):
+    """Return the least time of each job in seconds, running the jobs in turn."""
     best = [float("inf")] * len(jobs)
     for _ in range(repeats):
         for k, job in enumerate(jobs):
-            start = time.perf_counter()
+            start = clock()
             job()
-            best[k] = min(best[k], time.perf_counter() - start)
+            best[k] = min(best[k], clock() - start)
     return best
 
 

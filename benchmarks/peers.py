@@ -1,22 +1,33 @@
-"""Updates a second among 10,000 agents, against SciPy's bare product, NDlib and pyseldonlib."""
+"""Updates a second, against SciPy's bare product, NDlib, pyseldonlib and SPoNet."""
 
 import logging
 import os
 import tempfile
+import time
 from contextlib import chdir, contextmanager
+from functools import partial
 
 import networkx as nx
 import numpy as np
 import pyseldonlib
+import sponet
 from ndlib.models import opinions as ndlib
 from ndlib.models.ModelConfig import Configuration
 
 from benchmarks.harness import best_times, print_table
-from swaynet.agents import Deffuant, HegselmannKrause, Individual, MajorityRule, QVoter, Voter
+from swaynet.agents import (
+    Deffuant,
+    HegselmannKrause,
+    Individual,
+    MajorityRule,
+    QVoter,
+    Voter,
+    compiled,
+)
 from swaynet.models import OpinionModel
 from swaynet.networks import InfluenceNetwork
 
-N, DEGREE = 10_000, 10
+N, DEGREE, NOISE = 10_000, 10, 0.05
 GRAPH = nx.random_regular_graph(DEGREE, N, seed=1)
 NETWORK = InfluenceNetwork.from_networkx(GRAPH)
 FIRST = np.random.default_rng(1).uniform(-1, 1, N)
@@ -111,10 +122,45 @@ def rows():
         yield row(name, by_rule(rule, np.sign(FIRST)), ndlib_rate(cls, 1, **parameters))
 
 
+class Threshold(Individual):
+    """SPoNet's threshold model: she crosses over if enough of her neighbours have, or by chance."""
+
+    @compiled
+    def next_opinion(self):
+        if self.rng.random() < NOISE / (1 + NOISE):
+            return 1.0 if self.rng.random() < 0.5 else -1.0
+        n_opposed = 0
+        for other in self.neighbors:
+            n_opposed += other.opinion != self.opinion
+        return -self.opinion if n_opposed >= 0.6 * len(self.neighbors) else self.opinion
+
+
+def against_sponet(n):
+    """Yield how many times faster each model makes as many updates, n per unit of time."""
+    graph, rng, n_steps = (
+        nx.random_regular_graph(DEGREE, n, seed=1),
+        np.random.default_rng(1),
+        2**23 // n,
+    )
+    network, first = InfluenceNetwork.from_networkx(graph), rng.integers(2, size=n)
+    voter = sponet.CNVM(sponet.CNVMParameters(2, network=graph, r=1, r_tilde=0))
+    threshold = sponet.CNTM(
+        sponet.CNTMParameters(graph, 1 / (1 + NOISE), NOISE / (1 + NOISE), 0.6, 0.6)
+    )
+    for peer, rule, cls in [(voter, Voter(), Individual), (threshold, None, Threshold)]:
+        model = OpinionModel(network.normalized(), rule, order="random", rng=1)
+        model.add(cls, graph, opinion=2 * first - 1)
+        jobs = partial(model.run, n_steps), partial(peer.simulate, n_steps, first, 2, rng)
+        ours, theirs = best_times(*jobs, repeats=4, clock=time.process_time)
+        yield theirs / ours
+
+
 def main():
     logging.getLogger("pyseldonlib._basemodel").setLevel(logging.WARNING)
     columns = ["Rule", "Million updates a second", "NDlib", "pyseldonlib", "SciPy's product"]
     print_table("Times faster than peers, among 10,000 agents", columns, rows())
+    ratios = ((f"{n:,}", *against_sponet(n)) for n in (1000, 10_000, 100_000))
+    print_table("Times faster than SPoNet", ["Agents", "Voter", "Threshold"], ratios)
 
 
 if __name__ == "__main__":

@@ -6,67 +6,70 @@ need few edges of weight 0 to even them out. Each row is still summed in its own
 layout changes no result.
 """
 
-from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from swaynet.engine.driver import CHUNK, Program, Stage
+from swaynet.engine.frames import Ring
 from swaynet.engine.product_code import LOOKAHEAD, bundle_size, multiply_chunk
-from swaynet.engine.specialization import specialized
-from swaynet.engine.threads import Board, claim, count_threads, finish, run_in_lockstep
 from swaynet.equations import compiled, kernel
 
 Floats: TypeAlias = NDArray[np.float64]
 Positions: TypeAlias = NDArray[np.uint32]
 Rows: TypeAlias = tuple[Positions, Positions, Positions, Floats]  # order, starts, speakers, weights
 
-CHUNK = 512
-_EDGES_PER_THREAD = 15_000
+NEAR_EDGES = 2**18
 _NEAR_BYTES = 2**20  # Values up to this size need no asking for ahead; bundles hide longer waits.
 
 
 class Product:
-    """A square sparse matrix, laid out to multiply arrays of shape (n_rows, width).
+    """A sparse matrix, laid out to multiply arrays of shape (n_columns, width).
 
     Attributes
     ----------
-    rows : tuple of arrays
-        What `multiply_chunk` reads.
-    far : bool
-        Whether the values are too many for a fast cache.
+    fields : dict
+        What `multiply` reads from a frame. ``far`` is 1 if the edges overflow a fast cache, and 2
+        if the values do too.
     work : int
         The rough cost of one product, in multiplications.
     """
 
     def __init__(self, matrix: sparse.csr_array, width: int = 1) -> None:
         n, lengths, bundle = matrix.shape[0], np.diff(matrix.indptr), bundle_size(width)
-        order = _order_by_length(lengths, bundle)
+        order = order_by_length(lengths, bundle)
         sizes = bundle * np.append(lengths, 0)[order].reshape(-1, bundle).max(axis=1)
         starts = np.append(0, np.cumsum(sizes))
         if starts[-1] >= 2**32:
             raise ValueError(f"{matrix.nnz:,} edges are too many for one model")
-        self.rows: Rows = (
+        rows: Rows = (
             (order.clip(min=0) % CHUNK).astype(np.uint32),
             starts.astype(np.uint32),
             np.zeros(starts[-1] + LOOKAHEAD, np.uint32),
             np.zeros(starts[-1]),
         )
-        _lay_out(order, bundle, matrix.indptr, matrix.indices, matrix.data, self.rows)
-        self.width, self.far = width, 8 * n * width > _NEAR_BYTES * bundle**2
-        self._most_threads = max(1, (matrix.nnz + 4 * n) // _EDGES_PER_THREAD)
+        _lay_out(order, bundle, matrix.indptr, matrix.indices, matrix.data, rows)
+        far = 2 if 8 * n * width > _NEAR_BYTES * bundle**2 else int(matrix.nnz > NEAR_EDGES)
+        self.fields = {"rows": rows, "width": width, "far": far}
+        self.n_rows, self.width = n, width
         self.work = (matrix.nnz + 4 * n) * (width + 2) // 3
 
-    def count_threads(self, n_steps: int) -> int:
-        """Return how many threads pay off; they must hand each other the values at every step."""
-        return min(count_threads(self.work * n_steps), self._most_threads)
-
     def __matmul__(self, values: Floats) -> Floats:
+        program, fields = self._program
         out = np.empty_like(values)
-        loop = _product_loop(self.width, self.far)
-        run_in_lockstep(loop, self.count_threads(1), 1, self.rows, values, out)
+        fields["values"].point(values[None], 0)
+        fields["out"].point(out[None], 0)
+        program.run(0, 1)
         return out
+
+    @cached_property
+    def _program(self) -> tuple[Program, dict[str, Any]]:
+        like = np.empty((1, self.n_rows, self.width))
+        fields = {"product": self.fields, "values": Ring(like), "out": Ring(like)}
+        return Program([Stage(_product, fields.get, self.n_rows, self.work)]), fields
 
 
 class QuickMatrix(sparse.csr_array):
@@ -92,18 +95,13 @@ class QuickMatrix(sparse.csr_array):
 
 
 @compiled
-def count_chunks(rows: Rows) -> int:
-    """Return the number of chunks."""
-    return (len(rows[0]) + CHUNK - 1) // CHUNK
+def multiply(product: Any, low: int, values: Floats, out: Floats) -> None:
+    """Write the chunk from row ``low`` of the product with ``values`` to the start of ``out``."""
+    end = min(low + CHUNK, len(product.rows[0]))
+    multiply_chunk(product.rows, low, end, values, out, product.width, product.far)
 
 
-@compiled
-def chunk_bounds(rows: Rows, chunk: int) -> tuple[int, int]:
-    """Return the first row of a chunk, and the row after its last bundle."""
-    return chunk * CHUNK, min((chunk + 1) * CHUNK, len(rows[0]))
-
-
-def _order_by_length(lengths: NDArray, bundle: int) -> NDArray[np.intp]:
+def order_by_length(lengths: NDArray, bundle: int) -> NDArray[np.intp]:
     """Return each chunk's rows from the shortest up, after the -1s that fill its bundles."""
     n, longest = len(lengths), np.iinfo(np.uint16).max
     keys = np.pad(lengths.clip(max=longest), (0, -n % CHUNK), constant_values=longest)
@@ -125,17 +123,5 @@ def _lay_out(
                 place += bundle
 
 
-@specialized
-def _product_loop(width: int, far: bool) -> Callable[..., None]:
-    def loop(thread: int, board: Board, rows: Rows, values: Floats, out: Floats) -> None:
-        n_chunks, n_finished = count_chunks(rows), 0
-        while True:
-            chunk = claim(board, thread, 0, n_chunks)
-            if chunk < 0:
-                break
-            low, high = chunk_bounds(rows, chunk)
-            multiply_chunk(rows, low, high, values, out[low:high], width, far)
-            n_finished += 1
-        finish(board, 0, n_finished, n_chunks)
-
-    return loop
+def _product(frame: Any, low: int, high: int) -> None:
+    multiply(frame.product, low, frame.values, frame.out[low:high])

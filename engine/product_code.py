@@ -12,6 +12,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 LOOKAHEAD = 48  # How many edges ahead a speaker's values are asked for, on large networks.
+_EDGE_BYTES_AHEAD = 4096
 
 _INDEX, _LANE = ir.IntType(64), ir.IntType(32)
 _FUSED = ["contract"]  # Lets LLVM multiply and add in one instruction.
@@ -43,8 +44,21 @@ def multiply_chunk(
     return types.void(rows, types.int64, types.int64, values, out, width, far), generate
 
 
+@intrinsic
+def prefetch(_: Any, array: Any, row: Any) -> Any:
+    """Ask the processor for a row of an array that will soon be read."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = context.make_array(array)(context, builder, arguments[0])
+        offset = builder.mul(arguments[1], builder.extract_value(values.strides, 0))
+        _prefetch(builder, cgutils.pointer_add(builder, values.data, offset))
+        return context.get_dummy_value()
+
+    return types.void(array, types.uint64), generate
+
+
 class _Writer:
-    def __init__(self, builder: Any, width: int, far: bool, data: list) -> None:
+    def __init__(self, builder: Any, width: int, far: int, data: list) -> None:
         self.builder, self.width, self.far, self.bundle = builder, width, far, bundle_size(width)
         self.order, self.starts, self.speakers, self.weights, self.values, self.out = data
         size = width * self.bundle  # Split into the lengths of registers: 9 is 8 and 1.
@@ -60,7 +74,9 @@ class _Writer:
             bundle = builder.udiv(row, stride)
             edges = self._position(self.starts, bundle), self._position(self.starts, bundle, 1)
             with cgutils.for_range_slice(builder, *edges, stride) as (edge, _):
-                for lane in range(self.bundle if self.far else 0):
+                for array in (self.speakers, self.weights) if self.far else ():
+                    _prefetch(builder, builder.gep(array, [edge]), _EDGE_BYTES_AHEAD)
+                for lane in range(self.bundle if self.far > 1 else 0):
                     self._prefetch(self._position(self.speakers, edge, LOOKAHEAD + lane))
                 for total, factors in zip(totals, self._factors(edge), strict=True):
                     term = builder.fmul(*factors, flags=_FUSED)
@@ -107,10 +123,14 @@ class _Writer:
             address = self.builder.gep(address, [_INDEX(vector.count)])
 
     def _prefetch(self, speaker: Any) -> None:
-        builder, byte, n_bytes = self.builder, ir.IntType(8).as_pointer(), 8 * self.width
-        kind = ir.FunctionType(ir.VoidType(), [byte, _LANE, _LANE, _LANE])
-        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        first = builder.bitcast(next(self._parts(self.values, speaker)), byte)
-        for offset in sorted({*range(0, n_bytes, 64), n_bytes - 8}):
-            line = builder.gep(first, [_INDEX(offset)])
-            builder.call(prefetch, [line, _LANE(0), _LANE(3), _LANE(1)])  # Read, keep near, data.
+        first = next(self._parts(self.values, speaker))
+        for offset in sorted({*range(0, 8 * self.width, 64), 8 * self.width - 8}):
+            _prefetch(self.builder, first, offset)
+
+
+def _prefetch(builder: Any, address: Any, offset: int = 0) -> None:
+    byte = ir.IntType(8).as_pointer()
+    kind = ir.FunctionType(ir.VoidType(), [byte, _LANE, _LANE, _LANE])
+    prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    line = builder.gep(builder.bitcast(address, byte), [_INDEX(offset)])
+    builder.call(prefetch, [line, _LANE(0), _LANE(3), _LANE(1)])  # Read, keep near, data.

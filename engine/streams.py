@@ -6,14 +6,19 @@ run gives the same result however it is cut up or shared among threads. A *strea
 """
 
 import math
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, overload_method
 from numpy.typing import NDArray
 
 from swaynet.equations import compiled
 
 Stream = np.uint64
 
+_GAP = np.uint64(0x9E3779B97F4A7C15)
 _LAYERS = 1024
 _TAIL = 4.038849846109505  # Where the tail begins if 1024 layers of equal area cover the density.
 
@@ -21,7 +26,7 @@ _TAIL = 4.038849846109505  # Where the tail begins if 1024 layers of equal area 
 @compiled
 def branch(stream: Stream, counter: int) -> Stream:
     """Return the independent stream number ``counter`` of a stream, by SplitMix64's hash."""
-    bits = stream + (np.uint64(counter) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    bits = stream + (np.uint64(counter) + np.uint64(1)) * _GAP
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
@@ -72,6 +77,66 @@ def gamma(stream: Stream, shape: float) -> float:
 
 
 @compiled
+def draw(cursor: NDArray[np.uint64]) -> Stream:
+    """Return the next branch of the stream that is the one entry of ``cursor``, and move it on."""
+    stream = branch(cursor[0], 0)
+    cursor[0] += _GAP
+    return stream
+
+
+@intrinsic
+def generator(_: Any, cursor: Any) -> Any:
+    """Return a `numpy.random.Generator` that takes its bits from `draw`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = cgutils.create_struct_proxy(types.npy_bitgen)(context, builder)
+        state = context.make_array(cursor)(context, builder, arguments[0]).data
+        bits.state = builder.ptrtoint(state, bits.state.type)
+        for name, (result, reader) in _READERS.items():  # Each becomes a C function of the state.
+            kind = result(types.CPointer(types.uint64))
+            described = context.compile_subroutine(builder, reader, kind).fndesc
+            shape = ir.FunctionType(context.get_value_type(result), [state.type])
+            function = ir.Function(builder.module, shape, builder.module.get_unique_name(name))
+            function.linkage = "internal"
+            function.attributes.add("alwaysinline")
+            inner = ir.IRBuilder(function.append_basic_block())
+            inner.ret(context.call_internal_no_propagate(inner, described, kind, function.args)[1])
+            setattr(bits, f"fnptr_next_{name}", builder.ptrtoint(function, bits.state.type))
+        made = cgutils.create_struct_proxy(types.npy_rng)(context, builder)
+        made.bit_generator = bits._getvalue()
+        return made._getvalue()
+
+    return types.npy_rng(cursor), generate
+
+
+@overload_method(types.NumPyRandomGeneratorType, "choice", jit_options={"forceinline": True})
+def _choice(rng: Any, a: Any, size: None = None, p: Any = None) -> Any:
+    """Give Numba the choice of one item, which it lacks."""
+
+    def position(rng: Any, a: Any, size: None = None, p: Any = None) -> Any:
+        if a < 1:
+            raise ValueError("there is nothing to choose from")
+        if p is None:
+            return int(rng.random() * a)
+        total = 0.0
+        for chance in p:
+            total += chance if chance >= 0 else np.nan
+        if len(p) != a or not abs(total - 1) < 1e-8:
+            raise ValueError("p must hold a probability for each item, and sum to 1")
+        level, k = rng.random() * total - p[0], 0
+        while level >= 0 and k < a - 1:
+            level, k = level - p[k + 1], k + 1
+        return k
+
+    def item(rng: Any, a: Any, size: None = None, p: Any = None) -> Any:
+        return a[rng.choice(len(a), None, p)]
+
+    if cgutils.is_nonelike(size):
+        return position if isinstance(a, types.Integer) else item
+    return None
+
+
+@compiled
 def _normal_tail(stream: Stream) -> float:
     while True:
         excess = -math.log(uniform(branch(stream, 0))) / _TAIL
@@ -90,5 +155,10 @@ def _ziggurat_edges() -> NDArray[np.float64]:
     return np.array([*edges, 0.0])
 
 
+_READERS = {
+    "uint64": (types.uint64, lambda cursor: draw(cursor)),
+    "uint32": (types.uint32, lambda cursor: draw(cursor) >> np.uint64(32)),
+    "double": (types.float64, lambda cursor: uniform(draw(cursor))),
+}
 _EDGES = _ziggurat_edges()
 _HEIGHTS = np.exp(-(_EDGES**2) / 2)

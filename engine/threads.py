@@ -1,13 +1,13 @@
 """Sharing the steps of a run among threads.
 
-Each step is cut into chunks of rows. A thread claims chunks from its own share and then from the
+Each round is cut into chunks of rows. A thread claims chunks from its own share and then from the
 others', so a thread that the system leaves waiting delays nobody. Numba's own thread pools are not
 used: depending on the platform they abort after a fork, or when two models run at once.
 """
 
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -21,13 +21,16 @@ from numpy.typing import NDArray
 
 from swaynet.equations import compiled
 
-Board = NDArray[np.int64]  # Per step: the chunks claimed from each share, then those finished.
+# Per round: the chunks claimed from each share, then those finished. Its very last entry says that
+# a thread has failed. A thread that works alone has an empty one.
+Board = NDArray[np.int64]
 
 _limit: ContextVar[int] = ContextVar("thread_limit", default=numba.config.NUMBA_NUM_THREADS)
 _give_way = types.ExternalFunction(
     "SwitchToThread" if os.name == "nt" else "sched_yield", types.intc()
 )
 
+_ALONE = np.zeros((0, 0), dtype=np.int64)
 _WORK_PER_THREAD = 100_000  # Multiplications below which waking a thread costs more than it saves.
 
 
@@ -52,13 +55,27 @@ def count_threads(work: int) -> int:
 
 
 def run_in_lockstep(
-    loop: Callable[..., None], n_threads: int, n_steps: int, *arguments: Any
+    loop: Callable[..., None], n_threads: int, n_rounds: int, *arguments: Any
 ) -> None:
     """Run ``loop(thread, board, *arguments)``, a kernel that uses `claim` and `finish`."""
-    board = np.zeros((n_threads + 1, n_steps + 8), dtype=np.int64)  # A cache line between rows.
-    for thread in range(1, n_threads):
-        _pool().submit(loop, thread, board, *arguments)
-    loop(0, board, *arguments)  # When it returns all is done: a late thread finds nothing to claim.
+    if n_threads == 1:
+        return loop(0, _ALONE, *arguments)
+    board = np.zeros((n_threads + 1, n_rounds + 8), dtype=np.int64)  # A cache line between rows.
+    errors = []
+
+    def work(thread: int) -> None:
+        try:
+            loop(thread, board, *arguments)
+        except BaseException as error:
+            errors.append(error)
+            board[-1, -1] = 1
+
+    others = [_pool().submit(work, thread) for thread in range(1, n_threads)]
+    work(0)  # Unless it fails, all is then done: a late thread finds nothing to claim.
+    if errors:
+        wait([other for other in others if not other.cancel()])
+        raise errors[0]
+    return None
 
 
 def run_each(job: Callable[[Any], Any], items: list, n_threads: int) -> list:
@@ -77,29 +94,28 @@ def run_each(job: Callable[[Any], Any], items: list, n_threads: int) -> list:
 
 
 @compiled
-def claim(board: Board, thread: int, step: int, n_chunks: int) -> int:
-    """Return a chunk of this step that no thread has taken, or -1."""
+def claim(board: Board, thread: int, turn: int, n_chunks: int) -> int:
+    """Return a chunk of round ``turn`` that no thread has taken, or else ``n_chunks``."""
     n_threads = len(board) - 1
-    if n_threads == 1:
-        board[0, step] += 1
-        return board[0, step] - 1 if board[0, step] <= n_chunks else -1
-    for turn in range(n_threads):
-        share = (thread + turn) % n_threads
-        chunk = share * n_chunks // n_threads + _atomic_add(board[share], step, 1)
+    for k in range(n_threads):
+        share = (thread + k) % n_threads
+        chunk = share * n_chunks // n_threads + _atomic_add(board[share], turn, 1)
         if chunk < (share + 1) * n_chunks // n_threads:
             return chunk
-    return -1
+    return n_chunks
 
 
 @compiled
-def finish(board: Board, step: int, n_finished: int, n_chunks: int) -> None:
-    """Report this thread's chunks, and wait until all chunks of the step are finished."""
-    if len(board) > 2 and _atomic_add(board[-1], step, n_finished) + n_finished < n_chunks:
-        looks = 0
-        while _atomic_read(board[-1], step) < n_chunks:
-            looks += 1
-            if looks > 10_000:
-                _give_way()
+def finish(board: Board, turn: int, n_finished: int, n_chunks: int) -> bool:
+    """Report this thread's chunks, wait for all those of the round, and say if none has failed."""
+    looks, n_finished = 0, n_finished + _atomic_add(board[-1], turn, n_finished)
+    while n_finished < n_chunks:
+        looks, n_finished = looks + 1, _atomic_read(board[-1], turn)
+        if looks > 10_000:
+            if _atomic_read(board[-1], board.shape[1] - 1):
+                return False
+            _give_way()
+    return True
 
 
 @cache

@@ -1,13 +1,21 @@
 """The papers' update formulas as pure array functions, shared by simulation and inference."""
 
-from swaynet.equations.beliefs import learn, log_mixture, to_log_beliefs, to_log_ratios
-from swaynet.equations.compilation import Values, compiled, is_compiled, kernel
+from swaynet.equations.beliefs import (
+    learn,
+    log_mixture,
+    normalize,
+    store_ratios,
+    to_log_beliefs,
+    to_log_ratios,
+)
+from swaynet.equations.compilation import Values, compiled, is_compiled, is_internal, kernel
 from swaynet.equations.opinions import (
     confirmation_weight,
     next_opinion,
     novelty_weight,
     regime_system,
     regime_terms,
+    resistance,
     sensed_expectation,
 )
 
@@ -16,14 +24,18 @@ __all__ = [
     "compiled",
     "confirmation_weight",
     "is_compiled",
+    "is_internal",
     "kernel",
     "learn",
     "log_mixture",
     "next_opinion",
+    "normalize",
     "novelty_weight",
     "regime_system",
     "regime_terms",
+    "resistance",
     "sensed_expectation",
+    "store_ratios",
     "to_log_beliefs",
     "to_log_ratios",
 ]

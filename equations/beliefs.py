@@ -61,28 +61,43 @@ def log_mixture(weights: sparse.csr_array, log_beliefs: NDArray[np.float64]) -> 
     return pooled
 
 
+@compiled
+def normalize(log_ratios: NDArray[np.float64], out: NDArray[np.float64]) -> None:
+    """Write the log belief that one agent's log ratios stand for."""
+    top = out[0] = 0.0
+    for h in range(len(log_ratios)):
+        out[h + 1] = log_ratios[h]
+        top = max(top, log_ratios[h])
+    total = 0.0
+    for h in range(len(out)):
+        out[h] -= top
+        total += _exp(out[h])
+    if total > 1:
+        log_total = math.log(total)
+        for h in range(len(out)):
+            out[h] -= log_total
+
+
+@compiled
+def store_ratios(log_belief: NDArray[np.float64], out: NDArray[np.float64]) -> bool:
+    """Write one agent's log ratios, and return whether they are as many as needed, and finite."""
+    fine = len(log_belief) == len(out) + 1
+    for h in range(len(out) if fine else 0):
+        out[h] = log_belief[h + 1] - log_belief[0]
+        fine &= abs(out[h]) < np.inf
+    return fine
+
+
 @kernel
 def _normalize(log_ratios: NDArray[np.float64], out: NDArray[np.float64]) -> None:
     for i in range(len(out)):
-        top = out[i, 0] = 0.0
-        for h in range(log_ratios.shape[1]):
-            out[i, h + 1] = log_ratios[i, h]
-            top = max(top, log_ratios[i, h])
-        total = 0.0
-        for h in range(out.shape[1]):
-            out[i, h] -= top
-            total += _exp(out[i, h])
-        if total > 1:
-            log_total = math.log(total)
-            for h in range(out.shape[1]):
-                out[i, h] -= log_total
+        normalize(log_ratios[i], out[i])
 
 
 @kernel
 def _subtract_first(log_beliefs: NDArray[np.float64], out: NDArray[np.float64]) -> None:
     for i in range(len(out)):
-        for h in range(out.shape[1]):
-            out[i, h] = log_beliefs[i, h + 1] - log_beliefs[i, 0]
+        store_ratios(log_beliefs[i], out[i])
 
 
 @kernel

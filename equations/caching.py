@@ -24,14 +24,22 @@ from numba.core.serialize import dumps
 _STARTED = time.time()  # No formula was imported before this module.
 _IMPORT = re.compile(rb"\n *(?:from|import) (swaynet\.[\w.]+)")
 _SEAL_SIZE = sha256().digest_size
+_MOST_ENTRIES = 1000  # In one folder. Each version of a user's hook makes one.
 
 
 class KernelCache(FunctionCache):
     """The cache of one kernel, compiled with ``options``. No fault of the disk gets past it."""
 
-    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+    def __init__(
+        self, function: Callable[..., Any], options: dict[str, Any], digest: str | None
+    ) -> None:
         super().__init__(function)
-        self._cache_file = _Entries(self.cache_path, function, options)
+        self._cache_file, self._digest = _Entries(self.cache_path, function, options), digest
+
+    def _index_key(self, sig: Any, codegen: Any) -> tuple:
+        if self._digest is None:
+            return super()._index_key(sig, codegen)
+        return sig, codegen.magic_tuple(), self._digest  # Numba's pickles vary between processes.
 
     def save_overload(self, sig: Any, data: Any) -> None:
         """Store the code for one signature, unless the folder is full, gone or read-only."""
@@ -59,11 +67,14 @@ class _Entries(IndexDataCacheFile):
         return None
 
     def save(self, key: Any, code: Any) -> None:
-        """Store ``code``, and clear the folder of what was compiled from other source."""
+        """Store ``code``, and clear the folder of the oldest, and of what other source gave."""
         if not (path := self._path(key)):
             return
-        for entry in self._folder.glob("*.nb[ci]*"):
-            if path.suffixes[-2] not in entry.suffixes:
+        entries = list(self._folder.glob("*.nb[ci]*"))
+        if len(entries) > _MOST_ENTRIES:
+            entries.sort(key=_last_change, reverse=True)
+        for age, entry in enumerate(entries):
+            if age >= _MOST_ENTRIES or path.suffixes[-2] not in entry.suffixes:
                 with suppress(OSError):
                     entry.unlink()
         body = dumps((key, code))

@@ -43,6 +43,12 @@ def novelty_weight(
 
 
 @compiled
+def resistance(total: Values, noise_bound: Values, attention: Values) -> Values:
+    """Return alpha of equation (5): the weight left for the subconscious bias. It must be >= 0."""
+    return 1 - total - noise_bound - attention
+
+
+@compiled
 def next_opinion(
     heard: Values,
     total: Values,
@@ -61,8 +67,7 @@ def next_opinion(
     >>> next_opinion(0.25, 0.5, subconscious_bias=1, noise_bound=0, attention=0.25, pull=-0.25)
     0.25
     """
-    resistance = 1 - total - noise_bound - attention
-    return resistance * subconscious_bias + heard + pull
+    return resistance(total, noise_bound, attention) * subconscious_bias + heard + pull
 
 
 def regime_terms(

@@ -8,10 +8,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from swaynet.agents import Bias, Individual, InformationSource
-from swaynet.agents.individual_arrays import FIRST_STRENGTH, NOISE_BOUND, SUBCONSCIOUS_BIAS
 from swaynet.agents.parameters import ROUNDING
-from swaynet.agents.strategies.biases import largest_weight
-from swaynet.equations import confirmation_weight, next_opinion, novelty_weight, sensed_expectation
+from swaynet.equations import (
+    confirmation_weight,
+    next_opinion,
+    novelty_weight,
+    resistance,
+    sensed_expectation,
+)
 from swaynet.models import OpinionModel
 from swaynet.networks import ConvergenceError, solve_fixed_point
 
@@ -51,13 +55,20 @@ class Equilibrium:
 
     def __init__(self, model: OpinionModel) -> None:
         if model.rule is not None:
-            raise ValueError(f"information sources have no part in {model.rule!r}")
+            raise ValueError(
+                f"the best source is known only under equation (1), not {model.rule!r}"
+            )
+        if model.order != "together" or model.arrays.noises.is_used(slice(None)):
+            raise ValueError(
+                'the best source is known only in the order "together", with uniform noise'
+            )
         model.arrays.check_complete()
         model.hooks.refuse("the best source")
         self.network, arrays = model.network, model.arrays
-        table, weights = arrays.table[:, arrays.wiring.present], self.network.weights
-        self._bias, self._noise_bound = table[SUBCONSCIOUS_BIAS], table[NOISE_BOUND]
-        self._strengths = dict(zip(arrays.biases, table[FIRST_STRENGTH:], strict=True))
+        present, weights = arrays.wiring.present, self.network.weights
+        self._bias = arrays.columns["subconscious_bias"][present]
+        self._noise_bound = arrays.noise_bounds[present]
+        self._strengths = {bias: strengths[present] for bias, strengths in arrays.strengths.items()}
         self._start, self._total = model.opinions.to_numpy(), weights.sum(axis=1)
         self._sources = []
         for source in arrays.sources:
@@ -67,12 +78,8 @@ class Equilibrium:
         alone = sparse.diags_array(sensed_expectation(0, self._total, 1))
         self.averaging = sparse.diags_array(sensed_expectation(1, self._total, 0)) @ weights + alone
 
-        self.attention = sum(
-            (largest_weight(bias) * strength for bias, strength in self._strengths.items()),
-            start=np.zeros(len(self.network)),
-        )
-        n_sources = arrays.n_sources[arrays.wiring.present]
-        spare = 1 - self._total - self._noise_bound - (n_sources + 1) * self.attention
+        self.attention, n_sources = arrays.greatest_attention(present), arrays.n_sources[present]
+        spare = resistance(self._total, self._noise_bound, (n_sources + 1) * self.attention)
         self.has_room = (spare >= -ROUNDING) | (self.attention == 0)
         usual = {confirmation_weight, novelty_weight}.issuperset(self._strengths)
         self.is_linear = all(usual and abs(source.opinion) == 1 for source in self._sources)

@@ -11,6 +11,7 @@ import pandas as pd
 from swaynet import agents
 from swaynet.agents.parameters import ROUNDING, numbers
 from swaynet.datasets import Scale
+from swaynet.equations import resistance
 from swaynet.models import OpinionModel, SocialLearningModel
 from swaynet.networks import InfluenceNetwork, label_at
 
@@ -121,7 +122,7 @@ def set_up_opinions(
     table = table.fillna({"subconscious_bias": table["opinion"], **dict.fromkeys(_STRENGTHS, 0)})
     chi, eps, eta = (numbers(table[n].to_numpy(), network.labels, n, 0, 1) for n in _STRENGTHS)
     audiences = dict(audiences or {})
-    room = 1 - chi - 2 * _count_sources(network, sources, audiences) * (eps + eta)
+    room = resistance(0, chi, 2 * _count_sources(network, sources, audiences) * (eps + eta))
     model = OpinionModel(_fit_weights(network, table, room, has_bias, notes), rng=seed)
     model.add(
         agents.Individual,

@@ -1,7 +1,7 @@
 """What both models share: agents, the network, the passing of steps, and observers."""
 
 import operator
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Protocol, TypeVar
 
 import mesa
@@ -15,6 +15,7 @@ from swaynet.agents.arrays import AgentArrays
 from swaynet.agents.base import as_nodes
 from swaynet.agents.parameters import Slots
 from swaynet.models.creation import create_agents
+from swaynet.models.dynamics import Dynamics
 from swaynet.models.garbage import collect_if_due, note_memory
 from swaynet.models.hooks import Hooks
 from swaynet.models.mesa_versions import FreeableModel, has_events, set_steps
@@ -25,7 +26,6 @@ from swaynet.networks import InfluenceNetwork
 _WORK_PER_BLOCK = 2**27  # Multiplications between looks at Ctrl-C: a few hundredths of a second.
 _VALUES_PER_BLOCK = 2**18  # Of the states that are kept for observers to pick from.
 _BYTES_PER_AGENT = 800
-_DERIVED = ("_engine_for", "_evidence_for")
 
 
 class Observer(Protocol):
@@ -65,21 +65,22 @@ class NetworkModel(FreeableModel):
     """
 
     arrays: AgentArrays
+    steps: int
+    dynamics_type: Callable[[Any, Hooks], Dynamics]
     variables: tuple[str, ...] = ()  # What observers can `read`.
 
     def __init__(self, arrays: AgentArrays, rng: int | np.random.Generator | None) -> None:
         collect_if_due()
         note_memory(_BYTES_PER_AGENT * len(arrays.agents) + 24 * arrays.wiring.matrix.nnz)
-        self.is_seeded = rng is not None
-        if rng is None:
-            rng = int(np.random.default_rng().integers(2**63))
-        self.seed = int(rng) if isinstance(rng, int | np.integer) else None
+        self._seed_with(rng)
         super().__init__(rng=rng if self.seed is None else self.seed)
         self.arrays = arrays
         self.observers: list[Any] = []
         self.moves = 0
         self.key = self.rng.integers(2**64, dtype=np.uint64)
-        self.hooks = Hooks(self.random)
+        self.hooks = Hooks(watched=type(self).step is not NetworkModel.step)
+        self._current: Any = None  # The dynamics for the next step, and those of the last.
+        self._last: Any = None
         self._unrecorded: list[Any] = []
         self._mesa_step, self.step = self.step, self._counted_step  # type: ignore[method-assign]
 
@@ -115,7 +116,7 @@ class NetworkModel(FreeableModel):
         """Change the parameters, given as to `add`, of some agents or of those on some nodes."""
         slots = self.arrays.wiring.slots(as_nodes(nodes))
         if len(slots):
-            self.arrays.assign(slots, self.arrays.wiring.nodes(slots), parameters, new=False)
+            self.arrays.assign(slots, self.arrays.wiring.nodes(slots), parameters)
 
     def add_nodes(self, nodes: Iterable[Hashable]) -> None:
         """Add nodes to the network. Each needs an agent before the next step."""
@@ -139,15 +140,16 @@ class NetworkModel(FreeableModel):
         return observer
 
     def step(self) -> None:
-        """Take one step: the agents' own ``step`` hooks, then everyone's update at once."""
+        """Take one step: the agents' own ``step`` hooks, then everyone's update."""
         if self.steps <= self.moves:  # Mesa has not counted this call.
             set_steps(self, self.moves + 1)
         self.moves = self.steps - 1
         try:
             if self._unrecorded:
                 self._record_start()
-            self.hooks.step()
-            self._take(1)
+            if "step" in self.hooks.agents:
+                self.hooks.step(lambda batch: self._dynamics().step_agents(batch))
+            self._take(1, whole=False)
         except BaseException:
             set_steps(self, self.moves)
             raise
@@ -173,10 +175,20 @@ class NetworkModel(FreeableModel):
                     self.step()
                 else:
                     try:
-                        self._take(self._block_size(end - self.moves))
+                        self._take(self._block_size(end - self.moves), whole=True)
                     finally:
                         set_steps(self, self.moves)
                 watch.show(self.steps - start)
+
+    def reset_rng(self, rng: Any = None) -> None:
+        """Give the model another future: all that is random is drawn anew from here on."""
+        self._seed_with(rng)
+        self.rng = np.random.default_rng(rng if self.seed is None else self.seed)
+        self.key = self.rng.integers(2**64, dtype=np.uint64)
+        self.random.seed(int(self.key) if self.seed is None else self.seed)
+        for observer in self.observers:
+            if hasattr(observer, "reseed"):
+                observer.reseed(self)
 
     def read(self, name: str, steps: range, slots: Slots | slice, out: NDArray[np.float64]) -> None:
         """Write a variable at some of the steps just taken to ``out``. Observers call this."""
@@ -195,15 +207,17 @@ class NetworkModel(FreeableModel):
         """Register an agent, and note the hooks that she overrides."""
         super().register_agent(agent)
         self.hooks.register(agent)
+        if self.arrays.imposed and isinstance(agent, NetworkAgent):  # Mesa has noted her own class.
+            agent.__class__ = self.arrays.extended(agent._origin)
 
     def deregister_agent(self, agent: mesa.Agent) -> None:
         """Forget an agent."""
+        agent.__class__ = getattr(agent, "_origin", type(agent))
         super().deregister_agent(agent)
         self.hooks.deregister(agent)
 
     def __getstate__(self) -> dict[str, Any]:
-        # What is derived from the arrays holds compiled code, and a copy can derive it anew.
-        return vars(self) | {name: (None, None) for name in vars(self) if name in _DERIVED}
+        return vars(self) | {"_current": None, "_last": None}  # They hold compiled code.
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {len(self.agents):,} agents at step {self.steps:,}>"
@@ -218,50 +232,86 @@ class NetworkModel(FreeableModel):
         except BaseException:
             set_steps(self, self.moves)
             raise
-        if self.steps != start + 1:
+        finally:
+            self.hooks.stepped.clear()
+        if self.moves == start:
+            set_steps(self, start)
+            if self.running:
+                raise ValueError(
+                    f"{type(self).__name__}.step() must call super().step(), which updates the "
+                    "agents and records the step. That also calls the step() of each agent who has "
+                    "not just been stepped"
+                )
+        elif self.steps != start + 1:
             set_steps(self, self.steps)
 
-    def _advance(self, n_steps: int, keep: bool) -> int:
-        """Take up to ``n_steps`` moves and return how many; ``keep`` their states for `read`."""
-        raise NotImplementedError
+    def _seed_with(self, rng: Any) -> None:
+        self.is_seeded = rng is not None
+        if rng is None:
+            rng = int(np.random.default_rng().integers(2**63))
+        self.seed = int(rng) if isinstance(rng, int | np.integer) else None
 
-    def _cost(self) -> tuple[int, int]:
-        """Return the rough multiplications in a step, and the numbers in the state."""
+    def _versions(self) -> tuple:
+        """Return numbers and settings that change when the dynamics must be laid out anew."""
+        return self.arrays.version, self.arrays.wiring.roster_version, self.hooks.version, self.key
+
+    def _state_size(self) -> int:
+        """Return how many numbers the state has."""
         raise NotImplementedError
 
     def _check_supply(self, end: int) -> None:
         """Raise if a schedule or a recording runs out before step ``end``."""
         raise NotImplementedError
 
+    def _dynamics(self) -> Dynamics:
+        self.arrays.check_complete()
+        if self._current is None or not self._current.is_current(self._versions()):
+            self._current = self.dynamics_type(self, self.hooks)
+            self._current.versions = self._versions()
+        return self._current
+
     def _has_side_effects(self) -> bool:
-        own_step = type(self).step is not NetworkModel.step
-        return own_step or "step" in self.hooks.agents or has_events(self)
+        return self.hooks.watched or self.hooks.has_plain("step") or has_events(self)
 
     def _needs_step(self) -> bool:
-        return bool(self.hooks.agents) or self._has_side_effects()
+        if self._has_side_effects():
+            return True
+        dynamics = self._dynamics()
+        return dynamics.is_stepwise or dynamics.takes_one
 
     def _block_size(self, n_steps: int) -> int:
-        work, size = self._cost()
-        n_steps = min(n_steps, max(1, _WORK_PER_BLOCK // (work + 200)))
+        n_steps = min(n_steps, max(1, _WORK_PER_BLOCK // (self._dynamics().cost + 200)))
         for observer in self.observers:
             until_due = observer.every - self.moves % observer.every
-            n_steps = min(n_steps, max(until_due, _VALUES_PER_BLOCK // size))
+            traced = set(getattr(observer, "variables", ())) <= set(self.variables)
+            n_steps = min(n_steps, max(until_due, traced * _VALUES_PER_BLOCK // self._state_size()))
         return n_steps
 
-    def _take(self, n_steps: int) -> None:
-        arrays, start = self.arrays, self.moves
-        arrays.check_complete()
+    def _take(self, n_steps: int, whole: bool) -> None:
+        """Take up to ``n_steps`` moves, with their ``step`` hooks if ``whole``, and record them."""
+        start, dynamics = self.moves, self._dynamics()
+        program = dynamics.whole_step if whole else dynamics.move
         keep = n_steps > 1 and any(o.every - start % o.every < n_steps for o in self.observers)
-        arrays.moving = True
+        self.arrays.moving = True
         try:
-            self.moves += self._advance(n_steps, keep)
+            self.moves += dynamics.advance(n_steps, keep, program)
+        except Exception:
+            if n_steps == 1:
+                raise
         finally:
-            arrays.moving = False
+            self.arrays.moving = False
+        if self.moves == start:  # The block was undone. Close in on the step that fails.
+            return self._take(n_steps // 2, whole)
+        self._last = dynamics
+        return self._record(start)
+
+    def _record(self, start: int) -> None:
+        """Let the observers record the steps taken since ``start``."""
         for observer in self.observers:
             every = observer.every
             if due := range(start + every - start % every, self.moves + 1, every):
                 observer.record(self, due)
-                note_memory(len(due) * arrays.state_bytes)
+                note_memory(len(due) * 32 * self._state_size())
 
     def _record_start(self) -> None:
         """Record anew the step at which observers joined, as it may have been changed since."""

@@ -9,6 +9,7 @@ from mesa.agent import AgentSet
 
 from swaynet.agents import Bias, NetworkAgent
 from swaynet.agents.arrays import NOTHING_HANDED
+from swaynet.agents.attributes import Attribute
 from swaynet.agents.parameters import Nodes, Slots, each
 from swaynet.agents.strategies.biases import bias_strengths
 from swaynet.models.garbage import without_collection
@@ -27,18 +28,22 @@ def create_agents(
         return AgentSet([], model.random)
     nodes = arrays.wiring.nodes(slots)
     arrays.check_place(cls, slots)
-    stored, handed = given, {}
+    stored, handed, attributes = given, {}, arrays.declare(cls)
+    keywords = arrays.keywords(cls)
     if cls.__init__ is not NetworkAgent.__init__:
         named = {name for base in cls.__mro__ for name in _named_parameters(base)}
-        handed = {name: _for_each(name, value, nodes) for name, value in given.items()}
+        handed = {name: _for_each(name, value, nodes, attributes) for name, value in given.items()}
         # A number that a subclass takes by name may be on a scale of its own.
         stored = {
             name: value
             for name, value in given.items()
-            if name in arrays.parameter_names
-            and not (name in named and np.isscalar(handed[name][0]))
+            if name in keywords and not (name in named and np.isscalar(handed[name][0]))
         }
-    arrays.assign(slots, nodes, stored, new=True)
+    else:
+        lacking = [k for k in keywords if k in attributes and attributes[k].default is None]
+        if lacking := [k for k in lacking if given.get(k) is None and k != "subconscious_bias"]:
+            raise TypeError(f"{cls.__name__}.{lacking[0]} has no default; give it to model.add")
+    arrays.assign(slots, nodes, dict.fromkeys(keywords) | stored, cls)
     agents = []
     try:
         with without_collection():
@@ -59,7 +64,9 @@ def create_agents(
         arrays.handed = NOTHING_HANDED
 
 
-def _for_each(name: str, value: Any, nodes: Nodes) -> Any:
+def _for_each(name: str, value: Any, nodes: Nodes, attributes: dict[str, Attribute]) -> Any:
+    if name in attributes and attributes[name].shape and value is not None:
+        return list(attributes[name].checked(value, nodes))
     if name == "prior" and np.ndim(value) == 1 and np.isscalar(next(iter(value))):  # One row.
         return [value] * len(nodes)
     if name == "biases" and value is not None:

@@ -11,17 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from swaynet.agents import Likelihood
-from swaynet.agents.learner_arrays import Assignment, LearnerArrays, StrategyColumn, group_by
-from swaynet.agents.parameters import Slots
+from swaynet.agents.assignments import Assignment, StrategyColumn
+from swaynet.agents.learner_arrays import LearnerArrays
+from swaynet.agents.parameters import Slots, group_by
 from swaynet.agents.strategies.signals import Independent
 from swaynet.engine.product import Floats, Positions
+from swaynet.engine.reading import Reading, Watchlist
 from swaynet.engine.streams import Stream
 from swaynet.engine.threads import count_threads, run_each
-from swaynet.equations import is_compiled
 from swaynet.models.evidence_loops import (
+    PLAIN_WEIGHING,
+    SAMPLING,
+    WEIGHING,
     plain_weighing_loop,
     sampling_loop,
-    store_ratios,
+    store_evidence,
     weighing_loop,
 )
 from swaynet.models.garbage import note_memory
@@ -51,6 +55,27 @@ class Evidence:
         self._shortest = min(draws, key=lambda truth: truth.strategy.n_steps, default=None)
         self._buffer = self._ready = np.zeros((0, *arrays.log_ratios.shape))
         self._next, self._n_taken = -1, 0
+        self._signals: tuple[tuple, NDArray] = (), self._buffer
+        self.watchlist = Watchlist()
+        Reading(self.watchlist).read(tuple(cohort.density for cohort in self._cohorts))
+
+    def widen(self, n_rows: int) -> None:
+        """From now on, give blocks with so many rows; those beyond the slots are left unset."""
+        if n_rows != self._buffer.shape[1]:
+            self._buffer = self._ready = np.zeros((0, n_rows, self._buffer.shape[2]))
+
+    def signals(self, start: int, n_steps: int) -> NDArray:
+        """Return the signals (step, slot, ...) on some moves."""
+        if self._signals[0] != (start, n_steps):
+            self.check_supply(start + n_steps)
+            parts = [cohort.signals(start, n_steps) for cohort in self._cohorts]
+            if len({part.shape[2:] for part in parts}) > 1:
+                raise ValueError("hooks can read signals only if everyone's have the same shape")
+            signals = np.zeros((n_steps, len(self._arrays.agents), *parts[0].shape[2:]))
+            for cohort, part in zip(self._cohorts, parts, strict=True):
+                signals[:, cohort.slots] = part
+            self._signals = (start, n_steps), signals
+        return self._signals[1]
 
     def check_supply(self, end: int) -> None:
         """Raise if recorded signals run out before step ``end``."""
@@ -82,15 +107,16 @@ class Evidence:
             self._buffer = np.zeros((n_steps, *self._buffer.shape[1:]))
             note_memory(self._buffer.nbytes)
         block, self._ready = self._buffer[:n_steps], self._buffer[:0]
-        if not self._arrays.wiring.present.all():
-            block[:, ~self._arrays.wiring.present] = 0
+        if not (present := self._arrays.wiring.present).all():
+            block[:, np.flatnonzero(~present)] = 0
         tiles = [tile for cohort in self._cohorts for tile in cohort.tiles(start, block)]
         if not all(run_each(lambda tile: tile(), tiles, count_threads(8 * size * n_steps))):
-            step, slot = np.argwhere(~np.isfinite(block))[0, :2]
+            step, slot = np.argwhere(~np.isfinite(block[:, : len(present)]))[0, :2]
             if step == 0:
                 cohort = next(cohort for cohort in self._cohorts if slot in cohort.slots)
+                signal = cohort.signals(start, 1)[0, cohort.slots.searchsorted(slot)]
                 raise ValueError(
-                    f"the signal {cohort.signal(start, slot)} of agent "
+                    f"the signal {signal} of agent "
                     f"{self._arrays.wiring.labels[slot]!r} on the move from step {start} has a "
                     "likelihood that is zero or not finite; every hypothesis must allow each signal"
                 )
@@ -137,9 +163,10 @@ class _Cohort:
         self._likelihood: Likelihood = arrays.likelihoods.assignment(slots[0]).strategy
         self._table, self._rows = _stacked(arrays.likelihoods, slots, lambda s: s.table)
         truth = arrays.truths.assignment(slots[0])
-        self._draws = None
+        self._draws, self.density = None, self._likelihood.compiled_density
+        self._loops: dict[Any, Any] = {}
         if sampler := _sampler(truth.strategy):
-            self._sample = sampling_loop(sampler[0])
+            self._sample = sampling_loop(SAMPLING, sampler[0])
             self._laws, self._law_rows = _stacked(arrays.truths, slots, lambda s: s.law.sampler[1])
         else:
             self._draws = draws.setdefault(truth, _Draws(truth, key, len(arrays.agents)))
@@ -168,12 +195,11 @@ class _Cohort:
             for member in range(0, len(self.slots), n_members)
         ]
 
-    def signal(self, step: int, slot: int) -> Any:
-        """Return one agent's signal on the move from ``step``."""
-        member = int(np.searchsorted(self.slots, slot))
+    def signals(self, start: int, n_steps: int) -> NDArray:
+        """Return its members' signals on some moves."""
         if self._draws:
-            return self._draws(step, step + 1)[0, self._law_rows[member]]
-        return self._sampled(step, 1, slice(member, member + 1)).item()
+            return self._draws(start, start + n_steps).take(self._law_rows, axis=1)
+        return self._sampled(start, n_steps, slice(None))
 
     def _sampled(self, start: int, n_steps: int, members: slice) -> Floats:
         slots = self.slots[members]
@@ -189,20 +215,25 @@ class _Cohort:
                 f"the signals of agent {self._node!r} have the shape {signals.shape[2:]}, and her "
                 f"likelihood takes {likelihood.shape}; for one draw among agents, see Correlated"
             )
-        if likelihood.follows_table and is_compiled(likelihood.function):
-            kind, signals = (
-                (likelihood.function, *table.shape[1:]),
-                signals.astype(float, copy=False),
-            )
-            span = out[:, slots[0] : slots[-1] + 1]
-            if len(table) == 1 and span.shape[1] == len(slots) and span.flags.c_contiguous:
-                return plain_weighing_loop(*kind)(signals.ravel(), table[0], span.ravel())
-            return weighing_loop(*kind)(signals, table, rows, slots, out.reshape(len(out), -1))
+        if self.density is not None:
+            signals, span = np.require(signals, float, ["C", "W"]), out[:, slots[0] : slots[-1] + 1]
+            if len(table) > 1 or span.shape[1] != len(slots):
+                loop = self._loop(weighing_loop, WEIGHING)
+                return loop(signals, table, rows, slots, out.reshape(len(out), -1))
+            loop = self._loop(plain_weighing_loop, PLAIN_WEIGHING)
+            if span.flags.c_contiguous:
+                return loop(signals.reshape(1, -1), table[0], span.reshape(1, -1), 0)
+            return loop(signals, table[0], out.reshape(len(out), -1), int(slots[0]))
         with np.errstate(all="ignore"):
             densities = likelihood.log_density(signals, table[rows] if len(table) > 1 else table)
         if densities.shape != (shape := (table.shape[1], *signals.shape[:2])):
             raise ValueError(f"{likelihood!r} must work elementwise, to give the shape {shape}")
-        return store_ratios(np.ascontiguousarray(densities, dtype=float), slots, out)
+        return store_evidence(np.ascontiguousarray(densities, dtype=float), slots, out)
+
+    def _loop(self, build: Any, signature: tuple) -> Callable[..., bool]:
+        if build not in self._loops:
+            self._loops[build] = build(signature, self.density, self._table.shape[1])
+        return self._loops[build]
 
 
 def _sampler(signal: Any) -> tuple | None:

@@ -3,11 +3,17 @@
 from collections.abc import Callable
 
 import numpy as np
+from numba import float64, int64, uint32, uint64
 
+from swaynet.engine.compiler import specialized
 from swaynet.engine.product import Floats, Positions
-from swaynet.engine.specialization import specialized
 from swaynet.engine.streams import Stream, branch
-from swaynet.equations import compiled, kernel
+from swaynet.equations import kernel
+
+_TABLE, _POSITIONS = float64[:, ::1], uint32[::1]
+SAMPLING = uint64, int64, _POSITIONS, _TABLE, _POSITIONS, _TABLE
+WEIGHING = _TABLE, float64[:, :, ::1], _POSITIONS, _POSITIONS, _TABLE
+PLAIN_WEIGHING = _TABLE, _TABLE, _TABLE, int64
 
 
 @specialized
@@ -26,11 +32,9 @@ def sampling_loop(draw: Callable[..., float]) -> Callable[..., None]:
 
 
 @specialized
-def weighing_loop(
-    log_density: Callable[..., float], n_hypotheses: int, n_parameters: int
-) -> Callable[..., bool]:
+def weighing_loop(log_density: Callable[..., float], n_hypotheses: int) -> Callable[..., bool]:
     """Return a loop that writes the evidence in signals (step, agent), and says if it is finite."""
-    weigh, width = _weigher(log_density, n_hypotheses, n_parameters), n_hypotheses - 1
+    weigh, width = _weigher(log_density, n_hypotheses), n_hypotheses - 1
 
     def loop(
         signals: Floats, table: Floats, rows: Positions, slots: Positions, out: Floats
@@ -46,46 +50,35 @@ def weighing_loop(
 
 @specialized
 def plain_weighing_loop(
-    log_density: Callable[..., float], n_hypotheses: int, n_parameters: int
+    log_density: Callable[..., float], n_hypotheses: int
 ) -> Callable[..., bool]:
-    """Return the same for one likelihood and flat arrays, which the processor takes in vectors."""
-    weigh, width = _weigher(log_density, n_hypotheses, n_parameters), n_hypotheses - 1
+    """Return the same for one likelihood and adjacent slots, which go in vector registers."""
+    weigh, width = _weigher(log_density, n_hypotheses), n_hypotheses - 1
 
-    def loop(signals: Floats, parameters: Floats, out: Floats) -> bool:
+    def loop(signals: Floats, parameters: Floats, out: Floats, first_slot: int) -> bool:
         finite = True
-        for k in range(len(signals)):
-            finite &= weigh(signals[k], parameters, out, k * width)
+        for step in range(len(signals)):
+            row, evidence = signals[step], out[step, first_slot * width :]
+            for k in range(len(row)):
+                finite &= weigh(row[k], parameters, evidence, k * width)
         return finite
 
     return loop
 
 
-def _weigher(
-    log_density: Callable[..., float], n_hypotheses: int, n_parameters: int
-) -> Callable[..., bool]:
-    unpack = _unpacker(n_parameters)
-
-    @compiled
+def _weigher(log_density: Callable[..., float], n_hypotheses: int) -> Callable[..., bool]:
     def weigh(signal: float, parameters: Floats, out: Floats, start: int) -> bool:
-        total, first = 0.0, log_density(signal, *unpack(parameters[0]))
+        total, first = 0.0, log_density(signal, parameters[0])
         for h in range(1, n_hypotheses):
-            ratio = log_density(signal, *unpack(parameters[h])) - first
+            ratio = log_density(signal, parameters[h]) - first
             out[np.uint64(start + h - 1)], total = ratio, total + ratio
         return abs(total) < np.inf
 
     return weigh
 
 
-def _unpacker(size: int) -> Callable[[Floats], tuple]:
-    """Return a compiled function that turns an array of ``size`` numbers into a tuple."""
-    if size == 0:
-        return compiled(lambda row: ())
-    front = _unpacker(size - 1)
-    return compiled(lambda row: front(row) + (row[size - 1],))  # noqa: RUF005
-
-
 @kernel
-def store_ratios(densities: Floats, slots: Positions, out: Floats) -> bool:
+def store_evidence(densities: Floats, slots: Positions, out: Floats) -> bool:
     """Write the evidence in log densities (hypothesis, step, agent), and say if it is finite."""
     finite = True
     for step in range(len(out)):

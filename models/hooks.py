@@ -1,14 +1,16 @@
 """Keeping track of the agents who override a hook."""
 
-from random import Random
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import mesa
 import numpy as np
-from mesa.agent import AgentSet
 
-from swaynet.agents import Individual, Learner
+from swaynet.agents import Individual, Learner, NetworkAgent
 from swaynet.agents.parameters import Slots
+from swaynet.equations import is_compiled
 
 _OWNERS = {
     "step": mesa.Agent,
@@ -16,6 +18,14 @@ _OWNERS = {
     "share": Learner,
     "next_log_belief": Learner,
 }
+
+
+class Batch(NamedTuple):
+    """Agents who were added one after another, and whose hook is compiled for all or for none."""
+
+    is_compiled: bool
+    agents: list[Any]
+    slots: Slots  # -1 for those without a node.
 
 
 class Hooks:
@@ -27,28 +37,30 @@ class Hooks:
         From each hook that somebody overrides to those who do, as the keys of a dict.
     version : int
         Grows when they change.
+    watched : bool
+        Whether the model has a ``step`` of its own, which may call theirs.
+    stepped : dict
+        Those whose ``step`` has been called within the model's own, and whether it was by hand.
     """
 
-    def __init__(self, random: Random) -> None:
+    def __init__(self, watched: bool = False) -> None:
+        self.watched = watched
         self.agents: dict[str, dict[Any, None]] = {}
         self.version = 0
-        self._random = random
+        self.stepped: dict[Any, bool] = {}
         self._overridden: dict[type, list[str]] = {}
-        self._sets: dict[str, tuple[AgentSet, Slots]] = {}
+        self._batches: dict[str, list[Batch]] = {}
 
     def register(self, agent: mesa.Agent) -> None:
         """Note the hooks of a new agent."""
         cls = type(agent)
         if (hooks := self._overridden.get(cls)) is None:
-            hooks = [
-                hook
-                for hook, owner in _OWNERS.items()
-                if issubclass(cls, owner) and getattr(cls, hook) is not getattr(owner, hook)
-            ]
-            self._overridden[cls] = hooks
+            hooks = self._overridden[cls] = [hook for hook in _OWNERS if overrides(cls, hook)]
         for hook in hooks:
             self.agents.setdefault(hook, {})[agent] = None
             self._changed(hook)
+        if hooks and self.watched and "step" in hooks:
+            vars(agent)["step"] = partial(self._step_by_hand, agent)
 
     def deregister(self, agent: mesa.Agent) -> None:
         """Forget an agent."""
@@ -58,26 +70,67 @@ class Hooks:
                 del self.agents[hook]
             self._changed(hook)
 
-    def __getitem__(self, hook: str) -> tuple[AgentSet, Slots]:
-        """Return the agents who override a hook, and their slots (-1 for those without a node)."""
-        if hook not in self._sets:
-            agents = self.agents.get(hook, {})
-            slots = np.array([getattr(agent, "_slot", -1) for agent in agents], dtype=np.intp)
-            self._sets[hook] = AgentSet(agents, self._random), slots
-        return self._sets[hook]
+    def __getitem__(self, hook: str) -> list[Batch]:
+        """Return the agents who override a hook, in the order in which they were added."""
+        if hook not in self._batches:
+            self._batches[hook] = _batches(list(self.agents.get(hook, ())), hook)
+        return self._batches[hook]
 
-    def step(self) -> None:
-        """Call the ``step`` hooks, except of agents whom an earlier one removes."""
-        if active := self.agents.get("step"):
-            self["step"][0].do(lambda agent: agent in active and agent.step())
+    def has_plain(self, hook: str) -> bool:
+        """Return whether a hook needs Python for anyone."""
+        return hook in self.agents and not all(batch.is_compiled for batch in self[hook])
+
+    def step(self, step_compiled: Callable[[Batch], None]) -> None:
+        """Call the ``step`` hooks, but not of those who have left or were just stepped by hand."""
+        active, version = self.agents.get("step", {}), self.version
+        by_hand = {agent for agent, so in self.stepped.items() if so} if self.stepped else set()
+        self.stepped = dict.fromkeys(active.keys() - by_hand, False) if self.watched else {}
+        for batch in self["step"]:
+            if not batch.is_compiled:
+                for agent in batch.agents:
+                    if agent in active and agent not in by_hand:
+                        type(agent).step(agent)
+            elif version == self.version and not by_hand:
+                step_compiled(batch)
+            else:
+                due = [agent for agent in batch.agents if agent in active and agent not in by_hand]
+                for rest in _batches(due, "step"):
+                    step_compiled(rest)
 
     def refuse(self, what: str, among: np.ndarray | None = None) -> None:
         """Raise if an agent overrides a hook; ``among`` marks the slots that matter."""
-        for hook in self.agents:
-            for agent, slot in zip(*self[hook], strict=True):
-                if among is None or (slot >= 0 and among[slot]):
+        for hook, agents in self.agents.items():
+            for agent in agents:
+                if among is None or (isinstance(agent, NetworkAgent) and among[agent._slot]):
                     raise ValueError(f"{what} would depend on {agent!r}, who overrides {hook}()")
 
+    def _step_by_hand(self, agent: Any, *arguments: Any, **options: Any) -> Any:
+        if self.stepped.get(agent) is False:
+            raise ValueError(
+                f"super().step() has just called the step() of {agent!r}. To choose the order "
+                'yourself, call self.agents.shuffle_do("step") before super().step()'
+            )
+        self.stepped[agent] = True
+        return type(agent).step(agent, *arguments, **options)
+
     def _changed(self, hook: str) -> None:
-        self._sets.pop(hook, None)
+        self._batches.pop(hook, None)
         self.version += 1
+
+
+def overrides(cls: type, hook: str) -> bool:
+    """Return whether a class has its own version of a hook."""
+    owner = _OWNERS[hook]
+    return issubclass(cls, owner) and getattr(cls, hook) is not getattr(owner, hook)
+
+
+def _batches(agents: list[Any], hook: str) -> list[Batch]:
+    marked = {
+        cls: issubclass(cls, NetworkAgent) and is_compiled(getattr(cls, hook))
+        for cls in set(map(type, agents))
+    }
+    groups = [(so, list(group)) for so, group in groupby(agents, lambda a: marked[type(a)])]
+    return [
+        Batch(so, group, np.array([getattr(agent, "_slot", -1) for agent in group]))
+        for so, group in groups
+    ]

@@ -1,6 +1,5 @@
 """The opinion model."""
 
-import copy
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -10,14 +9,15 @@ from numpy.typing import NDArray
 
 from swaynet.agents import ConfirmationBias, Individual, NoveltyBias, OpinionRule
 from swaynet.agents.individual_arrays import IndividualArrays
-from swaynet.agents.parameters import ROUNDING, Slots, numbers
+from swaynet.agents.parameters import Slots, numbers
 from swaynet.models.base import NetworkModel
-from swaynet.models.opinion_engine import EquationEngine
-from swaynet.models.rule_engine import RuleEngine
+from swaynet.models.hooks import Hooks
+from swaynet.models.opinion_dynamics import OpinionDynamics
 from swaynet.models.theory.steady_state import steady_state
 from swaynet.networks import InfluenceNetwork
 
 Seed = int | np.random.Generator | None
+_ORDERS = ("together", "random", "shuffled")
 
 
 class Fit(Protocol):
@@ -51,6 +51,9 @@ class OpinionModel(NetworkModel):
     network : InfluenceNetwork
     rule : OpinionRule, optional
         Another dynamics, such as `Voter`, in place of equation (1).
+    order : {"together", "random", "shuffled"}, optional
+        Who is updated in a step: all at once; n picks with repeats, each seeing those before; or
+        each once, in random order. The default is the rule's, and "together" for equation (1).
     rng : int or numpy.random.Generator, optional
 
     Examples
@@ -63,17 +66,22 @@ class OpinionModel(NetworkModel):
     """
 
     arrays: IndividualArrays
+    dynamics_type = OpinionDynamics
     variables = ("opinion",)
 
     def __init__(
-        self, network: InfluenceNetwork, rule: OpinionRule | None = None, *, rng: Seed = None
+        self,
+        network: InfluenceNetwork,
+        rule: OpinionRule | None = None,
+        *,
+        order: str | None = None,
+        rng: Seed = None,
     ) -> None:
         if not isinstance(rule, OpinionRule | None):
             raise TypeError(f"rule must be an OpinionRule, such as Voter(); got {rule!r}")
-        super().__init__(IndividualArrays(network, rule), rng)
+        super().__init__(IndividualArrays(network, Individual, rule), rng)
         self.rule_rng = np.random.default_rng(self.key)
-        self._engine_for: tuple[int, Any] = (-1, None)
-        self._trace = np.zeros((0, 0))
+        self.order = self.usual_order if order is None else order
 
     @classmethod
     def degroot(cls, network: InfluenceNetwork, opinion: Any, *, rng: Seed = None) -> Self:
@@ -116,6 +124,24 @@ class OpinionModel(NetworkModel):
         return self.arrays.rule
 
     @property
+    def usual_order(self) -> str:
+        """The order that its rule brings."""
+        return "together" if self.rule is None else self.rule.order
+
+    @property
+    def order(self) -> str:
+        """Who is updated in a step, and when."""
+        return self._order
+
+    @order.setter
+    def order(self, order: str) -> None:
+        if order not in _ORDERS:
+            raise ValueError(f"order must be one of {_ORDERS}; got {order!r}")
+        if self.rule is not None:
+            self.rule.check_order(order)
+        self._order = order
+
+    @property
     def individuals(self) -> AgentSet:
         """The agents, without the sources."""
         return AgentSet([agent for agent in self.arrays.agents if agent is not None], self.random)
@@ -143,84 +169,44 @@ class OpinionModel(NetworkModel):
         """
         self.arrays.check_complete()
         self.hooks.refuse("the steady state")
-        return self.arrays.by_agent(steady_state(self.arrays), name="opinion")
+        return self.arrays.by_agent(steady_state(self.arrays, self.order), name="opinion")
 
     def propose(self) -> memoryview:
         """Return by slot the opinions that the next move would give without hooks."""
-        engine, trace = self._engine(), np.empty((1, len(self.arrays.opinions)))
-        if isinstance(engine, RuleEngine):
-            engine = copy.copy(engine)
-            engine.rng = copy.deepcopy(engine.rng)
-        engine.advance(self.moves, self._broadcasts(1), trace)
-        return trace[0].data
+        dynamics, opinions, steps = OpinionDynamics(self, Hooks()), self.arrays.opinions, self.steps
+        undo, before = dynamics.backup(), opinions.copy()
+        dynamics.advance(1, False, dynamics.move)
+        undo()
+        opinions[:], self.steps = before, steps
+        return dynamics.trace[0].data
+
+    def reset_rng(self, rng: Seed = None) -> None:
+        """Give the model another future: all that is random is drawn anew from here on."""
+        super().reset_rng(rng)
+        self.rule_rng = np.random.default_rng(self.key)
 
     def read(self, name: str, steps: range, slots: Slots | slice, out: NDArray[np.float64]) -> None:
         """Write a variable at some of the steps just taken to ``out``. Observers call this."""
-        trace = self.arrays.opinions[None] if steps.start == self.moves else self._trace
+        trace = self.arrays.opinions[None]
+        if steps.start != self.moves:
+            trace = self._last.trace[: self._last.n_taken]
         out[:] = self._rows(steps, trace)[:, slots]
 
-    def _engine(self) -> EquationEngine | RuleEngine:
-        arrays = self.arrays
-        if self._engine_for[0] != arrays.wiring.version:
-            self._engine_for = (
-                arrays.wiring.version,
-                EquationEngine(arrays, self.key)
-                if arrays.rule is None
-                else RuleEngine(arrays, arrays.rule, self.rule_rng),
-            )
-        return self._engine_for[1]
+    def _record(self, start: int) -> None:
+        if self.observers and (sources := self.arrays.sources):
+            said = self._last.media.said.rows[: self.moves - start]
+            for observer in self.observers:
+                if hasattr(observer, "note_broadcasts"):
+                    observer.note_broadcasts(start, [s.name for s in sources], said)
+        super()._record(start)
 
-    def _advance(self, n_steps: int, keep: bool) -> int:
-        arrays, engine = self.arrays, self._engine()
-        shape = n_steps if keep else min(n_steps, 2), len(arrays.opinions)
-        if self._trace.shape != shape:
-            self._trace = np.empty(shape)
-        broadcasts = self._broadcasts(n_steps)
-        engine.advance(self.moves, broadcasts, self._trace)
-        after = self._trace[(n_steps - 1) % len(self._trace)]
-        if "next_opinion" in self.hooks.agents:
-            self._ask_agents(after)
-        elif arrays.rule is not None:
-            self._check_range(after, slice(None), "the rule's opinion for")
-        arrays.opinions[:] = after
-        for observer in self.observers if arrays.sources else ():
-            if hasattr(observer, "note_broadcasts"):
-                observer.note_broadcasts(self.moves, [s.name for s in arrays.sources], broadcasts)
-        return n_steps
+    def _versions(self) -> tuple:
+        return *super()._versions(), self._order
 
-    def _broadcasts(self, n_steps: int) -> NDArray[np.float64]:
-        """Return what the sources say on the next moves, step by source."""
-        broadcasts = np.empty((n_steps, len(self.arrays.sources)))
-        for column, source in enumerate(self.arrays.sources):
-            broadcasts[:, column] = source.broadcast(self.moves, self.moves + n_steps)
-        return broadcasts
-
-    def _ask_agents(self, after: NDArray[np.float64]) -> None:
-        agents, slots = self.hooks["next_opinion"]
-        self.arrays.proposed = after.data
-        try:
-            answers = np.array(agents.map("next_opinion"), dtype=float).reshape(len(slots))
-        finally:
-            self.arrays.proposed = None
-        self._check_range(answers, slots, "next_opinion() of")
-        after[slots] = answers
-
-    def _check_range(
-        self, opinions: NDArray[np.float64], slots: Slots | slice, origin: str
-    ) -> None:
-        if not np.abs(opinions).max() <= 1 + 1000 * ROUNDING:
-            k = np.argmax(~(np.abs(opinions) <= 1 + 1000 * ROUNDING))
-            node = self.arrays.wiring.labels[np.arange(len(self.arrays.agents))[slots][k]]
-            raise ValueError(f"{origin} agent {node!r} must be from -1 to 1; got {opinions[k]}")
-
-    def _cost(self) -> tuple[int, int]:
-        return self._engine().work, len(self.arrays.opinions)
+    def _state_size(self) -> int:
+        return len(self.arrays.agents)
 
     def _check_supply(self, end: int) -> None:
         for source in self.arrays.sources:
             if not source.is_function:
                 source.broadcast(self.moves, end)
-
-    def _needs_step(self) -> bool:
-        asked = any(source.is_function for source in self.arrays.sources)
-        return super()._needs_step() or asked or self._engine().is_plain

@@ -17,6 +17,13 @@ from swaynet.models.mesa_versions import has_events, set_steps
 from swaynet.networks import InfluenceNetwork
 
 _STRATEGY_FIELDS = ("function", "table", "law", "laws", "signals", "truths", "self_aware", "_draws")
+_STORED_NAMES = {  # By which checkpoints know the built-in rules.
+    "Averaging": "_hegselmann_krause",
+    "Compromising": "_deffuant",
+    "Copying": "_voter",
+    "Conforming": "_q_voter",
+    "Gathering": "_majority",
+}
 
 
 @dataclass(frozen=True)
@@ -44,13 +51,23 @@ class Snapshot:
         """Return a fingerprint of all but the randomness."""
         return _digest([self.arrays, self.values, self.fixed])
 
+    def fits_release_1(self, arrays: dict[str, np.ndarray]) -> bool:
+        """Return whether it has declared attributes, and is otherwise shaped like some arrays.
+
+        Release 0.1.0 kept such attributes as ordinary ones, so its fingerprint cannot be repeated.
+        """
+        declared = {name for name in self.arrays if name.startswith("attribute_")}
+        state = {"opinions", "table", "log_ratios", "exponents", "starts"} & self.arrays.keys()
+        alike = all(np.shape(arrays.get(name, ())) == self.arrays[name].shape for name in state)
+        return alike and bool(declared - {"attribute_noise_bound"})
+
 
 def take_snapshot(model: Any) -> Snapshot:
     """Return the state of a model between two steps, or raise if some of it cannot be kept."""
     state, matrix = model.arrays, model.arrays.wiring.matrix
     if has_events(model):
         raise ValueError("a checkpoint cannot keep scheduled events; use a step() hook instead")
-    arrays = {name: getattr(state, name) for name in state.state_names}
+    arrays = state.state()
     arrays |= {"weights": matrix.data, "speakers": matrix.indices, "starts": matrix.indptr}
     roster = [f"{type(agent).__name__} {getattr(agent, 'node', None)!r}" for agent in model.agents]
     fixed = {"the agents": _digest(roster), "the strategies": _digest(_strategies(model))}
@@ -83,8 +100,7 @@ def restore_snapshot(model: Any, snapshot: Snapshot) -> None:
     edges = arrays["weights"], arrays["speakers"], arrays["starts"]
     for source in (sources := getattr(state, "sources", ())):
         source.audience = []  # So that nobody has too many to heed along the way.
-    for name in state.state_names:
-        getattr(state, name)[...] = arrays[name]
+    state.load(arrays)
     state.wiring.replace(sparse.csr_array(edges, shape=state.wiring.matrix.shape))
     state.wiring.roster_version += 1  # Whatever was computed ahead used the old key.
     for k, source in enumerate(sources):
@@ -94,7 +110,12 @@ def restore_snapshot(model: Any, snapshot: Snapshot) -> None:
     owners = [model, *model.agents]
     for number, attributes in snapshot.values["attributes"].items():
         for name, value in attributes.items():
-            vars(owners[number])[name] = _refilled(vars(owners[number]).get(name), value)
+            if number and name in state.attributes.get(
+                getattr(owners[number], "_origin", None), ()
+            ):
+                setattr(owners[number], name, value)  # Release 0.1.0 kept it as an ordinary one.
+            else:
+                vars(owners[number])[name] = _refilled(vars(owners[number]).get(name), value)
     for name, rng in _generators(model).items():
         rng.bit_generator.state = randomness[name]
     model.random.setstate(randomness["random"])
@@ -109,10 +130,13 @@ def _generators(model: Any) -> dict[str, np.random.Generator]:
 
 def _strategies(model: Any) -> list:
     state = model.arrays
-    if not isinstance(state, LearnerArrays):
-        return [state.rule, state.biases]
-    found: list = [model.pooling, state.hypotheses]
-    for column in (state.likelihoods, state.truths, state.sharings):
+    if isinstance(state, LearnerArrays):
+        found: list = [model.pooling, state.hypotheses]
+        columns = [state.likelihoods, state.truths, state.sharings]
+    else:
+        found, columns = [state.rule, list(state.strengths)], [state.noises]
+        found += [model.order] * (model.order != model.usual_order)
+    for column in columns:
         groups = column.groups(np.flatnonzero(state.wiring.present))
         found += [(given.strategy, slots, column.row[slots]) for given, slots in groups]
     return found
@@ -139,7 +163,8 @@ def _digest(value: Any) -> str:
         content = _digest([value.__name__, code.co_names, settings]).encode()
     else:
         fields = [getattr(value, field, None) for field in _STRATEGY_FIELDS]
-        content = _digest([getattr(value, "__name__", type(value).__name__), fields]).encode()
+        name = getattr(value, "__name__", type(value).__name__)
+        content = _digest([_STORED_NAMES.get(name, name), fields]).encode()
     return hashlib.sha256(content).hexdigest()
 
 
@@ -186,4 +211,4 @@ def _built_in_names(of_model: bool) -> set[str]:
     models = OpinionModel(network), SocialLearningModel(network)
     agents = Individual(models[0], 0), InformationSource(models[0], 0), Learner(models[1], 0)
     _ = agents[0].neighbors  # Makes her remember them.
-    return {name for owner in (models if of_model else agents) for name in vars(owner)}
+    return {"step", *(name for owner in (models if of_model else agents) for name in vars(owner))}

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swaynet.agents import LogLinearPooling, Pooling
+from swaynet.agents import Learner, LogLinearPooling, Pooling
 from swaynet.agents.learner_arrays import LearnerArrays
 from swaynet.agents.parameters import Slots
 from swaynet.equations import to_log_beliefs
 from swaynet.models.base import NetworkModel
-from swaynet.models.belief_engine import BeliefEngine, checked_ratios
+from swaynet.models.belief_dynamics import BeliefDynamics
 from swaynet.models.evidence import Evidence
 from swaynet.models.theory.limits import Limit, component_divergences, predict_limit
 from swaynet.models.theory.sender_noise import any_correlated, component_noise
@@ -48,6 +48,7 @@ class SocialLearningModel(NetworkModel):
     """
 
     arrays: LearnerArrays
+    dynamics_type = BeliefDynamics
     variables = ("log_belief", "log_shared")
 
     def __init__(
@@ -58,10 +59,8 @@ class SocialLearningModel(NetworkModel):
         hypotheses: Iterable[Hashable] | None = None,
         rng: int | np.random.Generator | None = None,
     ) -> None:
-        super().__init__(LearnerArrays(network, hypotheses), rng)
-        self._engine_for: tuple[Any, Any] = (None, None)
-        self._evidence_for: tuple[Any, Any] = (None, None)
-        self._trace = self._shared = np.zeros((0, 0, 0))
+        super().__init__(LearnerArrays(network, Learner, hypotheses), rng)
+        self._evidence: tuple[Any, Any] = (None, None)
         self.pooling = pooling or LogLinearPooling()
 
     @property
@@ -128,72 +127,38 @@ class SocialLearningModel(NetworkModel):
         """
         return predict_limit(self.arrays, self.hooks, self.pooling, self.hypotheses)
 
+    def signals(self) -> NDArray:
+        """Return by slot the signals on the present move or, between steps, on the next."""
+        return self.evidence().signals(self.moves, 1)[0]
+
+    def evidence(self, n_rows: int | None = None) -> Evidence:
+        """Return what supplies the evidence in signals, with ``n_rows`` if given."""
+        arrays, (made_for, evidence) = self.arrays, self._evidence
+        state = arrays.signals_version, arrays.wiring.roster_version, self.key
+        if made_for != state or evidence.watchlist.has_changed():
+            self._evidence = state, (evidence := Evidence(arrays, self.key))
+        if n_rows is not None:
+            evidence.widen(n_rows)
+        return evidence
+
     def read(self, name: str, steps: range, slots: Slots | slice, out: NDArray[np.float64]) -> None:
         """Write a variable at some of the steps just taken to ``out``. Observers call this."""
-        trace = self.arrays.log_ratios[None] if steps.start == self.moves else self._trace
-        if name == "log_shared" and self._shared.shape[1:] == trace.shape[1:]:
-            trace = self._shared
+        last, trace = self._last, self.arrays.log_ratios[None]
+        if name == "log_shared" and last and last.log_ratios.shape == trace.shape[1:]:
+            trace = last.shared.rows
+            slots = last.voices[slots] if last.n_rows > last.n_slots else slots
+        elif steps.start != self.moves:
+            trace = last.trace
         to_log_beliefs(np.ascontiguousarray(self._rows(steps, trace)[:, slots]), out)
 
-    def _engine(self) -> BeliefEngine:
-        arrays = self.arrays
-        state = arrays.wiring.version, arrays.rules_version, self._pooling, self.hooks.version
-        if self._engine_for[0] != state:
-            self._engine_for = state, BeliefEngine(arrays, self._pooling, self.hooks["share"][1])
-        return self._engine_for[1]
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_evidence": (None, None)}
 
-    def _evidence(self) -> Evidence:
-        arrays = self.arrays
-        if self._evidence_for[0] != (
-            state := (arrays.signals_version, arrays.wiring.roster_version)
-        ):
-            self._evidence_for = state, Evidence(arrays, self.key)
-        return self._evidence_for[1]
+    def _versions(self) -> tuple:
+        return *super()._versions(), self._pooling
 
-    def _advance(self, n_steps: int, keep: bool) -> int:
-        arrays = self.arrays
-        shared = self._evidence().take(self.moves, n_steps)
-        engine, asked = self._engine(), "next_log_belief" in self.hooks.agents
-        if engine.is_plain:
-            engine.advance(shared, None)
-            own = shared[0].copy() if engine.altering or "share" in self.hooks.agents else shared[0]
-            self._alter(engine, shared[0])
-            trace = engine.pool(own, shared[0])[None]
-        else:
-            trace = np.empty_like(shared) if keep or asked else arrays.log_ratios[None]
-            engine.advance(shared, trace)
-        if asked:
-            self._ask_agents(trace[0])
-        if trace.base is not arrays.log_ratios:
-            arrays.log_ratios[:] = trace[-1]
-        self._trace, self._shared = trace, shared
-        return len(shared)
-
-    def _alter(self, engine: BeliefEngine, shared: NDArray[np.float64]) -> None:
-        """Turn beliefs into what others hear: first by strategies, then by hooks."""
-        for sharing, slots, rows in engine.altering:
-            told = sharing.share(to_log_beliefs(shared[slots]), rows)
-            shared[slots] = checked_ratios(told, self.arrays, slots, repr(sharing))
-        if "share" in self.hooks.agents:
-            agents, slots = self.hooks["share"]
-            beliefs = iter(to_log_beliefs(shared[slots]))
-            told = agents.map(lambda agent: agent.share(next(beliefs)))
-            shared[slots] = checked_ratios(told, self.arrays, slots, "share()")
-
-    def _ask_agents(self, after: NDArray[np.float64]) -> None:
-        agents, slots = self.hooks["next_log_belief"]
-        self.arrays.proposed = dict(zip(slots.tolist(), to_log_beliefs(after[slots]), strict=True))
-        try:
-            answers = agents.map("next_log_belief")
-        finally:
-            self.arrays.proposed = None
-        after[slots] = checked_ratios(answers, self.arrays, slots, "next_log_belief()")
-
-    def _cost(self) -> tuple[int, int]:
-        return self._engine().product.work, self.arrays.log_ratios.size
+    def _state_size(self) -> int:
+        return self.arrays.log_ratios.size
 
     def _check_supply(self, end: int) -> None:
-        self._evidence().check_supply(end)
-
-    def _block_size(self, n_steps: int) -> int:
-        return 1 if self._engine().is_plain else super()._block_size(n_steps)
+        self.evidence().check_supply(end)

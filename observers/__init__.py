@@ -1,5 +1,6 @@
 """Objects that record a run, and measures of what they record."""
 
+from swaynet.observers.attributes import AttributeObserver
 from swaynet.observers.beliefs import BeliefObserver
 from swaynet.observers.checkpoint import run_with_checkpoints
 from swaynet.observers.measures import consensus_time, count_clusters, disagreement, polarization
@@ -7,6 +8,7 @@ from swaynet.observers.opinions import OpinionObserver
 from swaynet.observers.storage import Record, load_record
 
 __all__ = [
+    "AttributeObserver",
     "BeliefObserver",
     "OpinionObserver",
     "Record",

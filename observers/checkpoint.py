@@ -33,7 +33,7 @@ def run_with_checkpoints(
     path, end, start = Path(path).expanduser(), model.steps + n_steps, model.snapshot()
     identity = {"model": start.digest(), "observers": len(model.observers)}
     if path.exists():
-        _resume(model, path, identity, end, type(start))
+        _resume(model, path, identity, end, start)
     for observer in model.observers:
         observer.reserve(model, end - model.steps)
     leg, saved_at = 1, time.monotonic()
@@ -58,6 +58,7 @@ def _save(model: Any, path: Path, identity: dict[str, Any], fixed: dict[str, str
             f"a checkpoint cannot keep a change to {changed[0]}; use model.run instead"
         )
     attrs = {"identity": identity, "values": now.values, "randomness": now.randomness}
+    attrs["keeps_attributes"] = True
     variables: dict[str, Any] = {
         f"model.{name}": ([f"model.{name}.{axis}" for axis in range(array.ndim)], array)
         for name, array in now.arrays.items()
@@ -73,9 +74,12 @@ def _save(model: Any, path: Path, identity: dict[str, Any], fixed: dict[str, str
     save_dataset(whole, path, kind=_KIND, version=_VERSION, overwrite=True)
 
 
-def _resume(model: Any, path: Path, identity: dict[str, Any], end: int, snapshot: type) -> None:
+def _resume(model: Any, path: Path, identity: dict[str, Any], end: int, start: Any) -> None:
     saved = load_dataset(path, kind=_KIND, version=_VERSION)
     values, randomness = saved.attrs["values"], saved.attrs["randomness"]
+    arrays = {str(name): part.to_numpy() for name, part in _part(saved, "model.").items()}
+    if "keeps_attributes" not in saved.attrs and start.fits_release_1(arrays):
+        identity = identity | {"model": saved.attrs["identity"]["model"]}
     other_seed = model.is_seeded and randomness["key"] != model.key
     if other_seed or saved.attrs["identity"] != identity:
         raise ValueError(
@@ -84,8 +88,7 @@ def _resume(model: Any, path: Path, identity: dict[str, Any], end: int, snapshot
         )
     if values["steps"] > end:
         raise ValueError(f"{path} is already at step {values['steps']}, past step {end}")
-    arrays = {str(name): part.to_numpy() for name, part in _part(saved, "model.").items()}
-    model.restore(snapshot(arrays, values, randomness, {}))
+    model.restore(type(start)(arrays, values, randomness, {}))
     for k, observer in enumerate(model.observers):
         observer.set_state(_part(saved, f"{k}.").assign_attrs(saved.attrs[f"observer {k}"]), model)
 

@@ -79,6 +79,11 @@ class OpinionObserver(Recorder):
         n_noisy = sum(getattr(other, "noise", None) is not None for other in model.observers)
         self._noise_seed = [int(model.key), 2**32 + n_noisy]
 
+    def reseed(self, model: Any) -> None:
+        """Draw later noise from the model's new seed. ``model.reset_rng`` calls this."""
+        self._settle_all()
+        self._noise_seed = [int(model.key), self._noise_seed[1]]
+
     def note_broadcasts(self, start: int, names: list[str], rows: NDArray[np.float64]) -> None:
         """Keep what the sources said on the moves from step ``start`` on. The model calls this."""
         if (skipped := -start % self.every) < len(rows) and not self._closed:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from swaynet.observers.spells import BLOCK_BYTES, Spell, Stream, blocks, pack_spells, unpack_spells
+from swaynet.observers.spells import BLOCK_BYTES, RowFile, Spell, blocks, pack_spells, unpack_spells
 from swaynet.observers.storage import Record, load_record, pack_table, save_record, unpack_table
 
 MAX_RECORD_BYTES = 4 * 10**9
@@ -56,7 +56,7 @@ class Recorder:
         self.parameters = pd.DataFrame()
         self.settings: dict[str, Any] = {}
         self.memory_limit: float = MAX_RECORD_BYTES
-        self._stream = None if path is None else Stream(path, overwrite)
+        self._stream = None if path is None else RowFile(path, overwrite)
         self._attached = self._closed = self._resumable = False
         self._spells: list[Spell] = []
         self._held_bytes = 0
@@ -114,8 +114,7 @@ class Recorder:
         """Begin to observe a model. ``model.observe`` calls this."""
         if self._attached:
             raise ValueError("this observer already has a model; make a new one for each")
-        if not set(self.variables) <= set(model.variables):
-            raise TypeError(f"a {type(self).__name__} cannot observe a {type(model).__name__}")
+        self._check_model(model)
         if self.nodes is not None:
             model.arrays.wiring.slots(self.nodes)
         # A file of rows may belong to a run that is about to be resumed; the first step tells.
@@ -154,7 +153,7 @@ class Recorder:
         spell.make_room(len(steps))
         rows = spell.rows(spell.n_rows, spell.n_rows + len(steps))
         for k, name in enumerate(self.variables):
-            model.read(name, steps, spell.slots, rows[k])
+            self._read(model, name, steps, spell.slots, rows[k])
         spell.n_rows += len(steps)
         self._held_bytes += rows.nbytes
         self._data = None
@@ -193,6 +192,13 @@ class Recorder:
         where = "" if self.path is None else f" to {self.path}"
         return f"<{type(self).__name__} of {who}, every {self.every} steps: {n_rows:,} rows{where}>"
 
+    def _check_model(self, model: Any) -> None:
+        if not set(self.variables) <= set(model.variables):
+            raise TypeError(f"a {type(self).__name__} cannot observe a {type(model).__name__}")
+
+    def _read(self, model: Any, name: str, steps: range, slots: Any, out: np.ndarray) -> None:
+        model.read(name, steps, slots, out)
+
     def _further_axes(self, model: Any) -> dict[str, pd.Index]:
         """Return the axes of the variables beyond step and agent."""
         return {}
@@ -222,7 +228,7 @@ class Recorder:
                 "record fewer nodes= or less often with every=, or raise observer.memory_limit"
             )
 
-    def _claim(self, stream: Stream) -> None:
+    def _claim(self, stream: RowFile) -> None:
         if stream.is_claimed:
             return
         stream.check_free()
@@ -234,12 +240,12 @@ class Recorder:
         stream.is_claimed = True
         atexit.register(self._leave)
 
-    def _spill(self, stream: Stream, durably: bool = False) -> None:
+    def _spill(self, stream: RowFile, durably: bool = False) -> None:
         self._settle_all()
         stream.spill(self._spells, durably)
         self._held_bytes = 0
 
-    def _publish(self, stream: Stream) -> None:
+    def _publish(self, stream: RowFile) -> None:
         self._all_agents()
         self._claim(stream)
         self.save(stream.path, overwrite=stream.overwrite)

@@ -49,7 +49,7 @@ class Spell:
             self.values[:, :n_held] = old[:, :n_held]
 
 
-class Stream:
+class RowFile:
     """The file that a record is bound for, and beside it the file of the raw rows so far.
 
     Rows are only ever appended, so a kill cannot harm those that a checkpoint counts on.
@@ -109,7 +109,7 @@ class Stream:
 
 
 def blocks(
-    spells: list[Spell], stream: Stream | None
+    spells: list[Spell], stream: RowFile | None
 ) -> Iterator[tuple[Spell, int, NDArray[np.float64]]]:
     """Yield all rows in order, some at a time: their spell, the first one's number, the values."""
     offset = 0

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from swaynet import visualization as viz
-from swaynet.agents import Individual
+from swaynet.agents import Individual, compiled
 from swaynet.models import OpinionModel
 from swaynet.networks import InfluenceNetwork
 from swaynet.observers import OpinionObserver
@@ -23,11 +23,13 @@ from swaynet.observers import OpinionObserver
 class Contrarian(Individual):
     """Someone who hears the opposite of what is said."""
 
+    @compiled
     def next_opinion(self) -> float:
         """Take the pull of her neighbours out of the usual opinion, and put it back reversed."""
-        weights = self.weights
-        pull = sum(weights[other.node] * other.opinion for other in self.neighbors)
-        return super().next_opinion() - 2 * pull
+        pull = 0.0
+        for other in self.neighbors:
+            pull += self.weight_of(other) * other.opinion
+        return self.proposal - 2 * pull
 
 
 def build(n_individuals: int = 20, n_contrarians: int = 3, seed: int = 1) -> OpinionModel:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from swaynet.agents.parameters import Nodes, numbers
+from swaynet.engine.reading import digest_of
 from swaynet.equations import confirmation_weight, novelty_weight
 
 BiasFunction = Callable[..., Any]
@@ -65,9 +66,13 @@ def bias_name(function: BiasFunction) -> str:
     return getattr(function, "__name__", type(function).__name__).removesuffix("_weight")
 
 
-@lru_cache(maxsize=64)
 def largest_weight(function: BiasFunction) -> float:
     """Return the largest value of a bias function, on a grid of step 0.05 over [-1, 1]."""
+    return _largest_weight(function, digest_of(function))
+
+
+@lru_cache(maxsize=64)
+def _largest_weight(function: BiasFunction, digest: str) -> float:
     grid = np.linspace(-1, 1, 41)
     values = np.asarray(function(*(axis.ravel() for axis in np.meshgrid(grid, grid, grid))), float)
     if not (values.min() >= 0 and np.isfinite(values.max())):

@@ -14,7 +14,7 @@ from scipy.special import betaln, digamma
 
 from swaynet.agents.parameters import Nodes, as_floats, per_node
 from swaynet.agents.strategies.distributions import Law
-from swaynet.equations import Values, compiled
+from swaynet.equations import Values, compiled, is_compiled
 
 
 class Likelihood:
@@ -84,6 +84,16 @@ class Likelihood:
     def follows_table(self) -> bool:
         """Whether its class, `function` and `table` say all about it, unlike a subclass's."""
         return type(self).log_density in (Likelihood.log_density, Categorical.log_density)
+
+    @property
+    def compiled_density(self) -> Callable[[float, NDArray], float] | None:
+        """A function of one signal and one hypothesis's parameters, if loops can call it."""
+        if (function := self.function) is None or not (
+            self.follows_table and is_compiled(function)
+        ):
+            return None
+        unpack = _unpacker(self.table.shape[2])
+        return lambda signal, parameters: function(signal, *unpack(parameters))
 
     def rows(self, nodes: Nodes) -> NDArray[np.intp]:
         """Return the row of `table` for each of ``nodes``."""
@@ -210,6 +220,11 @@ class Categorical(Likelihood):
         with np.errstate(divide="ignore"):
             self._set_table(np.log(masses).reshape(-1, *masses.shape[-2:]))
 
+    @property
+    def compiled_density(self) -> Callable[[float, NDArray], float] | None:
+        """A function of one signal and one hypothesis's parameters, if loops can call it."""
+        return _categorical if self.follows_table else None
+
     def log_density(self, signals: NDArray, table: NDArray[np.float64]) -> NDArray[np.float64]:
         """Return an array (hypothesis, step, agent) for signals (step, agent) and their rows."""
         n_rows, n_hypotheses, n_outcomes = table.shape
@@ -249,6 +264,20 @@ class SciPyLikelihood(Likelihood):
                 for m in models
             ]
         )
+
+
+def _unpacker(size: int) -> Callable[[NDArray], tuple]:
+    """Return a function that turns an array of ``size`` numbers into a tuple."""
+    if size == 0:
+        return lambda row: ()
+    front = _unpacker(size - 1)
+    return lambda row: front(row) + (row[size - 1],)  # noqa: RUF005
+
+
+@compiled
+def _categorical(signal: float, log_masses: NDArray[np.float64]) -> float:
+    outcome = np.uint32(min(max(0.0, signal), len(log_masses) - 1))
+    return log_masses[outcome] if outcome == signal else -np.inf
 
 
 @compiled

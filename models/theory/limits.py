@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swaynet.agents import Pooling
-from swaynet.agents.learner_arrays import LearnerArrays, group_by
-from swaynet.agents.parameters import Slots
+from swaynet.agents.learner_arrays import LearnerArrays
+from swaynet.agents.parameters import Slots, group_by
 from swaynet.agents.strategies.divergence import divergences
 from swaynet.agents.strategies.pooling import log_linear
 from swaynet.equations import log_mixture

@@ -14,7 +14,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.special import softmax
 
-from swaynet.agents.learner_arrays import LearnerArrays, group_by
+from swaynet.agents.learner_arrays import LearnerArrays
+from swaynet.agents.parameters import group_by
 from swaynet.agents.strategies.distributions import Law
 from swaynet.networks import LeakySystem
 

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from swaynet.agents.learner_arrays import LearnerArrays, group_by
+from swaynet.agents.learner_arrays import LearnerArrays
+from swaynet.agents.parameters import group_by
 from swaynet.agents.strategies.signals import Independent
 
 _DRAWS = 2**19  # Over all senders, but from 8 to 4,096 for each.

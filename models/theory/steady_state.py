@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 from swaynet.agents import InformationSource
-from swaynet.agents.individual_arrays import FIRST_STRENGTH, IndividualArrays
+from swaynet.agents.individual_arrays import IndividualArrays
 from swaynet.agents.strategies.biases import bias_name
 from swaynet.equations import (
     confirmation_weight,
@@ -20,7 +20,7 @@ from swaynet.networks import InfluenceNetwork, Structure, solve_fixed_point
 _LEAST_LEAK = 1e-12  # A row that sums to within this of 1 is taken to sum to 1.
 
 
-def steady_state(arrays: IndividualArrays) -> NDArray[np.float64]:
+def steady_state(arrays: IndividualArrays, order: str) -> NDArray[np.float64]:
     """Return the limit of ``x = matrix @ x + intercept``, by slot.
 
     A closed group that gives all its weight to its members forgets nothing: it agrees on the mean
@@ -32,6 +32,8 @@ def steady_state(arrays: IndividualArrays) -> NDArray[np.float64]:
     closed = component >= 0
     closed &= ~np.isin(component, component[matrix.sum(axis=1) < 1 - _LEAST_LEAK])
     opinions = np.zeros(len(intercept))
+    if order != "together" and len(set(component[closed])) < closed.sum():
+        raise ValueError(f"in the order {order!r}, chance decides what a closed group agrees on")
     if closed.any():
         perron = structure.perron.reindex(np.flatnonzero(closed)).to_numpy()
         weighted = perron * arrays.opinions[closed]
@@ -46,6 +48,8 @@ def steady_state(arrays: IndividualArrays) -> NDArray[np.float64]:
 def _linear_system(arrays: IndividualArrays) -> tuple[sparse.csr_array, NDArray[np.float64]]:
     if arrays.rule is not None:
         raise ValueError(f"only equation (1) has a known steady state, not {arrays.rule!r}")
+    if arrays.noises.is_used(arrays.wiring.present):
+        raise ValueError("the steady state is known only under uniform noise, not process_noise")
     given, weights, n = arrays.parameters(), arrays.wiring.matrix, len(arrays.opinions)
     bias, terms = given["subconscious_bias"], np.zeros((3, n))
     for source in arrays.sources:
@@ -65,7 +69,7 @@ def _refuse_nonlinear(
     arrays: IndividualArrays, source: InformationSource, reached: NDArray
 ) -> None:
     extreme = source.is_constant and abs(source.opinion) == 1
-    for function, strengths in zip(arrays.biases, arrays.table[FIRST_STRENGTH:], strict=True):
+    for function, strengths in arrays.strengths.items():
         linear = extreme and function in (confirmation_weight, novelty_weight)
         if not linear and strengths[reached].any():
             node = arrays.wiring.labels[reached[strengths[reached].argmax()]]

@@ -1,11 +1,14 @@
 import math
+import pickle
 
 import networkx as nx
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import sparse, stats
 
 from swaynet.agents import (
+    Bias,
+    ConfirmationBias,
     Deffuant,
     HegselmannKrause,
     Individual,
@@ -14,6 +17,7 @@ from swaynet.agents import (
     OpinionRule,
     QVoter,
     Voter,
+    compiled,
 )
 from swaynet.models import OpinionModel
 from swaynet.networks import InfluenceNetwork
@@ -138,10 +142,19 @@ def test_what_a_rule_cannot_use_is_refused():
         end(complete(2), QVoter(2), [1, 0], 1)
     with pytest.raises(ValueError, match="q of agent 0 must be whole"):
         end(complete(2), QVoter(2.5), [1, 1], 1)
-    with pytest.raises(TypeError, match="unknown parameter 'noise_bound'"):
-        end(complete(2), Voter(), [1, 1], 1, noise_bound=0.1)
-    with pytest.raises(ValueError, match="no part in Voter"):
-        InformationSource(OpinionModel(complete(2), Voter()), 1)
+    with pytest.raises(TypeError, match="unknown parameter 'subconscious_bias'"):
+        end(complete(2), Voter(), [1, 1], 1, subconscious_bias=0.1)
+    with pytest.raises(ValueError, match="no noise can be added"):
+        end(complete(2), QVoter(2), [1, 1], 1, noise_bound=0.1)
+    with pytest.raises(ValueError, match="agents meet in turn"):
+        OpinionModel(complete(2), Deffuant(1), order="together")
+    with pytest.raises(TypeError, match="already have a weights; rename"):
+        OpinionRule(lambda opinions, before, edges, rng, weights: None, weights=1)
+    model = OpinionModel(complete(2), MajorityRule())
+    model.add(Individual, range(2), biases=[ConfirmationBias(0.1)])
+    InformationSource(model, 0.5)
+    with pytest.raises(ValueError, match="source 0 must be -1 or"):
+        model.step()
 
 
 def test_friedkin_johnsen_agrees_with_ndlib():
@@ -189,3 +202,119 @@ def test_in_deffuant_each_moves_at_her_own_convergence():
 def test_a_majority_does_not_sway_members_who_do_not_hear_the_gatherer():
     network = InfluenceNetwork.from_matrix([[0, 1, 1], [0, 0, 0], [0, 0, 0]])
     assert end(network, MajorityRule(3), [1, 1, -1], 20).tolist() == [1, 1, -1]
+
+
+class Immovable(Individual):
+    def next_opinion(self):
+        return self.opinion
+
+
+@pytest.mark.parametrize("rule", [Voter(), Deffuant(2.5)])
+def test_agents_made_immovable_by_a_hook_weigh_as_much_as_zealots(rule):
+    model = OpinionModel(complete(20), rule, rng=1)
+    model.add(Immovable, range(5), opinion=1)
+    firm = {"zealot": True} if isinstance(rule, Voter) else {"convergence": 0}
+    model.add(Individual, range(5, 10), opinion=-1, **firm)
+    model.add(Individual, range(10, 20))
+    polls = model.observe(OpinionObserver())
+    model.run(3000)
+    assert float(polls.data.opinion[:, 10:].mean()) == pytest.approx(0, abs=0.05)
+
+
+@pytest.mark.parametrize("mark", [compiled, lambda function: function])
+def test_a_rule_on_arrays_may_return_its_result_but_not_change_edges(mark):
+    def halve(opinions, before, edges, rng, confirmation):
+        return before * confirmation + np.zeros(len(before)) * rng.integers(3)
+
+    def cut(opinions, before, edges, rng):
+        edges.weights[0] = 0
+
+    model = OpinionModel(complete(2), OpinionRule(mark(halve), confirmation=[0.5, 1]))
+    first, _ = model.add(Individual, range(2), opinion=1)
+    model.run(3)
+    assert (model.opinions.tolist(), first.confirmation) == ([0.125, 1], 0.5)
+    with pytest.raises((TypeError, ValueError), match="read-only|cannot be changed"):
+        end(complete(2), OpinionRule(mark(cut)), [1, 1], 1)
+
+
+def test_a_rule_that_leaves_the_range_stops_at_the_last_good_step():
+    model = OpinionModel(complete(2), OpinionRule(lambda opinions, *_: opinions + 0.03))
+    model.add(Individual, range(2))
+    with pytest.raises(ValueError, match="rule's opinion for agent 0"):
+        model.run(100)
+    assert (model.steps, model.opinions[0]) == (33, pytest.approx(0.99))
+
+
+@pytest.mark.parametrize("mark", [compiled, lambda function: function])
+def test_a_class_serves_as_a_rule_with_its_attributes_and_helpers(mark):
+    class Fading(Individual):
+        rate: float = 0.5
+
+        @mark
+        def next_opinion(self):
+            return self.faded(self.opinion)
+
+        def faded(self, value):
+            return self.rate * value
+
+    before = set(dir(Individual))
+    assert end(complete(2), OpinionRule(Fading), [1, 1], 2, rate=[0.5, 1]).tolist() == [0.25, 1]
+    assert set(dir(Individual)) == before
+
+
+def test_under_a_rule_agents_keep_their_class_for_mesa_and_can_be_pickled():
+    model = OpinionModel(complete(3), Voter(zealot=[True, False, False]), rng=1)
+    model.add(Individual, range(3), opinion=[1, 0, -1])
+    model.run(1)
+    twin = pickle.loads(pickle.dumps(model))
+    assert twin.agents_by_type[Individual].get("zealot") == [True, False, False]
+    twin.run(2), model.run(2)
+    assert twin.opinions.equals(model.opinions)
+    twin.agent(1).remove()
+    assert len(twin.agents_by_type[Individual]) == 2
+
+
+@pytest.mark.parametrize("bias", [ConfirmationBias(0.1), Bias(lambda x, _, h: 2 - abs(x - h), 0.1)])
+def test_a_source_pulls_on_hegselmann_krause_by_its_weight(bias):
+    model = OpinionModel(complete(3), HegselmannKrause(0.5))
+    model.add(Individual, range(3), opinion=[0, 0.4, -1], biases=[bias])
+    InformationSource(model, 1, audience=[0, 2])
+    model.step()
+    np.testing.assert_allclose(model.opinions, [0.2 + 0.1 * 0.8, 0.2, -1])
+
+
+def test_voters_copy_sources_in_proportion_to_their_weights_and_zealots_never():
+    model = OpinionModel(complete(30), Voter(zealot=np.arange(30) == 0), rng=1)
+    model.add(Individual, range(30), biases=[Bias(compiled(lambda x, _, h: 2 + h), 0.1)])
+    InformationSource(model, 1), InformationSource(model, -1)
+    polls = model.observe(OpinionObserver())
+    model.run(2000)
+    assert not polls.data.opinion[:, 0].any()
+    expected = (0.3 - 0.1) / (1 - 0.6 * 28 / 29)
+    assert float(polls.data.opinion[20:, 1:].mean()) == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize("order", ["together", "random", "shuffled"])
+def test_process_noise_follows_any_distribution_at_each_update(order):
+    n, scales = 6000, np.tile([0.01, 0.02], 3000)
+    model = OpinionModel(
+        InfluenceNetwork.from_matrix(sparse.eye(n)), HegselmannKrause(1), order=order
+    )
+    model.reset_rng(1)
+    model.add(Individual, range(n), process_noise=stats.laplace(0, scales))
+    model.run(2)
+    steps = model.opinions.to_numpy() / scales
+    assert steps.var() == pytest.approx(2 * 2, rel=0.08)
+    assert (steps == 0).mean() == pytest.approx(np.exp(-2) * (order == "random"), abs=0.02)
+
+
+def test_a_rule_on_arrays_may_look_at_its_model_and_stop_it():
+    def climb(opinions, before, edges, rng):
+        opinions[:] = model.opinions.mean() + model.steps / 1000
+        model.running = model.steps < 20
+
+    model = OpinionModel(complete(2), OpinionRule(climb))
+    model.add(Individual, range(2))
+    polls = model.observe(OpinionObserver())
+    model.run(100)
+    np.testing.assert_allclose(polls.data.opinion[:, 0], np.arange(21).cumsum() / 1000)

@@ -255,8 +255,8 @@ def test_a_subclass_may_withhold_or_extend_parameters():
 
 
 def test_a_class_attribute_may_not_hide_a_parameter():
-    with pytest.raises(TypeError, match="Firm.subconscious_bias would hide"):
-        type("Firm", (Individual,), {"subconscious_bias": 1.0})
+    with pytest.raises(TypeError, match="Firm.confirmation would hide"):
+        type("Firm", (Individual,), {"confirmation": 0.1})
 
 
 def test_an_agent_removed_within_a_step_is_not_called():

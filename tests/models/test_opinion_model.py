@@ -202,3 +202,40 @@ def test_the_noise_bound_takes_its_share_from_the_steady_state():
     model = OpinionModel(InfluenceNetwork.from_matrix(0.5 * np.eye(2)))
     model.add(Individual, range(2), opinion=0.8, noise_bound=[0, 0.2])
     np.testing.assert_allclose(model.steady_state(), [0.8, 0.8 * 0.3 / 0.5])
+
+
+def test_process_noise_may_be_any_distribution_however_the_run_is_cut():
+    def record(*lengths):
+        model = OpinionModel(InfluenceNetwork.from_matrix(np.zeros((3, 3))), rng=1)
+        model.add(Individual, range(3), opinion=0.5, noise_bound=0.2)
+        model.update([0], process_noise=stats.triang(0.5, -0.2, 0.4))
+        model.agent(2).process_noise = stats.cauchy()
+        polls = model.observe(OpinionObserver())
+        for length in lengths:
+            model.run(length)
+        return polls.data.opinion.values[1:]
+
+    opinions = record(5000)
+    np.testing.assert_array_equal(opinions, record(1, 1500, 3499))
+    assert stats.kstest(opinions[:, 0], stats.triang(0.5, 0.2, 0.4).cdf).pvalue > 0.01
+    assert stats.kstest(opinions[:, 1], stats.uniform(0.2, 0.4).cdf).pvalue > 0.01
+    assert (opinions[:, 2].min(), opinions[:, 2].max()) == (-1, 1)
+
+
+@pytest.mark.parametrize("order", ["random", "shuffled"])
+def test_equation_1_has_one_fixed_point_in_every_order(opinions, order):
+    model = opinions(source=1, noise_bound=0)
+    expected, model.order = model.steady_state(), order
+    model.run(200)
+    np.testing.assert_allclose(model.opinions, expected, atol=1e-10)
+
+
+def test_a_node_that_returns_is_in_no_listed_audience():
+    model = OpinionModel(InfluenceNetwork.from_matrix(np.zeros((2, 2))))
+    model.add(Individual, range(2))
+    source = InformationSource(model, 1, audience=[0, 1])
+    model.agent(1).remove()
+    model.add_nodes([1])
+    model.add(Individual, [1], biases=[ConfirmationBias(0.6)])
+    model.step()
+    assert (source.audience, model.opinions[1]) == ([0], 0)

@@ -219,3 +219,42 @@ def test_models_with_large_records_do_not_wait_for_the_collector(opinions, monke
     del model
     opinions()
     assert reference() is None
+
+
+def test_reset_rng_gives_a_copy_another_future_and_the_same_seed_the_same(build):
+    def branch(seed):
+        twin = copy.deepcopy(model)
+        twin.reset_rng(seed)
+        twin.run(3)
+        return state(twin).tolist(), twin.observers[0].data
+
+    model = build(8)
+    record = observe(model)
+    model.run(3)
+    (first, seen), (again, _), (other, _) = branch(5), branch(5), branch(6)
+    assert first == again != other
+    xr.testing.assert_identical(seen.isel(step=slice(4)), record.data)
+
+
+class Counting(Individual):
+    n_calls: int = 0
+
+    def step(self):
+        self.n_calls += 1
+
+
+def test_agents_that_the_model_steps_by_hand_step_once(opinions):
+    class Textbook(OpinionModel):
+        def step(self):
+            for call in plan:
+                self.agents.shuffle_do("step") if call == "agents" else super().step()
+
+    model, plan = opinions(first=Counting, model=Textbook), ["agents", "model"]
+    model.run(3)
+    plan = ["model", "model"]
+    model.step()
+    assert (model.steps, model.agent(0).n_calls) == (5, 5)
+    for plan, message in [(["agents"], "must call super"), (["model", "agents"], "before super")]:  # noqa: B007
+        with pytest.raises(ValueError, match=message):
+            model.step()
+    assert model.steps == 6

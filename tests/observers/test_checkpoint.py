@@ -14,6 +14,7 @@ from swaynet.agents import (
     ConfirmationBias,
     Correlated,
     Gaussian,
+    HegselmannKrause,
     Individual,
     InformationSource,
     Learner,
@@ -83,10 +84,41 @@ def test_a_resumed_run_is_identical_to_an_unbroken_one(tmp_path, build, rng):
         assert found.sources.equals(expected.sources)
 
 
-def test_a_checkpoint_of_format_1_resumes(tmp_path):
-    path = tmp_path / "run.nc"
-    path.write_bytes(gzip.decompress(Path(__file__).with_name("checkpoint_v1.nc.gz").read_bytes()))
-    resumed, whole = learning(), learning()
+class Ann(Individual):
+    grit: float = 0.5
+    n: int = 0
+
+    def __init__(self, model, node, *, grit, **parameters):
+        super().__init__(model, node, **parameters)
+        self.grit = grit
+
+    def step(self):
+        self.n += 1
+
+    def next_opinion(self):
+        return self.grit * super().next_opinion() + 0.01 * self.n
+
+
+def annotated(rule=None, cls=Ann):
+    model = OpinionModel(NETWORK, rule, rng=1)
+    model.add(cls, NETWORK.labels, opinion=[1, -1, 1], **({} if rule else {"grit": 1}))
+    model.observe(OpinionObserver())
+    return model
+
+
+@pytest.mark.parametrize(
+    ("name", "build"),
+    [
+        ("", learning),
+        ("_opinions", opinions),
+        ("_annotated", annotated),
+        ("_rule", lambda: annotated(HegselmannKrause(2), Individual)),
+    ],
+)
+def test_a_checkpoint_of_format_1_resumes(tmp_path, name, build):
+    path, stored = tmp_path / "run.nc", Path(__file__).with_name(f"checkpoint_v1{name}.nc.gz")
+    path.write_bytes(gzip.decompress(stored.read_bytes()))
+    resumed, whole = build(), build()
     run_with_checkpoints(resumed, 9, path)
     whole.run(9)
     xr.testing.assert_allclose(resumed.observers[0].data, whole.observers[0].data)

@@ -1,0 +1,200 @@
+"""Edges that compiled code can read, draw from and rewrite.
+
+Each listener's edges lie together, sorted by speaker. A row that outgrows its place moves to the
+free room at the end, so no array is ever replaced under a running loop. The compiled functions take
+an `EdgeStore`, or its fields within a frame.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from swaynet.engine.product import order_by_length
+from swaynet.engine.streams import draw, uniform
+from swaynet.equations import compiled, kernel
+
+Index: TypeAlias = Any  # An integer of any width, signed or not.
+
+FIRST, END, LIMIT, UNEVEN = range(4)  # The columns of `EdgeStore.rows`.
+_MOST_SPARE = 2**22  # Beyond a multiple of the edges. The system gives the memory only once used.
+
+
+class OutOfRoom(Exception):
+    """The store is full, and must be laid out anew."""
+
+
+class EdgeStore(NamedTuple):
+    """The edges of a running model.
+
+    Attributes
+    ----------
+    rows : ndarray of shape (n_slots, 4)
+        Where each listener's edges begin and end, where her room ends, and if her weights differ.
+    largest : ndarray of shape (n_slots,)
+        Each listener's greatest weight.
+    speakers, weights : ndarray
+    mutual : ndarray of bool
+        Whether the speaker hears the listener too. Only `mark_mutual` makes it true to the edges.
+    used : ndarray
+        Where the free room begins, and where it ends and room for copies begins.
+    """
+
+    rows: NDArray[np.uint32]
+    largest: NDArray[np.float64]
+    speakers: NDArray[np.uint32]
+    weights: NDArray[np.float64]
+    mutual: NDArray[np.bool_]
+    used: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, matrix: sparse.csr_array) -> "EdgeStore":
+        """Lay out a matrix whose indices are sorted, rows of one length side by side."""
+        n = matrix.shape[0]
+        spare = min(4 * n * n + 4096, _MOST_SPARE)
+        end = 4 * matrix.nnz + 8 * n + spare
+        if (size := end + 4 * n + spare) >= 2**32:
+            raise ValueError(f"{matrix.nnz:,} edges are too many for one model")
+        rows, used = np.zeros((n, 4), np.uint32), np.array([0, end])
+        speakers, mutual = np.empty(size, np.uint32), np.empty(size, bool)
+        store = cls(rows, np.zeros(n), speakers, np.empty(size), mutual, used)
+        order = order_by_length(np.diff(matrix.indptr), 1)
+        _fill(store, order, matrix.indptr, matrix.indices, matrix.data)
+        return store
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether it is time for a new store."""
+        return 2 * self.used.item(0) > self.used.item(1)
+
+    def matrix(self) -> sparse.csr_array:
+        """Return the weights, with listeners in rows."""
+        starts = np.append(0, np.cumsum(self.rows[:, END] - self.rows[:, FIRST], dtype=np.int64))
+        speakers, weights = np.empty(starts[-1], np.int32), np.empty(starts[-1])
+        _gather(self, speakers, weights)
+        starts = starts.astype(np.int32) if starts[-1] < 2**31 else starts
+        return sparse.csr_array((weights, speakers, starts), shape=(len(self.rows),) * 2)
+
+    def grown(self, extra: int) -> "EdgeStore":
+        """Return the store with more listeners, who hear nobody."""
+        rows, largest = np.pad(self.rows, ((0, extra), (0, 0))), np.pad(self.largest, (0, extra))
+        return self._replace(rows=rows, largest=largest)
+
+
+@compiled
+def find(edges: Any, listener: Index, speaker: Index) -> tuple[Index, Any]:
+    """Return where an edge is or would go, and whether it is there."""
+    low, end = np.int64(edges.rows[listener, FIRST]), np.int64(edges.rows[listener, END])
+    high = end
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if edges.speakers[middle] < speaker else (low, middle)
+    return low, low < end and edges.speakers[low] == speaker
+
+
+@compiled
+def pick(edges: Any, listener: Index, cursor: NDArray[np.uint64]) -> np.uint64:
+    """Return one of a listener's edges, in proportion to its weight. She must have some."""
+    first = edges.rows[listener, FIRST]
+    degree = np.int64(edges.rows[listener, END] - first)
+    while True:
+        # The whole part of one draw proposes an edge, and its fraction accepts or rejects it.
+        level = uniform(draw(cursor)) * degree
+        edge = np.uint64(first + int(level))
+        if not edges.rows[listener, UNEVEN]:
+            return edge
+        if (level - int(level)) * edges.largest[listener] < edges.weights[edge]:
+            return edge
+
+
+@compiled
+def copy_edge(edges: Any, edge: Index, place: Index) -> None:
+    """Put a copy of an edge in another place."""
+    edge, place = np.uint64(edge), np.uint64(place)
+    edges.speakers[place], edges.weights[place] = edges.speakers[edge], edges.weights[edge]
+    edges.mutual[place] = edges.mutual[edge]
+
+
+@compiled
+def set_weight(edges: Any, listener: Index, speaker: Index, weight: float) -> None:
+    """Add, change or, with a weight of 0, remove an edge."""
+    row = edges.rows[listener]
+    edge, exists = find(edges, listener, speaker)
+    if not (exists or weight):
+        return
+    if not weight:
+        row[END] -= 1
+        for place in range(edge, row[END]):
+            copy_edge(edges, place + 1, place)
+    elif not exists:
+        if row[END] == row[LIMIT]:
+            edge += _move_row(edges, row)
+        for place in range(np.int64(row[END]), edge, -1):
+            copy_edge(edges, place - 1, place)
+        row[END] += 1
+    back, mutual = find(edges, speaker, listener)
+    if mutual and speaker != listener:
+        edges.mutual[back] = weight != 0
+    if weight:
+        edges.speakers[edge], edges.weights[edge] = speaker, weight
+        edges.mutual[edge] = mutual or speaker == listener
+    _measure(edges, listener)
+
+
+@kernel
+def edit(edges: EdgeStore, listener: Index, speaker: Index, weight: float) -> None:
+    """Call `set_weight` from Python."""
+    set_weight(edges, listener, speaker, weight)
+
+
+@kernel
+def mark_mutual(edges: EdgeStore) -> None:
+    """Find out which edges go both ways. Edits then keep the marks true."""
+    for listener, row in enumerate(edges.rows):
+        for edge in range(row[FIRST], row[END]):
+            edges.mutual[edge] = find(edges, edges.speakers[edge], listener)[1]
+
+
+@compiled
+def _move_row(edges: Any, row: NDArray[np.uint32]) -> int:
+    """Move a row to where it has twice the room, and return by how much."""
+    first, length = edges.used[0], np.int64(row[END]) - np.int64(row[FIRST])
+    shift, limit = first - np.int64(row[FIRST]), first + 2 * length + 2
+    if limit > edges.used[1]:
+        raise OutOfRoom("one step may add at most some millions of edges")
+    for place in range(first, first + length):
+        copy_edge(edges, place - shift, place)
+    row[FIRST], row[END], row[LIMIT], edges.used[0] = first, first + length, limit, limit
+    return shift
+
+
+@compiled
+def _measure(edges: Any, listener: Index) -> None:
+    least, largest = np.inf, 0.0
+    for edge in range(edges.rows[listener, FIRST], edges.rows[listener, END]):
+        least, largest = min(least, edges.weights[edge]), max(largest, edges.weights[edge])
+    edges.largest[listener], edges.rows[listener, UNEVEN] = largest, least < largest
+
+
+@kernel
+def _fill(
+    edges: EdgeStore, order: NDArray, starts: NDArray, speakers: NDArray, weights: NDArray
+) -> None:
+    place = 0
+    for listener in order:
+        edges.rows[listener, FIRST] = place
+        for edge in range(starts[listener], starts[listener + 1]):
+            edges.speakers[place], edges.weights[place] = speakers[edge], weights[edge]
+            place += 1
+        edges.rows[listener, END] = edges.rows[listener, LIMIT] = edges.used[0] = place
+        _measure(edges, listener)
+
+
+@kernel
+def _gather(edges: EdgeStore, speakers: NDArray, weights: NDArray) -> None:
+    place = 0
+    for row in edges.rows:
+        for edge in range(row[FIRST], row[END]):
+            speakers[place], weights[place] = edges.speakers[edge], edges.weights[edge]
+            place += 1

@@ -1,0 +1,135 @@
+import os
+import subprocess
+import sys
+from types import ModuleType
+
+import numba
+import numpy as np
+import pytest
+
+from swaynet.agents import Bias, Individual, InformationSource, compiled
+from swaynet.engine.reading import digest_of
+from swaynet.models import OpinionModel
+from swaynet.networks import InfluenceNetwork
+
+LEVEL, TABLE, settings = 0.1, np.zeros(2), ModuleType("settings")
+settings.shift = 0.0
+
+
+def model_of(cls, **given):
+    model = OpinionModel(InfluenceNetwork.from_matrix([[0.0]], ["ana"]))
+    model.add(cls, ["ana"], **given)
+    return model
+
+
+@numba.njit
+def level():
+    return LEVEL
+
+
+def test_compiled_code_follows_its_globals(monkeypatch):
+    class Follower(Individual):
+        @compiled
+        def next_opinion(self):
+            return level() + TABLE[1] + settings.shift
+
+    bias = compiled(lambda opinion, expectation, source: LEVEL + 0 * opinion)
+    model = model_of(Follower)
+    for expected in (0.1, 0.5):
+        biased = model_of(Individual, biases=[Bias(bias, 1)])
+        InformationSource(biased, 1)
+        model.step(), biased.step()
+        assert model.opinions["ana"] == biased.opinions["ana"] == expected
+        monkeypatch.setitem(globals(), "LEVEL", 0.5)
+    TABLE[1] = 0.25
+    model.step()
+    assert model.opinions["ana"] == 0.75
+    before = digest_of(Follower.next_opinion)
+    monkeypatch.setattr(settings, "shift", 0.1)
+    assert digest_of(Follower.next_opinion) != before
+
+
+WORDS = {"a": 1}
+
+
+class Mistaken(Individual):
+    loose = 0.5
+
+    def by_super(self):
+        return super().next_opinion()
+
+    def by_undeclared(self):
+        return self.opinion * self.loose
+
+    def by_unknown(self):
+        return self.opinon
+
+    def by_dict(self):
+        return WORDS["a"]
+
+    def by_pandas(self):
+        return self.model.opinions.mean()
+
+    def by_generator(self):
+        return sum(other.opinion for other in self.neighbors)
+
+    def by_label(self):
+        return self.node == "ana"
+
+    def by_text(self):
+        return np.exp("a")
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("super", "self.proposal"),
+        ("undeclared", "`loose: float = 0.0`"),
+        ("unknown", "opinon must be declared"),
+        ("dict", "WORDS is no number"),
+        ("pandas", "model.opinions is no number"),
+        ("generator", "in place of a generator"),
+        ("label", "only whole numbers serve as nodes"),
+        ("text", "Numba has no exp"),
+    ],
+)
+def test_what_cannot_compile_gets_a_short_message_with_the_line(name, advice):
+    hook = compiled(getattr(Mistaken, f"by_{name}"))
+    model = model_of(type("Wrong", (Mistaken,), {"next_opinion": hook}))
+    with pytest.raises(TypeError) as caught:
+        model.run(1)
+    message = str(caught.value)
+    assert advice in message and len(message.splitlines()) == 3
+    assert f"line {hook.__code__.co_firstlineno + 1} of test_compiler.py" in message
+    assert model.steps == 0
+
+
+SCRIPT = """
+import sys
+from swaynet.agents import Individual, compiled
+from swaynet.engine import compiler
+from swaynet.models import OpinionModel
+from swaynet.networks import InfluenceNetwork
+
+for level in map(float, sys.argv[1:]):
+    class Fixed(Individual):
+        @compiled
+        def next_opinion(self):
+            return level
+
+    model = OpinionModel(InfluenceNetwork.from_matrix([[0]]))
+    model.add(Fixed, [0])
+    model.step()
+    code, _ = list(compiler._machine_code.values())[-1]
+    print(model.opinions[0], len(code.stats.cache_misses))
+"""
+
+
+def test_a_hook_is_cached_until_what_it_reads_changes(tmp_path):
+    def run(*levels):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        command = [sys.executable, "-c", SCRIPT, *levels]
+        return subprocess.check_output(command, env=environment, text=True).splitlines()
+
+    assert run("0.5") == ["0.5 1"]
+    assert run("0.25", "0.5") == ["0.25 1", "0.5 0"]
