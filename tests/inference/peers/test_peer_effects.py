@@ -17,10 +17,11 @@ def experiment(weight, seed=0, n=400, runs=1, noise=3.0, matched=False, source=F
             said = rng.normal(x, noise)
             heard = rng.normal(said if matched else 50, 10, n)
             wave = {"agent": range(n), "run": run, "time": time, "opinion": said, "heard": heard}
-            x = x + (weight(heard - x) if callable(weight) else weight) * (heard - x)
+            move = (weight(heard - x) if callable(weight) else weight) * (heard - x)
             if source:
                 wave["source"] = told = rng.uniform(0, 100, n)
-                x += 0.05 * (2 - np.abs(told - x) / 50) * (told - x)
+                move += 0.05 * (2 - np.abs(told - x) / 50) * (told - x)
+            x = x + move
             waves.append(pd.DataFrame(wave))
     return pd.concat(waves, ignore_index=True)
 
@@ -102,7 +103,7 @@ def test_a_covariate_of_the_weight_is_told_from_one_of_the_noise():
 def test_distance_and_the_biases_toward_a_source():
     near = fit_peer_effects(experiment(lambda gap: 0.5 * (np.abs(gap) < 15)))
     assert near.effects.loc["distance", "upper"] < -0.05
-    effects = fit_peer_effects(experiment(0.2, source=True), scale=(0, 100)).effects
+    effects = fit_peer_effects(experiment(0.2, n=2000, source=True), scale=(0, 100)).effects
     assert effects.loc["confirmation", "estimate"] == pytest.approx(0.05, abs=0.015)
     assert effects.loc["novelty", "estimate"] == pytest.approx(0, abs=0.03)
 
