@@ -69,7 +69,7 @@ def simulate(graph: Path, as_json: bool, out: Path | None, **options: Any) -> No
     GRAPH is read as by 'swaynet analyze'. The table of parameters has a column 'agent', and any of
     these. For opinions: opinion, subconscious_bias, susceptibility, noise_bound, confirmation,
     novelty. For learning: truth, std, mean_1, mean_2, ..., prior_1, prior_2, ... For a rule:
-    opinion and its own, such as confidence, zealot or q.
+    opinion, noise_bound, confirmation, novelty and its own, such as confidence, zealot or q.
     """
     learns = options["model"] == "learning"
     for name in _ONLY_FOR_OPINIONS if learns else _ONLY_FOR_LEARNING:

@@ -26,7 +26,7 @@ from swaynet.equations import is_compiled, is_internal, kernel
 
 NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _KEPT = ("fastmath", "error_model")  # Of the options that a user gave to `numba.njit`.
-_LOCATION = re.compile(r'File "(.+)", line (\d+)|(?: at|loc=) ?([^\n]+?) \((\d+)[:)]')
+_LOCATION = re.compile(r'File "(.+)", line (\d+)|(?: at| from|loc=) ?([^\n]+?) \((\d+)[:)]')
 _REASON = re.compile(
     r"^(?!Failed in|No implementation|There are|Of which|Overload|With argument|Rejected|During|-)"
     r"(?:\w*Error: )?(?!Failed in|No implementation)([^\n]{12,})",

@@ -54,7 +54,7 @@ def opinion_parameters(rule: str | None = None) -> list[str]:
         return ["opinion", "subconscious_bias", "susceptibility", *_STRENGTHS]
     if rule not in RULES:
         raise ValueError(f"rule must be one of {list(RULES)}; got {rule!r}")
-    return ["opinion", *inspect.signature(RULES[rule]).parameters]
+    return ["opinion", *inspect.signature(RULES[rule]).parameters, *_STRENGTHS]
 
 
 def learning_parameters(n_hypotheses: int) -> list[str]:
@@ -82,7 +82,8 @@ def set_up_opinions(
         if there is a ``susceptibility``, each row is scaled to that share of the room.
     parameters : DataFrame by agent, or dict of columns, optional
         ``opinion`` (random by default), ``subconscious_bias``, ``susceptibility``,
-        ``noise_bound``, ``confirmation`` and ``novelty``; or ``opinion`` and a rule's own.
+        ``noise_bound``, ``confirmation`` and ``novelty``. A rule has its own in place of the
+        second and third.
     rule : {"voter", "q-voter", "majority", "deffuant", "hegselmann-krause"}, optional
     sources, audiences : dict, optional
         By a source's name: its opinion or schedule, and whom it reaches if not everyone.
@@ -112,26 +113,21 @@ def set_up_opinions(
         values = numbers(table[name].to_numpy(), network.labels, name, ends.low, ends.high)
         return ends.to_model(values).clip(-1, 1)
 
-    if rule is not None:
-        if sources:
-            raise ValueError(f"the {rule} rule has no sources")
-        model = OpinionModel(network, _rule(rule, table, ends), rng=seed)
-        model.add(agents.Individual, network.labels, opinion=on_model_scale("opinion"))
-        return Setup(model, table, notes, ends)
-
-    table = table.fillna({"subconscious_bias": table["opinion"], **dict.fromkeys(_STRENGTHS, 0)})
-    chi, eps, eta = (numbers(table[n].to_numpy(), network.labels, n, 0, 1) for n in _STRENGTHS)
+    strengths = table[list(_STRENGTHS)].fillna(0)
+    chi, eps, eta = (numbers(strengths[n].to_numpy(), network.labels, n, 0, 1) for n in _STRENGTHS)
+    given: dict[str, Any] = {"opinion": on_model_scale("opinion"), "noise_bound": chi}
+    if rule is None or (eps + eta).any():
+        given["biases"] = [agents.ConfirmationBias(eps), agents.NoveltyBias(eta)]
     audiences = dict(audiences or {})
     room = resistance(0, chi, 2 * _count_sources(network, sources, audiences) * (eps + eta))
-    model = OpinionModel(_fit_weights(network, table, room, has_bias, notes), rng=seed)
-    model.add(
-        agents.Individual,
-        network.labels,
-        opinion=on_model_scale("opinion"),
-        subconscious_bias=on_model_scale("subconscious_bias"),
-        noise_bound=chi,
-        biases=[agents.ConfirmationBias(eps), agents.NoveltyBias(eta)],
-    )
+    if rule is None:
+        table = table.fillna({"subconscious_bias": table["opinion"], **strengths})
+        given["subconscious_bias"] = on_model_scale("subconscious_bias")
+        model = OpinionModel(_fit_weights(network, table, room, has_bias, notes), rng=seed)
+    else:
+        table = table.fillna({name: 0 for name in _STRENGTHS if table[name].notna().any()})
+        model = OpinionModel(network, _rule(rule, table, ends), rng=seed)
+    model.add(agents.Individual, network.labels, **given)
     for name, said in sources.items():
         said = ends.to_model(np.asarray(said, dtype=float))
         if not (np.abs(said) <= 1 + ROUNDING).all():
