@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 
 import mesa
 import numba
@@ -13,8 +12,9 @@ import numpy as np
 from benchmarks import workloads as w
 from benchmarks.harness import best_times, print_table
 from benchmarks.plain_mesa import PlainLearner, PlainModel
+from benchmarks.simulation import per_step
 from swaynet.agents import Individual, Learner, OpinionRule, compiled
-from swaynet.models import OpinionModel, thread_limit
+from swaynet.models import OpinionModel
 
 CONFIDENCE, THRESHOLD, LIARS, MEANS = 0.3, 0.1, 0.1, np.array([-1.0, 0, 1])
 
@@ -223,15 +223,6 @@ def versions(graph):
         w.learning_loop(graph, 3, pool=pool),
         plain.run,
     )
-
-
-def per_step(runs, lengths):
-    """Return the processor's time for one step of each run, on one thread."""
-    with thread_limit(1):
-        for run in runs:
-            run(2)
-        jobs = [lambda r=r, n=n: r(n) for r, n in zip(runs, lengths, strict=True)]
-        return np.divide(best_times(*jobs, repeats=5, clock=time.process_time), lengths)
 
 
 def against_others(sizes):

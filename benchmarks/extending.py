@@ -9,7 +9,7 @@ from scipy.special import betaln
 from benchmarks import workloads as w
 from benchmarks.harness import print_table
 from benchmarks.plain_mesa import plain_learning, plain_opinions
-from benchmarks.simulation import speedup, steps_for
+from benchmarks.simulation import per_step, speedup, steps_for
 from swaynet.agents import (
     Beta,
     Bias,
@@ -135,11 +135,25 @@ def hooks():
         )
 
 
+def on_one_thread(sizes):
+    truth = stats.rv_discrete(values=(range(3), TABLE[1]))
+    for n in sizes:
+        graph = w.network("uniform", n)
+        categorical = w.learning_model(graph, 3, likelihood=Categorical(TABLE), truth=truth)
+        pairs = [
+            (w.opinion_loop(graph), w.opinion_model(graph).run),
+            (w.learning_loop(graph, 3, categorical_evidence), categorical.run),
+        ]
+        yield f"{n:,}", *(np.divide(*per_step(pair, [steps_for(graph, 2)] * 2)) for pair in pairs)
+
+
 def main(sizes=(1000, 10_000, 100_000)):
     title = "Other work, against the hand-written loop doing the same"
     print_table(title, ["Work", *(f"{n:,} agents" for n in sizes)], against_loops(sizes))
     columns = ["Hook", "1% override it, against the loop", "All do, against plain Mesa"]
-    print_table("Hooks among 30,000 agents", columns, hooks())
+    alone = on_one_thread((*sizes, 400_000))
+    print_table("On one thread", ["Agents", "Opinions", "`Categorical`"], alone)
+    print_table("Plain hooks among 30,000 agents", columns, hooks())
 
 
 if __name__ == "__main__":

@@ -1,6 +1,9 @@
 """How many times faster `run(n)` is than a hand-written loop, and than a plain Mesa model."""
 
+import time
 from functools import partial
+
+import numpy as np
 
 from benchmarks import workloads
 from benchmarks.harness import DATA, best_times, print_table
@@ -21,6 +24,15 @@ def speedup(run, baseline, n_steps, n_baseline=None):
     n_baseline = n_baseline or n_steps
     ours, theirs = best_times(lambda: run(n_steps), lambda: baseline(n_baseline))
     return (theirs / n_baseline) / (ours / n_steps)
+
+
+def per_step(runs, lengths):
+    """Return the processor's time for one step of each run, on one thread."""
+    with thread_limit(1):
+        for run in runs:
+            run(2)
+        jobs = [lambda r=r, n=n: r(n) for r, n in zip(runs, lengths, strict=True)]
+        return np.divide(best_times(*jobs, repeats=5, clock=time.process_time), lengths)
 
 
 def graphs(sizes):

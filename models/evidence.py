@@ -31,6 +31,7 @@ from swaynet.models.evidence_loops import (
 from swaynet.models.garbage import note_memory
 
 _VALUES_PER_BLOCK = 2**20
+_MOST_IN_REGISTERS = 16
 _SIGNALS_PER_TILE = 2**16  # Few enough to stay in a fast cache between drawing and weighing.
 
 
@@ -166,8 +167,9 @@ class _Cohort:
         self._draws, self.density = None, self._likelihood.compiled_density
         self._loops: dict[Any, Any] = {}
         if sampler := _sampler(truth.strategy):
-            self._sample = sampling_loop(SAMPLING, sampler[0])
             self._laws, self._law_rows = _stacked(arrays.truths, slots, lambda s: s.law.sampler[1])
+            is_shared = len(self._laws) == 1 and self._laws.size <= _MOST_IN_REGISTERS
+            self._sample = sampling_loop(SAMPLING, sampler[0], self._laws.size * is_shared)
         else:
             self._draws = draws.setdefault(truth, _Draws(truth, key, len(arrays.agents)))
             self._law_rows = arrays.truths.row[slots].astype(np.uint32)

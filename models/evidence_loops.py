@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numba import float64, int64, uint32, uint64
+from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from swaynet.engine.compiler import specialized
 from swaynet.engine.product import Floats, Positions
@@ -17,16 +18,24 @@ PLAIN_WEIGHING = _TABLE, _TABLE, _TABLE, int64
 
 
 @specialized
-def sampling_loop(draw: Callable[..., float]) -> Callable[..., None]:
-    """Return a loop that draws signals (step, agent), each agent by her row of a table."""
+def sampling_loop(draw: Callable[..., float], n_shared: int) -> Callable[..., None]:
+    """Return a loop that draws signals (step, agent), each agent by her row of a table.
+
+    If all share one short row, of ``n_shared`` numbers, it stays in registers.
+    """
+    size = max(n_shared, 1)
 
     def loop(
         key: Stream, start: int, slots: Positions, table: Floats, rows: Positions, out: Floats
     ) -> None:
+        shared = to_fixed_tuple(table[0], size)
         for step in range(len(out)):
-            stream = branch(key, start + step)
+            stream, signals = branch(key, start + step), out[step]
             for i in range(len(slots)):
-                out[step, i] = draw(branch(stream, slots[i]), table[rows[i]])
+                if n_shared:
+                    signals[i] = draw(branch(stream, slots[i]), shared)
+                else:
+                    signals[i] = draw(branch(stream, slots[i]), table[rows[i]])
 
     return loop
 

@@ -147,7 +147,8 @@ def _draw_beta(stream: Stream, row: NDArray[np.float64]) -> float:
 @compiled
 def _draw_tabulated(stream: Stream, row: NDArray[np.float64]) -> float:
     """Invert a distribution function; ``row`` holds its values and then the outcomes."""
-    n_outcomes, level, passed = len(row) // 2, uniform(stream), 0
+    n_outcomes, level = len(row) // 2, uniform(stream)
+    outcome = row[n_outcomes]
     for k in range(n_outcomes - 1):
-        passed += row[k] < level
-    return row[n_outcomes + passed]
+        outcome = row[n_outcomes + k + 1] if row[k] < level else outcome
+    return outcome
