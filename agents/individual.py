@@ -10,6 +10,10 @@ from swaynet.agents.strategies.biases import Bias, BiasFunction
 from swaynet.equations import confirmation_weight, novelty_weight, sensed_expectation
 
 NO_TURNS = 'sway() works within next_opinion(), in the order "random" or "shuffled"'
+ENDLESS = (
+    "agents sway each other without end, as the next_opinion() of one who is swayed runs too; for "
+    "one encounter a turn, make the class the rule, with OpinionModel(network, OpinionRule(cls))"
+)
 
 
 def _strength(function: BiasFunction, doc: str) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from swaynet.agents.individual import ENDLESS
 from swaynet.engine.casts import Refusal, refuse
 from swaynet.engine.edges import END, FIRST, Index, copy_edge, find, pick, set_weight
 from swaynet.engine.streams import branch, draw, generator, uniform
@@ -181,7 +182,7 @@ class IndividualView(AgentView):
         queue = self._frame.swayed
         length = queue.length[0]
         if length == len(queue.slots):
-            raise ValueError("agents sway each other without end")
+            raise ValueError(ENDLESS)
         queue.slots[length], queue.opinions[length] = self._slot, opinion
         queue.length[0] = length + np.uint64(1)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from swaynet.agents.individual import NO_TURNS
+from swaynet.agents.individual import ENDLESS, NO_TURNS
 from swaynet.agents.rules.equation import Biased
 from swaynet.agents.views import IndividualView
 from swaynet.engine.casts import by_kind
@@ -313,7 +313,7 @@ class OpinionDynamics(Dynamics):
     def _sway(self, slot: int, opinion: float) -> None:
         slots, opinions, length = self.queue.values()
         if length[0] == len(slots):
-            raise ValueError("agents sway each other without end")
+            raise ValueError(ENDLESS)
         slots[length[0]], opinions[length[0]] = slot, opinion
         length += 1
 
