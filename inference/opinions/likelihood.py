@@ -104,7 +104,9 @@ def fit_likelihood(
         noise_bound=pd.Series(fit.unknowns.noise_bound[rank], agents, name="noise_bound"),
         process_noise=pd.Series(noise[:, 0], agents, name="process_noise"),
         observation_noise=pd.Series(noise[:, 1], agents, name="observation_noise"),
-        drift=pd.Series((system.drift * system.drift_unit)[rank], agents, name="drift"),
+        drift=pd.Series(
+            (system.drift * system.drift_unit * unknowns.free_noise)[rank], agents, name="drift"
+        ),
         audiences=panel.audiences,
         method="default",
         diagnostics=_diagnostics(search, found),

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from swaynet.inference.opinions.estimation.alignment import lined_up
+from swaynet.inference.opinions.estimation.delays import longest_delay
 from swaynet.inference.opinions.estimation.hints import (
     Hint,
     find_hint,
@@ -20,16 +22,20 @@ LINGERING = 0.45  # An own weight.
 
 
 def one_more(search: Search, fit: Optimum) -> Optimum | None:
-    """Fit one more cause from two starts, each with its own edges, if there is a hint.
+    """Fit one more cause from several starts, each with its own edges, if there is a hint.
 
-    Shocks beside false edges can do nearly as well as a lasting cause. So the start without edges
+    Shocks beside false edges can do nearly as well as a lasting cause. So a start without edges
     wins unless it is clearly worse.
     """
     # False edges, or slowness in everyone, may already stand in for the cause and hide it.
     alone = restart(search.panel, fit.unknowns.keep(~fit.unknowns.social), fit, share=0)
-    afresh = find_hint(local_residuals(search.panel, alone.unknowns, alone.vector))
+    residuals = local_residuals(search.panel, alone.unknowns, alone.vector)
     hint, trials = next_hint(search, fit), []
-    for start, sign, handicap in ((fit, hint, HANDICAP), (alone, afresh or hint, 0)):
+    afresh, delayed = (
+        find_hint(residuals) or hint,
+        lined_up(residuals, longest_delay(search, fit.causes)),
+    )
+    for start, sign, handicap in ((fit, hint, HANDICAP), (alone, afresh, 0), (alone, delayed, 0)):
         if sign is not None:
             trial = _with_cause(search, start, sign)
             trials.append((search.cost(trial) + handicap, trial))
@@ -69,4 +75,5 @@ def _with_cause(search: Search, start: Optimum, hint: Hint) -> Optimum:
 
 def _hinted(fit: Optimum, hint: Hint) -> Optimum:
     loadings = hint.loadings * np.sqrt(fit.system.noise.sum(axis=1))
-    return with_causes(fit, fit.causes.plus({0: loadings}, hint.memory))
+    by_lag = {lag: loadings * (hint.delays == lag) for lag in np.unique(hint.delays).tolist()}
+    return with_causes(fit, fit.causes.plus(by_lag, hint.memory))

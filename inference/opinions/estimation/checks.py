@@ -21,7 +21,7 @@ FADING = 0.9  # From step to step, of the errors that `slow_scores` sums.
 
 JUMPS = "a few large jumps make up most of the movement"
 HABITS = "agents' errors follow from their own earlier errors, as under cycles of their own"
-DELAYS = "agents' errors follow from what others said two or three steps before"
+DELAYS = "agents' errors follow from what others said two or more steps before"
 SHARED = "agents' errors move together in ways that the common causes do not explain"
 REPEATS = "many answers exactly repeat the one before; mark them as missing if they were carried on"
 NEGATIVE = "some weights are negative"

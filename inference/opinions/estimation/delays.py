@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from scipy.special import chdtri
 
-from swaynet.inference.opinions.estimation.search import Search
+from swaynet.inference.opinions.estimation.search import Search, has_an_exact_agent
 from swaynet.inference.opinions.estimation.starts import with_causes
 from swaynet.inference.state_space.cause_filter import Evidence
 from swaynet.inference.state_space.causes import Causes, state_index
@@ -20,6 +20,12 @@ RISK = 1e-3
 SETTLING = 60  # Steps from either end, after which a smoother's covariance no longer changes.
 
 
+def longest_delay(search: Search, others: Causes) -> int:
+    """Return how far back a cause may reach, beside these others."""
+    runs, room = search.panel.runs, MOST_STATES - others.loadings.shape[1] - 1
+    return min(LONGEST_DELAY, room, len(runs) // (10 * int(runs[-1] + 1)))
+
+
 def with_needed_lags(search: Search, fit: Optimum) -> Optimum:
     """Let the newest cause act at further lags, while one gains its price.
 
@@ -32,9 +38,10 @@ def with_needed_lags(search: Search, fit: Optimum) -> Optimum:
         best = min(trials, key=search.cost, default=fit)
         return search.refreshed(best) if search.cost(best) < search.cost(fit) else None
 
-    fit = better([fit.causes.with_lags(1)]) or fit
+    if len(fit.causes.last) == 1:
+        fit = better([fit.causes.with_lags(1)]) or fit
     for _ in range(LONGEST_DELAY):
-        if not (trial := better(_other_lags(search, fit))):
+        if has_an_exact_agent(fit) or not (trial := better(_other_lags(search, fit))):
             break
         fit = trial
     return fit
@@ -42,8 +49,7 @@ def with_needed_lags(search: Search, fit: Optimum) -> Optimum:
 
 def _other_lags(search: Search, fit: Optimum) -> Iterator[Causes]:
     """Yield the causes with lags that may suit the last one better."""
-    runs, others = search.panel.runs, fit.unknowns.n_states - max(*fit.causes.last, 1)
-    longest = min(LONGEST_DELAY, MOST_STATES - others, len(runs) // (10 * (runs[-1] + 1)))
+    longest = longest_delay(search, fit.causes.only(list(range(fit.unknowns.n_causes - 1))))
     yield from _spread_out(fit.causes, longest)
     if (lag := _missing_lag(search, fit, longest)) is not None:
         yield fit.causes.with_lags(lag)

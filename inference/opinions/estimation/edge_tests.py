@@ -109,4 +109,7 @@ def calibrate(
     ends = np.vstack([ends, ends * news.taken[speakers[strict]] ** doubted])
     lower[strict] = np.minimum(lower[strict], ends.min(axis=0))
     upper[strict] = np.maximum(upper[strict], ends.max(axis=0))
-    return EdgeTests(candidates, scores, lower, upper)
+    # A column that copies another leaves nothing to measure.
+    return EdgeTests(candidates, np.nan_to_num(scores), lower, upper).withdrawn(
+        np.isnan(scores + lower + upper)
+    )

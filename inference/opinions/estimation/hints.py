@@ -15,7 +15,7 @@ from scipy.fft import dct, idct
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from swaynet.inference.state_space.causes import memory_of
-from swaynet.inference.state_space.inputs import Array, Mask
+from swaynet.inference.state_space.inputs import Array, Indices, Mask
 
 NARROWEST = 4  # The fewest cosines in a band.
 FAINTEST = 0.03  # A smaller excess of an eigenvalue is harmless, however many rows prove it.
@@ -32,6 +32,7 @@ class Hint(NamedTuple):
     strength: float  # How many deviations its score lies above the usual highest.
     loadings: Array  # By agent, in deviations of her residuals.
     memory: Array
+    delays: Indices | int = 0  # By agent.
 
 
 class _Band(NamedTuple):
@@ -82,6 +83,12 @@ def slow_hint(residuals: Array) -> Hint:
     cosines = _cosines(np.nan_to_num(residuals))
     loadings, _ = _start(cosines, _measure(cosines, slice(len(cosines) // 12 + 2)))
     return Hint(0.0, loadings, memory_of(np.array([0.95, 0])))
+
+
+def memory_like(course: Array) -> Array:
+    """Return a cautious start for the memory of a cause with this course."""
+    first, second = (course[lag:] @ course[:-lag] / (course @ course) for lag in (1, 2))
+    return memory_of(np.clip([first, (second - first**2) / (1 - first**2) / 2], -0.99, [0.99, 0.5]))
 
 
 def _cosines(residuals: Array) -> Array:
@@ -154,8 +161,5 @@ def _start(cosines: Array, band: _Band) -> tuple[Array, Array]:
     inside = np.zeros(len(cosines))
     inside[band.rows] = cosines[band.rows] @ band.direction
     inside /= np.linalg.norm(inside)
-    course = idct(inside, norm="ortho")
-    first, second = course[1:] @ course[:-1], course[2:] @ course[:-2]
-    lags = np.clip([first, (second - first**2) / (1 - first**2) / 2], -0.99, [0.99, 0.5])
     share = max(1 - 1 / band.value, 0.1)
-    return inside @ cosines * np.sqrt(share / len(cosines)), memory_of(lags)
+    return inside @ cosines * np.sqrt(share / len(cosines)), memory_like(idct(inside, norm="ortho"))

@@ -204,5 +204,13 @@ class Search:
 
 def is_noiseless(fit: Optimum) -> bool:
     """Return whether the model foretells nearly every move."""
-    deviations = np.sqrt(fit.system.noise.sum(axis=1))
-    return bool(np.median(deviations / fit.unknowns.spread) < NOISELESS)
+    return bool(np.median(_relative_noise(fit)) < NOISELESS)
+
+
+def has_an_exact_agent(fit: Optimum) -> bool:
+    """Return whether it does so for someone, as for a copied column. Gains then mean nothing."""
+    return bool(np.min(_relative_noise(fit)) < NOISELESS)
+
+
+def _relative_noise(fit: Optimum) -> Array:
+    return np.sqrt(fit.system.noise.sum(axis=1)) / fit.unknowns.spread

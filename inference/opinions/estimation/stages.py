@@ -20,6 +20,7 @@ from swaynet.inference.opinions.estimation.noise_bound import (
 from swaynet.inference.opinions.estimation.search import Search, Stage, is_noiseless
 from swaynet.inference.opinions.estimation.starts import first_guess
 from swaynet.inference.opinions.estimation.suspicion import (
+    may_be_an_agent,
     may_hide_a_cause,
     next_hint,
     tangled_edges,
@@ -88,7 +89,7 @@ def _challenge(search: Search, stage: Stage, is_slow: bool) -> Stage:
     prompted = may_hide_a_cause(search, stage)
     n_weak = np.count_nonzero(stage.fit.unknowns.weak & stage.fit.unknowns.social)
     is_faint = n_weak >= MANY_WEAK and search.panel.opinions.size < FEW_CELLS
-    if not (prompted or is_slow or is_faint or may_drift(stage.residuals)):
+    if not (prompted or is_slow or is_faint or may_drift(stage.fit, stage.residuals)):
         return stage
     fit = with_needed_causes(search, search.reselect(stage), prompted)
     if fit.unknowns.is_bare:
@@ -135,6 +136,7 @@ def _judge(search: Search, stage: Stage, traits: tuple[Range, ...]) -> Estimate:
     misfits = [] if converged else [checks.UNFINISHED]
     if not is_noiseless(fit):
         misfits += checks.find_misfits(stage.residuals, candidates)
+        misfits += [checks.DELAYS] * (checks.DELAYS not in misfits and may_be_an_agent(fit))
         misfits += [checks.REPEATS] * checks.has_repeats(search.panel.opinions)
         hint = next_hint(search, fit, stage.residuals if stage.joint else None)
         if hint and hint.strength > BEYOND_DOUBT:

@@ -10,7 +10,7 @@ from swaynet.inference.state_space.scoring import Optimum
 from swaynet.inference.state_space.shrinkage import Shrinkage
 from swaynet.inference.state_space.unknowns import ANCHOR, N_TRAITS, Unknowns
 
-FIRST_DRIFT = 0.02  # The share of a surprise that lasts.
+FIRST_DRIFT, ADDED_DRIFT = 0.3, 0.02  # The share of a surprise that lasts, anew and beside a fit.
 
 
 def typical_variance(panel: Observations) -> float:
@@ -90,7 +90,7 @@ def bare(fit: Optimum) -> Optimum:
 def _with_unseen(fit: Optimum, causes: Causes, drift_memory: float) -> Optimum:
     old, system = fit.unknowns, fit.system
     unknowns = replace(old, lags=causes.lags, drift_memory=drift_memory)
-    drifts = system.drift if old.has_drifts else FIRST_DRIFT * system.noise.sum(axis=1)
+    drifts = system.drift if old.has_drifts else ADDED_DRIFT * system.noise.sum(axis=1)
     kept = fit.vector[old.weight_slots], fit.vector[old.trait_slots]
     vector = unknowns.pack(*kept, np.append(causes.loadings, causes.memory), drifts)
     return Optimum(Shrinkage.of(unknowns), vector, n_iter=fit.n_iter)

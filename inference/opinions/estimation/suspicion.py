@@ -5,7 +5,9 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtri
 
+from swaynet.inference.opinions.estimation.alignment import lined_up
 from swaynet.inference.opinions.estimation.checks import slow_scores, standardized
+from swaynet.inference.opinions.estimation.delays import longest_delay
 from swaynet.inference.opinions.estimation.hints import (
     Hint,
     find_hint,
@@ -16,6 +18,7 @@ from swaynet.inference.state_space.local_likelihood import local_residuals
 from swaynet.inference.state_space.scoring import Optimum
 
 NOTICEABLE = 2.0  # A score.
+ALONE = 0.8  # A share of the squared loadings.
 
 
 def next_hint(search: Search, fit: Optimum, exact: Array | None = None) -> Hint | None:
@@ -34,6 +37,8 @@ def may_hide_a_cause(search: Search, stage: Stage) -> bool:
     """
     if next_hint(search, stage.fit, stage.residuals if stage.joint else None):
         return True
+    if lined_up(stage.residuals, longest_delay(search, stage.fit.causes)):
+        return True
     edges = search.supported(stage) & search.candidates.social
     together, n = search.together(stage, edges), max(edges.sum(), 1)
     ends = np.array([search.candidates.listeners[edges], search.candidates.speakers[edges]])
@@ -41,6 +46,17 @@ def may_hide_a_cause(search: Search, stage: Stage) -> bool:
     slow = slow_scores(standardized(stage.residuals), *pairs).reshape(4, -1).sum(axis=0) / 2
     by_edge = np.maximum(together, slow)
     return bool(together.sum() > NOTICEABLE * n**0.5 or (by_edge > -ndtri(0.03 / n)).any())
+
+
+def may_be_an_agent(fit: Optimum) -> bool:
+    """Return whether a cause reaches one agent long before all others, who may just follow her."""
+    deviations = np.sqrt(fit.system.noise.sum(axis=1))
+    for k in range(fit.unknowns.n_causes):
+        by_lag = fit.causes.only([k]).last
+        first = (by_lag[0] / deviations) ** 2
+        if max(by_lag) > 1 and first.max() > ALONE * first.sum():
+            return True
+    return False
 
 
 def tangled_edges(search: Search, stage: Stage) -> Mask:
