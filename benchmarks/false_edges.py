@@ -15,9 +15,9 @@ from benchmarks.real_panels import doctors, senate, tweets, un
 from benchmarks.worlds import all_worlds, cases
 from swaynet.inference import ConvergenceWarning, fit_opinions
 
-N_PANELS = {500: 20, 2000: 10}  # By their number of rows.
-N_NULL_PANELS = 10
-N_PEER_PANELS = 4
+N_PANELS = {500: 16, 2000: 8}  # By their number of rows.
+N_NULL_PANELS = 6
+N_PEER_PANELS = 3
 RATE = 0.05
 
 
@@ -59,8 +59,8 @@ def shares(masks, truths):
     return [(masks & real).sum() / real.sum(), (masks & ~real).sum() / max(masks.sum(), 1)]
 
 
-def worlds(rng):
-    def rows(n_rows):
+def worlds(rng, n_rows):
+    def rows():
         for name, world in all_worlds().items():
             panels, truths = zip(
                 *(world(rng, n_rows) for _ in range(N_PANELS[n_rows])), strict=True
@@ -74,7 +74,7 @@ def worlds(rng):
                     for fit, weights in zip(fits, truths, strict=True)
                 ]
             )
-            few = slice(2 if name == "thirty" else N_PEER_PANELS)
+            few = slice(1 if name == "thirty" else N_PEER_PANELS)
             peers = [
                 shares(list(map(by, panels[few])), truths[few])[1] for by in (by_pcmci, by_var)
             ]
@@ -92,8 +92,15 @@ def worlds(rng):
 
     columns = ["world", "found", "false", "false, PCMCI", "false, VAR", "coverage"]
     columns += ["of real weights", "causes", "drifts", "misfit", "seconds"]
-    for n_rows in N_PANELS:
-        print_table(f"Worlds at {n_rows} rows", columns, rows(n_rows))
+    print_table(f"Worlds at {n_rows} rows", columns, rows())
+
+
+def short(rng):
+    worlds(rng, 500)
+
+
+def long(rng):
+    worlds(rng, 2000)
 
 
 def nothing(rng):
@@ -134,7 +141,7 @@ def main():
     if not DATA.exists():
         raise SystemExit(f"needs the public data and test cases in {DATA.parent}")
     warnings.simplefilter("ignore", ConvergenceWarning)
-    run_studies(__doc__, worlds, nothing)
+    run_studies(__doc__, short, long, nothing)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from swaynet.inference.opinions.estimation.drifts import fit_drifts, may_drift
 from swaynet.inference.opinions.estimation.edge_tests import wanderers
 from swaynet.inference.opinions.estimation.hints import BEYOND_DOUBT
 from swaynet.inference.opinions.estimation.prices import LAG_PRICE, LOADING_PRICE
-from swaynet.inference.opinions.estimation.search import Search, Stage, has_an_exact_agent
+from swaynet.inference.opinions.estimation.search import Search, Stage, is_degenerate
 from swaynet.inference.opinions.estimation.starts import bare, with_causes, with_drifts
 from swaynet.inference.opinions.estimation.suspicion import next_hint
 from swaynet.inference.state_space.cause_filter import Evidence
@@ -39,7 +39,7 @@ def with_needed_causes(search: Search, fit: Optimum, prompted: bool = True) -> O
     """
     fit = maximize(search.local, fit, rough=True)
     search = _restless_as(search, fit)
-    while not has_an_exact_agent(fit) and (richer := _next_richer(search, fit)):
+    while richer := _next_richer(search, fit):
         fit, search = richer, _restless_as(search, richer)
     if fit.unknowns.has_drifts and fit.unknowns.n_causes:
         fit = min(fit, maximize(search.local, with_drifts(fit, 0.0)), key=search.cost)
@@ -83,9 +83,8 @@ def _next_richer(search: Search, fit: Optimum) -> Optimum | None:
     """Return the better of one more cause and drifts, unless neither is worth its price."""
     unknowns, least = fit.unknowns, search.cost(fit)
     drifting = fit
-    if not unknowns.has_drifts and may_drift(
-        fit, local_residuals(search.panel, unknowns, fit.vector)
-    ):
+    residuals = local_residuals(search.panel, unknowns, fit.vector)
+    if unknowns.is_bare or (not unknowns.has_drifts and may_drift(fit, residuals)):
         drifting = fit_drifts(search, fit)
         least = min(least, search.cost(drifting))
     if unknowns.n_causes < min(MAX_CAUSES, unknowns.n_agents // 2):
@@ -93,7 +92,7 @@ def _next_richer(search: Search, fit: Optimum) -> Optimum | None:
         small = LOADING_PRICE * unknowns.n_agents / 2
         for attempt, rebate in ((one_more, 0), (slow_one, 0), (in_place_of_a_clique, small)):
             trial = attempt(search, fit)
-            if trial and search.cost(trial) - rebate < least:
+            if trial and search.cost(trial) - rebate < least and not is_degenerate(trial, fit):
                 return with_needed_lags(search, trial)
     return drifting if least < search.cost(fit) else None
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from scipy.special import chdtri
 
-from swaynet.inference.opinions.estimation.search import Search, has_an_exact_agent
+from swaynet.inference.opinions.estimation.search import Search, is_degenerate
 from swaynet.inference.opinions.estimation.starts import with_causes
 from swaynet.inference.state_space.cause_filter import Evidence
 from swaynet.inference.state_space.causes import Causes, state_index
@@ -35,13 +35,13 @@ def with_needed_lags(search: Search, fit: Optimum) -> Optimum:
 
     def better(options: Iterable[Causes]) -> Optimum | None:
         trials = (maximize(search.local, with_causes(fit, causes)) for causes in options)
-        best = min(trials, key=search.cost, default=fit)
+        best = min((t for t in trials if not is_degenerate(t, fit)), key=search.cost, default=fit)
         return search.refreshed(best) if search.cost(best) < search.cost(fit) else None
 
     if len(fit.causes.last) == 1:
         fit = better([fit.causes.with_lags(1)]) or fit
     for _ in range(LONGEST_DELAY):
-        if has_an_exact_agent(fit) or not (trial := better(_other_lags(search, fit))):
+        if not (trial := better(_other_lags(search, fit))):
             break
         fit = trial
     return fit

@@ -207,9 +207,11 @@ def is_noiseless(fit: Optimum) -> bool:
     return bool(np.median(_relative_noise(fit)) < NOISELESS)
 
 
-def has_an_exact_agent(fit: Optimum) -> bool:
-    """Return whether it does so for someone, as for a copied column. Gains then mean nothing."""
-    return bool(np.min(_relative_noise(fit)) < NOISELESS)
+def is_degenerate(trial: Optimum, fit: Optimum) -> bool:
+    """Return whether a trial leaves someone no noise, as a cause does for a copied column."""
+    return bool(
+        np.any((_relative_noise(trial) < NOISELESS) & (_relative_noise(fit) > 3 * NOISELESS))
+    )
 
 
 def _relative_noise(fit: Optimum) -> Array:

@@ -83,6 +83,21 @@ def test_news_may_take_any_time_to_arrive(linear_panel, kind, delays):
     assert fit.causes.delays.to_dict("list") == {1: delays}
 
 
+def test_each_agent_may_have_a_delay_of_her_own(linear_panel):
+    pushes = np.column_stack([np.roll(2 * CAUSES["a mood"][:600], delay) for delay in range(5)])
+    fit = fit_opinions(linear_panel(0.3 * np.eye(5), pushes, seed=3))
+    assert (len(fit.edges), len(fit.causes)) == (0, 1)
+    assert "two or more steps before" in fit.verdict[0]  # The first may as well be a slow leader.
+
+
+def test_a_column_that_copies_another_later_is_a_misfit(linear_panel):
+    opinions = linear_panel(0.3 * np.eye(4), CAUSES["shocks"][:300, None])
+    assert (
+        "two or more steps before"
+        in fit_opinions(opinions.assign(copy=opinions[0].shift(3))).verdict[0]
+    )
+
+
 def test_a_forecast_knows_who_has_yet_to_hear(linear_panel):
     news = np.append(CAUSES["shocks"][:-1], 0.2)
     opinions = linear_panel(0.3 * np.eye(6), np.column_stack([news] * 4 + [np.roll(news, 3)] * 2))

@@ -37,6 +37,13 @@ def test_a_mood_is_told_from_drifts(linear_panel, ring, joint):
     assert len(fit.edges) <= 7
 
 
+def test_large_drifts_do_not_pass_for_own_weights(linear_panel):
+    opinions = linear_panel(0.3 * np.eye(6), 2 * DRIFTS[:600]).assign(fixed=0.2)
+    fit = fit_opinions(opinions)
+    assert_allclose(np.diag(fit.weights)[:6], 0.3, atol=0.17)
+    assert_allclose(fit.forecast(opinions, 3)["fixed"], 0.2, atol=0.01)
+
+
 def test_without_drifts_none_are_found(linear_panel, ring):
     for seed in range(4):
         fit = fit_opinions(linear_panel(ring(6), np.zeros((600, 1)), seed))
