@@ -141,7 +141,8 @@ def _surroundings(function: FunctionType) -> dict[str, Any]:
             if getattr(value, "__module__", None) != function.__module__:
                 used[name] = value.__qualname__
             elif isinstance(value, type):
-                members = vars(value).items()
+                # A declared attribute of an agent's class counts by its default.
+                members = [(k, getattr(v, "default", v)) for k, v in vars(value).items()]
                 used[name] = {k: v for k, v in members if callable(v) or not k.startswith("_")}
     return used
 

@@ -40,12 +40,15 @@ class Snapshot:
         The seed, and the state of each generator.
     fixed : dict of str
         A description of all that is not carried, which must be the same in a model that goes on.
+    code : tuple
+        The user's classes, functions and strategies.
     """
 
     arrays: dict[str, np.ndarray]
     values: dict[str, Any]
     randomness: dict[str, Any]
     fixed: dict[str, str]
+    code: tuple = ()
 
     def digest(self) -> str:
         """Return a fingerprint of all but the randomness."""
@@ -91,7 +94,7 @@ def take_snapshot(model: Any) -> Snapshot:
     values = {"steps": model.steps, "running": bool(model.running), "attributes": attributes}
     randomness: dict[str, Any] = {name: rng.bit_generator.state for name, rng in generators.items()}
     randomness |= {"seed": model.seed, "key": int(model.key), "random": model.random.getstate()}
-    return Snapshot(arrays, values, randomness, fixed)
+    return Snapshot(arrays, values, randomness, fixed, _code(model))
 
 
 def restore_snapshot(model: Any, snapshot: Snapshot) -> None:
@@ -140,6 +143,28 @@ def _strategies(model: Any) -> list:
         groups = column.groups(np.flatnonzero(state.wiring.present))
         found += [(given.strategy, slots, column.row[slots]) for given, slots in groups]
     return found
+
+
+def _code(model: Any) -> tuple:
+    state, owners = model.arrays, [model, *model.agents]
+    classes = list(dict.fromkeys(getattr(owner, "_origin", type(owner)) for owner in owners))
+    functions = [source.schedule for source in getattr(state, "sources", ()) if source.is_function]
+    for owner in owners:
+        added = sorted(vars(owner).keys() - _built_in_names(owner is model))
+        functions += filter(callable, map(vars(owner).get, added))
+    waiting, found, seen = [classes, functions, _strategies(model)], [], set()
+    for value in waiting:
+        if id(value) in seen or _is_plain(value) or isinstance(value, np.ndarray | mesa.Model):
+            continue
+        seen.add(id(value))
+        package = str(getattr(value, "__module__", "")).partition(".")[0]
+        if isinstance(value, list | tuple | dict):
+            waiting += value.items() if isinstance(value, dict) else value
+        elif package == "swaynet" and not isinstance(value, type | FunctionType):
+            waiting.append(getattr(value, "__dict__", None))  # It may hold a function.
+        elif package not in ("swaynet", "scipy", "builtins"):  # So that an upgrade is no edit.
+            found.append(value)
+    return tuple(found)
 
 
 def _digest(value: Any) -> str:

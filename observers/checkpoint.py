@@ -2,18 +2,25 @@
 
 import os
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import xarray as xr
 
-from swaynet.files import load_dataset, save_dataset
+from swaynet.files import fingerprint, load_dataset, locked, save_dataset
 
 _KIND, _VERSION = "checkpoint", 1
 
 
 def run_with_checkpoints(
-    model: Any, n_steps: int, path: str | os.PathLike[str], *, every_seconds: float = 60
+    model: Any,
+    n_steps: int,
+    path: str | os.PathLike[str],
+    *,
+    every_seconds: float = 60,
+    allow_changed_code: bool = False,
 ) -> None:
     """Run a model for ``n_steps``, saving as it goes, or resume the run that ``path`` holds.
 
@@ -23,17 +30,27 @@ def run_with_checkpoints(
 
     A checkpoint holds no code. It keeps the agents' state and parameters, the edges, the sources,
     the generators, the records, and those attributes of your subclasses that are plain data.
+    It is refused after an edit to your classes, functions or the files that they use, unless you
+    ``allow_changed_code``.
 
     Raises
     ------
     ValueError
         If ``path`` holds another model's run. Also, at the first save, if the run changes what a
         checkpoint cannot keep: who is in the model, or their likelihoods, truths or kinds of bias.
+    BlockingIOError
+        If another run is using ``path``.
     """
     path, end, start = Path(path).expanduser(), model.steps + n_steps, model.snapshot()
     identity = {"model": start.digest(), "observers": len(model.observers)}
-    if path.exists():
-        _resume(model, path, identity, end, start)
+    identity["code"] = fingerprint([start.code, *map(type, model.observers)])
+    with locked(path):
+        if path.exists():
+            _resume(model, path, identity, end, start, allow_changed_code)
+        _run(model, end, partial(_save, model, path, identity, start.fixed), every_seconds)
+
+
+def _run(model: Any, end: int, save: Callable[[], None], every_seconds: float) -> None:
     for observer in model.observers:
         observer.reserve(model, end - model.steps)
     leg, saved_at = 1, time.monotonic()
@@ -42,12 +59,12 @@ def run_with_checkpoints(
         try:
             model.run(min(leg, end - model.steps))
         except KeyboardInterrupt:
-            _save(model, path, identity, start.fixed)
+            save()
             raise
         now = time.monotonic()
         leg *= 2 if now - began < every_seconds / 4 else 1
         if first or now - saved_at >= every_seconds or model.steps == end or not model.running:
-            _save(model, path, identity, start.fixed)
+            save()
             saved_at = time.monotonic()
 
 
@@ -74,17 +91,26 @@ def _save(model: Any, path: Path, identity: dict[str, Any], fixed: dict[str, str
     save_dataset(whole, path, kind=_KIND, version=_VERSION, overwrite=True)
 
 
-def _resume(model: Any, path: Path, identity: dict[str, Any], end: int, start: Any) -> None:
+def _resume(
+    model: Any, path: Path, identity: dict[str, Any], end: int, start: Any, any_code: bool
+) -> None:
     saved = load_dataset(path, kind=_KIND, version=_VERSION)
     values, randomness = saved.attrs["values"], saved.attrs["randomness"]
     arrays = {str(name): part.to_numpy() for name, part in _part(saved, "model.").items()}
     if "keeps_attributes" not in saved.attrs and start.fits_release_1(arrays):
         identity = identity | {"model": saved.attrs["identity"]["model"]}
+    code = saved.attrs["identity"].get("code", identity["code"])  # Release 0.1.0 kept none.
+    is_alike = saved.attrs["identity"] | {"code": identity["code"]} == identity
     other_seed = model.is_seeded and randomness["key"] != model.key
-    if other_seed or saved.attrs["identity"] != identity:
+    if other_seed or not is_alike:
         raise ValueError(
             f"{path} holds a run with {'another seed' if other_seed else 'other settings'}; "
             "build the model and its observers as before, or choose another path"
+        )
+    if code != identity["code"] and not any_code:
+        raise ValueError(
+            f"{path} holds a run of other code; choose another path to start afresh, or pass "
+            "allow_changed_code=True if the edit does not bear on the run"
         )
     if values["steps"] > end:
         raise ValueError(f"{path} is already at step {values['steps']}, past step {end}")

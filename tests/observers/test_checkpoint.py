@@ -141,7 +141,8 @@ class Stalling(Individual):
 model = OpinionModel(InfluenceNetwork.from_matrix([[0.5]]), rng=1)
 model.add(Stalling, [0], noise_bound=0.2)
 with model.observe(OpinionObserver(noise=norm(), path=f"{folder}/record.nc")):
-    run_with_checkpoints(model, 1000, f"{folder}/run.nc", every_seconds=0 if stall else 60)
+    settings = {"every_seconds": 0} if stall else {"allow_changed_code": True}
+    run_with_checkpoints(model, 1000, f"{folder}/run.nc", **settings)
 """
 
 
