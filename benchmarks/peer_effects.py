@@ -99,11 +99,25 @@ def sample(said, heard, seed):
     return draws, float(numpyro.diagnostics.effective_sample_size(draws[None]))
 
 
-def sampler(rng):
+def from_joint_law(rng, peers, heard):
+    """Return answers whose anchors are alike along the ties just as `sample` assumes."""
+    tied, shape = np.maximum(heard, heard.transpose(0, 2, 1)), (*heard.shape[:2], 1)
+    likeness = np.eye(shape[1]) - 0.7 * tied / tied.sum(2, keepdims=True)
+    anchor = np.linalg.solve(likeness, rng.normal(0, 0.2, shape))
+    x, said = rng.normal(anchor, 0.2), []
+    for _ in range(4):
+        said.append(rng.normal(x, 0.15))
+        x = rng.normal(x + peers * (heard @ x - x) + 0.2 * (anchor - x), 0.1)
+    return np.ravel(said)
+
+
+def sampler(rng, cases=((0.2, 8), (0, 8), (0.2, 0), (0.2, "joint law"))):
     def row(peers, homophily):
-        answers, ties = classrooms(rng, peers, homophily)
+        answers, ties = classrooms(rng, peers, 8 * (homophily == 8))
         heard = np.zeros((40, 25, 25))
         heard[ties["listener"] // 25, ties["listener"] % 25, ties["speaker"] % 25] = 0.25
+        if homophily == "joint law":
+            answers["opinion"] = from_joint_law(rng, peers, heard)
         fit_peer_effects(*classrooms(rng, groups=2))
         clock = [time.process_time()]
         ours = fit_peer_effects(answers, ties).effects.loc["peers"]
@@ -116,7 +130,7 @@ def sampler(rng):
 
     columns = ["Effect", "Homophily", "swaynet", "NUTS", "Effective draws"]
     columns += ["swaynet, s", "NUTS, s", "Ratio"]
-    print_table("Against NumPyro", columns, (row(*case) for case in ((0.2, 0), (0.2, 8), (0, 8))))
+    print_table("Against NumPyro", columns, (row(*case) for case in cases))
 
 
 def scaling(rng):

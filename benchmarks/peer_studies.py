@@ -83,6 +83,7 @@ def posts(rng):
     for outcome in ("continuous", "ordinal"):
         fit = fit_peer_effects(answers[~late], outcome=outcome)
         guesses[f"swaynet, {outcome}"] = fit.predict(answers)
+    guesses["swaynet, ordinal, median"] = fit.predict(answers, point="median")
     errors = pd.DataFrame(guesses).sub(answers["opinion"], axis=0)[late].dropna()
     rows = zip(errors, (errors**2).mean() ** 0.5, errors.abs().mean(), strict=True)
     print_table("The next post", ["Method", "Root mean square error", "Mean absolute error"], rows)

@@ -96,7 +96,7 @@ def set_clock(time: NDArray, lane: NDArray, block: NDArray, unit: float | None =
     spans = by_lane.max() - by_lane.min()
     usual = (spans / (by_lane.size() - 1))[spans > 0].median()
     waves, lead = _waves(rows, lane), 0.0
-    if waves is not None:
+    if waves is not None and crowding(waves.to_numpy(), lane, block) < 3:
         rows["slot"], lead = waves, usual / 10
     shared = rows.groupby(["block", "slot"]).size().mean() > 2
     regular = crowding(rows["slot"].to_numpy(), lane, block) <= (_SPARSEST if shared else 2)
@@ -112,6 +112,7 @@ def set_clock(time: NDArray, lane: NDArray, block: NDArray, unit: float | None =
         # Where people take turns, the waves lie closer together than anyone's own answers.
         own = pd.Series(times.to_numpy()[rows["step"], block]).sort_values()
         own = own.groupby(lane[own.index]).diff().quantile(0.1, interpolation="lower")
-        unit = np.fmax(np.nanquantile(times.diff(), 0.5, method="lower"), own)
+        gap = np.nanquantile(times.diff(), 0.5, method="lower")
+        unit = usual if own > 2 * gap else gap
     unit = usual if unit is None else unit
     return Clock(rows["step"].to_numpy(), times.to_numpy(float), float(unit), bool(regular))

@@ -28,6 +28,7 @@ _ROUNDS = 15
 # People shun unlike friends more sharply than a normal law has it, which passes for an effect of
 # distance: in simulations, of up to this size if friends' anchors tell all of her own.
 _MIMICRY = 0.15
+_FLAT = 1.4  # A stretch counts in full from here; a slight one comes of holding the terms still.
 _FLATTEST = 3.0  # The most by which a side of an interval is stretched.
 _SETTLED = 0.1  # The last round moves each weight by less than this many standard errors.
 
@@ -146,7 +147,8 @@ class Root:
             moved = min(tries, key=lambda v: equation.cost(v, terms))
             rise = equation.descend(moved, terms, 0.1, held="peers")[1] - least
             flatness = margin / np.sqrt(2 * max(rise, 1e-9) * abs(column[0]))
-            ends.append(self.peers + side * np.clip(flatness, 1, _FLATTEST))
+            stretch = min(flatness, 2 * flatness - _FLAT)
+            ends.append(self.peers + side * np.clip(stretch, 1, _FLATTEST))
         return ends[0], ends[1]
 
     @cached_property

@@ -15,18 +15,19 @@ Floats = NDArray[np.float64]
 _FEW_VALUES = 11  # Answers with no more values than this are categories, whatever the outcome.
 
 
-def predict(fitted: Fitted, study: Study) -> Floats:
-    """Return a prediction for each row: the mean for categories, and else the median."""
+def predict(fitted: Fitted, study: Study, point: str | None) -> Floats:
+    """Return a prediction for each row: by default the mean for categories, else the median."""
     terms, shocks = fitted.foresee(study)
     values, step, lane = fitted.plain_values, study.clock.step, study.lane
     acting, last = forces(study, terms, values), _last_answers(study)
     few = pd.Series(fitted.study.values).nunique() <= _FEW_VALUES or fitted.outcome == "ordinal"
+    as_mean = few if point is None else point == "mean"
 
     def foretold(track: Track) -> Floats:
         mean = (track.before[:, X] - track.shocks[:, 0])[step, lane]
         variance = track.before[step, XX, lane] + acting.noise[step, lane]
         mean[study.rows], variance[study.rows] = track.foreseen
-        return study.in_units(study.run[lane], mean, np.sqrt(variance) if few else None)
+        return study.in_units(study.run[lane], mean, np.sqrt(variance) * as_mean)
 
     usual = foretold(follow(study.readings, acting, record=True, shocks=shocks)[1])
     if fitted.outcome == "adoption":
@@ -43,7 +44,7 @@ def predict(fitted: Fitted, study: Study) -> Floats:
             kept, weight = np.exp(old - top), np.exp(log_weight - top)
             total, answers = kept * total + weight, kept * answers + weight * own
         answers /= total
-    if not few:
+    if not (few or as_mean):
         # She repeats her answer, or else moves by an amount that is uniform about its mean.
         repeat = _chance_of_repeat(fitted.study, study, last)
         median = last + (answers - last) * np.maximum(1 - 2 * repeat, 0) / (1 - repeat) ** 2

@@ -87,17 +87,23 @@ class PeerFit:
     def __repr__(self) -> str:
         return self.summary()
 
-    def predict(self, answers: pd.DataFrame, ties: Any = None) -> pd.Series:
+    def predict(
+        self, answers: pd.DataFrame, ties: Any = None, *, point: str | None = None
+    ) -> pd.Series:
         """Return each opinion as foretold by the earlier times alone.
 
         The result is aligned with ``answers``, and NaN at the first wave. Rows without an opinion
         are foretold too. In a new run, people bring the weights that they showed in the fitted
-        ones. For categories the prediction is the mean answer, which for 0 and 1 is a chance.
-        ``ties`` are by default those of the fit.
+        ones. ``ties`` are by default those of the fit.
+
+        ``point`` is "mean", for the least squared error, or "median", for the least absolute one.
+        By default it is the median, but for categories the mean, which for 0 and 1 is a chance.
         """
+        if point not in (None, "mean", "median"):
+            raise ValueError(f"point must be 'mean' or 'median'; got {point!r}")
         edges = self._fitted.ties if ties is None else tie_table(ties)
         study = self._fitted.lay_out(answers, edges)
-        return pd.Series(predict(self._fitted, study), answers.index, name="opinion")
+        return pd.Series(predict(self._fitted, study, point), answers.index, name="opinion")
 
     def simulate(
         self,
