@@ -152,7 +152,8 @@ def _code(model: Any) -> tuple:
     for owner in owners:
         added = sorted(vars(owner).keys() - _built_in_names(owner is model))
         functions += filter(callable, map(vars(owner).get, added))
-    waiting, found, seen = [classes, functions, _strategies(model)], [], set()
+    waiting: list[Any] = [classes, functions, _strategies(model)]
+    found, seen = [], set()
     for value in waiting:
         if id(value) in seen or _is_plain(value) or isinstance(value, np.ndarray | mesa.Model):
             continue
