@@ -40,8 +40,8 @@ class CommonCauses:
     @staticmethod
     def from_arrays(times: pd.Index, agents: pd.Index, *arrays: Array) -> "CommonCauses":
         """Label the five fields, in their order."""
-        lags = range(1, len(arrays[2]) // len(agents) + 1)
-        late = pd.MultiIndex.from_product([lags, agents], names=["lag", agents.name])
+        lag, agent = np.divmod(np.arange(len(arrays[2])), len(agents))
+        late = pd.MultiIndex([np.unique(lag) + 1, agents], [lag, agent], names=["lag", agents.name])
         rows = (times, agents, late, agents, pd.Index([1, 2], name="lag"))
         causes = pd.RangeIndex(1, arrays[0].shape[1] + 1, name="cause")
         return CommonCauses(

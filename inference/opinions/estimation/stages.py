@@ -7,7 +7,7 @@ import numpy as np
 
 from swaynet.inference.opinions.estimation import checks
 from swaynet.inference.opinions.estimation.cause_search import is_preferred, with_needed_causes
-from swaynet.inference.opinions.estimation.drifts import may_drift
+from swaynet.inference.opinions.estimation.drifts import fit_drifts, may_drift
 from swaynet.inference.opinions.estimation.edge_tests import EdgeTests
 from swaynet.inference.opinions.estimation.hints import BEYOND_DOUBT
 from swaynet.inference.opinions.estimation.intervals import Range
@@ -17,13 +17,15 @@ from swaynet.inference.opinions.estimation.noise_bound import (
     uniform_bound,
     with_uniform_bound,
 )
+from swaynet.inference.opinions.estimation.prices import LAG_PRICE
 from swaynet.inference.opinions.estimation.search import Search, Stage, is_noiseless
-from swaynet.inference.opinions.estimation.starts import first_guess
+from swaynet.inference.opinions.estimation.starts import first_guess, with_causes
 from swaynet.inference.opinions.estimation.suspicion import (
     may_be_an_agent,
     may_hide_a_cause,
     next_hint,
     tangled_edges,
+    widely_shared,
 )
 from swaynet.inference.state_space.inputs import Mask
 from swaynet.inference.state_space.scoring import Optimum, maximize, tolerance
@@ -67,6 +69,7 @@ def estimate(search: Search, find_bound: bool) -> Estimate:
         stage = _complete(search, with_needed_causes(search, fit))
     else:
         stage = _challenge(search, _complete(search, fit), bool(np.median(first.news.own) > SLOW))
+    stage = _with_drifts_for_lopsided_causes(search, stage)
 
     evidence = evidence_of_bound(stage.fit, stage.residuals) if find_bound else -np.inf
     if evidence > DECISIVE:
@@ -96,6 +99,20 @@ def _challenge(search: Search, stage: Stage, is_slow: bool) -> Stage:
         return stage
     rival = _complete(search, fit)
     return rival if is_preferred(search, rival, stage) else stage
+
+
+def _with_drifts_for_lopsided_causes(search: Search, stage: Stage) -> Stage:
+    """Replace causes that mostly move one agent by drifts, if the joint likelihood agrees.
+
+    The local one takes a hub's drift for a cause, since her followers share its error about her.
+    """
+    kept = widely_shared(stage.fit)
+    if not stage.joint or len(kept) == stage.fit.unknowns.n_causes:
+        return stage
+    fit = search.reselect(stage)
+    rival = _complete(search, fit_drifts(search, with_causes(fit, fit.causes.only(kept))))
+    gain = stage.fit.loss + stage.fit.n_effective - rival.fit.loss - rival.fit.n_effective
+    return rival if gain > -LAG_PRICE else stage
 
 
 def _complete(search: Search, fit: Optimum) -> Stage:

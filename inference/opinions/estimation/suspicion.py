@@ -13,12 +13,13 @@ from swaynet.inference.opinions.estimation.hints import (
     find_hint,
 )
 from swaynet.inference.opinions.estimation.search import Search, Stage
+from swaynet.inference.state_space.causes import state_index
 from swaynet.inference.state_space.inputs import Array, Mask
 from swaynet.inference.state_space.local_likelihood import local_residuals
 from swaynet.inference.state_space.scoring import Optimum
 
 NOTICEABLE = 2.0  # A score.
-ALONE = 0.8  # A share of the squared loadings.
+ALONE, MOST = 0.8, 0.6  # Shares of the squared loadings.
 
 
 def next_hint(search: Search, fit: Optimum, exact: Array | None = None) -> Hint | None:
@@ -57,6 +58,14 @@ def may_be_an_agent(fit: Optimum) -> bool:
         if max(by_lag) > 1 and first.max() > ALONE * first.sum():
             return True
     return False
+
+
+def widely_shared(fit: Optimum) -> list[int]:
+    """Return the causes of which no single agent takes most."""
+    squares = fit.causes.loadings**2 / fit.system.noise.sum(axis=1, keepdims=True)
+    cause = state_index(fit.unknowns.lags).cause
+    by_cause = (squares[:, cause == k].sum(axis=1) for k in range(fit.unknowns.n_causes))
+    return [k for k, own in enumerate(by_cause) if own.max() < MOST * own.sum()]
 
 
 def tangled_edges(search: Search, stage: Stage) -> Mask:

@@ -44,6 +44,14 @@ def test_large_drifts_do_not_pass_for_own_weights(linear_panel):
     assert_allclose(fit.forecast(opinions, 3)["fixed"], 0.2, atol=0.01)
 
 
+def test_a_leader_who_drifts_is_no_common_cause(linear_panel):
+    weights = 0.3 * np.eye(6)
+    weights[1:, 0] = 0.5
+    opinions = linear_panel(weights, 1.7 * DRIFTS[:600] * (np.arange(6) == 0))
+    fit = fit_opinions(opinions + np.random.default_rng(5).normal(0, 0.04, opinions.shape))
+    assert (len(fit.causes), fit.drift.idxmax(), sum(fit.edges["speaker"] == 0)) == (0, 0, 5)
+
+
 def test_without_drifts_none_are_found(linear_panel, ring):
     for seed in range(4):
         fit = fit_opinions(linear_panel(ring(6), np.zeros((600, 1)), seed))
