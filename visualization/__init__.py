@@ -4,22 +4,26 @@ Each plot function draws on ``ax``, or on a new figure, and returns the axes. Th
 the extra ``viz``, and is imported on its own as `swaynet.visualization.dashboard`.
 """
 
-from swaynet.visualization.beliefs import plot_aggregate_weights, plot_beliefs, plot_log_beliefs
-from swaynet.visualization.causes import plot_causes
-from swaynet.visualization.estimates import plot_convergence, plot_estimates, plot_recovery
-from swaynet.visualization.figures import show_or_save
-from swaynet.visualization.forecasts import plot_backtest, plot_forecast
-from swaynet.visualization.matrices import plot_heatmap, plot_weight_matrix
-from swaynet.visualization.network import plot_network
-from swaynet.visualization.opinions import plot_opinion_distribution, plot_opinions
-from swaynet.visualization.peers import plot_effects, plot_peer_weights
-from swaynet.visualization.report import Report
-from swaynet.visualization.report_fit import report_fit
-from swaynet.visualization.report_influence import report_influence
-from swaynet.visualization.report_network import report_network
-from swaynet.visualization.report_peers import report_peers
-from swaynet.visualization.report_simulation import report_simulation
-from swaynet.visualization.style import palette, plain_text
+from swaynet.visualization.plots.beliefs import (
+    plot_aggregate_weights,
+    plot_beliefs,
+    plot_log_beliefs,
+)
+from swaynet.visualization.plots.causes import plot_causes
+from swaynet.visualization.plots.estimates import plot_convergence, plot_estimates, plot_recovery
+from swaynet.visualization.plots.figures import show_or_save
+from swaynet.visualization.plots.forecasts import plot_backtest, plot_forecast
+from swaynet.visualization.plots.matrices import plot_heatmap, plot_weight_matrix
+from swaynet.visualization.plots.network import plot_network
+from swaynet.visualization.plots.opinions import plot_opinion_distribution, plot_opinions
+from swaynet.visualization.plots.peers import plot_effects, plot_peer_weights
+from swaynet.visualization.plots.style import palette, plain_text
+from swaynet.visualization.reports.fit import report_fit
+from swaynet.visualization.reports.influence import report_influence
+from swaynet.visualization.reports.network import report_network
+from swaynet.visualization.reports.peers import report_peers
+from swaynet.visualization.reports.report import Report
+from swaynet.visualization.reports.simulation import report_simulation
 
 __all__ = [
     "Report",

@@ -23,8 +23,8 @@ from swaynet.visualization.dashboard.fitting import can_fit, prepare_fit
 from swaynet.visualization.dashboard.panels import Panel, standard_panels
 from swaynet.visualization.dashboard.session import Session
 from swaynet.visualization.dashboard.tracker import Tracker
-from swaynet.visualization.layout import MAX_NODES
-from swaynet.visualization.style import BLUE
+from swaynet.visualization.plots.layout import MAX_NODES
+from swaynet.visualization.plots.style import BLUE
 
 _FITTING = "Fitting… The first fit also compiles its loops."
 _STYLE = Path(__file__).with_name("page.css").read_text(encoding="utf-8")

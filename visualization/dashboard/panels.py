@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 
 from swaynet import visualization as viz
 from swaynet.visualization.dashboard.tracker import Tracker
-from swaynet.visualization.style import MAX_LINES, evenly, short_text
+from swaynet.visualization.plots.style import MAX_LINES, evenly, short_text
 
 Panel: TypeAlias = Callable[[Any, Axes], object]
 

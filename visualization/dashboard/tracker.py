@@ -13,8 +13,8 @@ from swaynet.agents import LogLinearPooling
 from swaynet.inference import estimate_influence
 from swaynet.models import OpinionModel, SocialLearningModel
 from swaynet.observers import BeliefObserver, OpinionObserver
-from swaynet.visualization.layout import MAX_NODES
-from swaynet.visualization.style import MAX_COLOURS, MAX_TICKS, evenly
+from swaynet.visualization.plots.layout import MAX_NODES
+from swaynet.visualization.plots.style import MAX_COLOURS, MAX_TICKS, evenly
 
 _REST = 15  # After an analysis, this many times its duration passes before the next.
 _NOT_LINEAR = "theory needs the paper's rule, with any sources held at -1 or +1"

@@ -9,10 +9,10 @@ import xarray as xr
 from swaynet.datasets import Scale
 from swaynet.datasets.beliefs import noise_path, noise_table
 from swaynet.files import count
-from swaynet.visualization.beliefs import plot_beliefs
-from swaynet.visualization.network import plot_network
-from swaynet.visualization.opinions import plot_opinion_distribution, plot_opinions
-from swaynet.visualization.report import Folder, Plot, Report, Section, deliver, graph_file
+from swaynet.visualization.plots.beliefs import plot_beliefs
+from swaynet.visualization.plots.network import plot_network
+from swaynet.visualization.plots.opinions import plot_opinion_distribution, plot_opinions
+from swaynet.visualization.reports.report import Folder, Plot, Report, Section, deliver, graph_file
 
 if TYPE_CHECKING:
     from swaynet.experiments import Setup

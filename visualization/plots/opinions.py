@@ -8,7 +8,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import CenteredNorm
 from numpy.typing import ArrayLike
 
-from swaynet.visualization import style
+from swaynet.visualization.plots import style
 
 
 def plot_opinions(

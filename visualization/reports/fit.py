@@ -10,11 +10,13 @@ import pandas as pd
 from swaynet.datasets import Panel, Scale
 from swaynet.files import Step, count, list_names
 from swaynet.networks import InfluenceNetwork
-from swaynet.visualization.estimates import plot_estimates
-from swaynet.visualization.matrices import plot_weight_matrix
-from swaynet.visualization.network import plot_network
-from swaynet.visualization.opinions import plot_opinions
-from swaynet.visualization.report import (
+from swaynet.visualization.plots.estimates import plot_estimates
+from swaynet.visualization.plots.matrices import plot_weight_matrix
+from swaynet.visualization.plots.network import plot_network
+from swaynet.visualization.plots.opinions import plot_opinions
+from swaynet.visualization.reports.causes import causes_part
+from swaynet.visualization.reports.forecast import backtest_part, forecast_part
+from swaynet.visualization.reports.report import (
     Folder,
     Plot,
     Report,
@@ -23,8 +25,6 @@ from swaynet.visualization.report import (
     graph_file,
     with_interval,
 )
-from swaynet.visualization.report_causes import causes_part
-from swaynet.visualization.report_forecast import backtest_part, forecast_part
 
 if TYPE_CHECKING:
     from swaynet.inference import Backtest, OpinionFit, OpinionParameters

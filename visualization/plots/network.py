@@ -12,8 +12,8 @@ from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike, NDArray
 
 from swaynet.networks import InfluenceNetwork
-from swaynet.visualization import style
-from swaynet.visualization.layout import HALF_WIDTH, Layout, layout_of, shortened
+from swaynet.visualization.plots import style
+from swaynet.visualization.plots.layout import HALF_WIDTH, Layout, layout_of, shortened
 
 _SOURCE_X = -HALF_WIDTH - 0.2
 _ON_NODE: dict = {"path_effects": [withStroke(linewidth=1.8, foreground="white", alpha=0.65)]}

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
 
-from swaynet.visualization import style
+from swaynet.visualization.plots import style
 
 
 def plot_estimates(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from swaynet.networks import InfluenceNetwork
 from swaynet.networks.control import MAJORITY
-from swaynet.visualization.style import MAX_COLOURS, kind_text
+from swaynet.visualization.plots.style import MAX_COLOURS, kind_text
 
 HALF_WIDTH = 1.7  # The picture spans -1 to 1 upwards.
 MAX_NODES = 80

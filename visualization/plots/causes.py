@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from swaynet.visualization import style
+from swaynet.visualization.plots import style
 
 if TYPE_CHECKING:
     from swaynet.inference import CommonCauses

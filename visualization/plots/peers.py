@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from swaynet.inference import PeerFit
-from swaynet.visualization.style import BLUE, GREY, INK, VERMILION, prepare, short_text
+from swaynet.visualization.plots.style import BLUE, GREY, INK, VERMILION, prepare, short_text
 
 
 def plot_effects(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:

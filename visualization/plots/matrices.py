@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from swaynet.visualization import style
+from swaynet.visualization.plots import style
 
 
 def plot_heatmap(

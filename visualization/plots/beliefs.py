@@ -11,8 +11,8 @@ from matplotlib.collections import LineCollection, PolyCollection
 from numpy.typing import NDArray
 
 from swaynet.networks import InfluenceNetwork
-from swaynet.visualization import style
-from swaynet.visualization.layout import layout_of, leading_components
+from swaynet.visualization.plots import style
+from swaynet.visualization.plots.layout import layout_of, leading_components
 
 _MAX_BARS = 200
 

@@ -8,8 +8,9 @@ import xarray as xr
 
 from swaynet.files import count, list_names
 from swaynet.networks import InfluenceNetwork
-from swaynet.visualization.beliefs import plot_aggregate_weights, plot_log_beliefs
-from swaynet.visualization.report import (
+from swaynet.visualization.plots.beliefs import plot_aggregate_weights, plot_log_beliefs
+from swaynet.visualization.plots.style import MAX_TICKS, evenly
+from swaynet.visualization.reports.report import (
     Folder,
     Plot,
     Report,
@@ -18,7 +19,6 @@ from swaynet.visualization.report import (
     graph_file,
     with_interval,
 )
-from swaynet.visualization.style import MAX_TICKS, evenly
 
 if TYPE_CHECKING:
     from swaynet.inference import InfluenceEstimate

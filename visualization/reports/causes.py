@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from swaynet.datasets import Scale
 from swaynet.files import count, list_names
-from swaynet.visualization.causes import plot_causes
-from swaynet.visualization.matrices import plot_heatmap
-from swaynet.visualization.report import Plot, Report, Section
+from swaynet.visualization.plots.causes import plot_causes
+from swaynet.visualization.plots.matrices import plot_heatmap
+from swaynet.visualization.reports.report import Plot, Report, Section
 
 if TYPE_CHECKING:
     from swaynet.inference import CommonCauses

@@ -5,9 +5,9 @@ from functools import partial
 from swaynet.files import count
 from swaynet.networks import NetworkAnalysis
 from swaynet.networks.analysis import FORMATS
-from swaynet.visualization.beliefs import plot_aggregate_weights
-from swaynet.visualization.network import plot_network
-from swaynet.visualization.report import Folder, Plot, Report, Section, deliver, graph_file
+from swaynet.visualization.plots.beliefs import plot_aggregate_weights
+from swaynet.visualization.plots.network import plot_network
+from swaynet.visualization.reports.report import Folder, Plot, Report, Section, deliver, graph_file
 
 
 def report_network(

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from swaynet.inference import PeerFit
-from swaynet.visualization.peers import plot_effects, plot_peer_weights
-from swaynet.visualization.report import Folder, Plot, Report, Section, deliver
+from swaynet.visualization.plots.peers import plot_effects, plot_peer_weights
+from swaynet.visualization.reports.report import Folder, Plot, Report, Section, deliver
 
 _MEANINGS = {
     "peers": "Mean weight on those she hears",

@@ -7,8 +7,8 @@ import pandas as pd
 
 from swaynet.datasets import Panel, Scale
 from swaynet.files import count
-from swaynet.visualization.forecasts import plot_backtest, plot_forecast
-from swaynet.visualization.report import Plot, Report, Section
+from swaynet.visualization.plots.forecasts import plot_backtest, plot_forecast
+from swaynet.visualization.reports.report import Plot, Report, Section
 
 if TYPE_CHECKING:
     from swaynet.inference import Backtest, OpinionFit

@@ -1,0 +1,1 @@
+"""Functions that each draw one plot on a pair of axes."""
