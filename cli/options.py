@@ -62,16 +62,26 @@ graph_options = stacked(
     table_options,
     decimal_option,
 )
+signed_option = click.option("--signed", is_flag=True, help="Let weights be negative.")
+schedule_options = stacked(
+    click.option("--time", metavar="COLUMN", help="Read a contact list, whose times are here."),
+    click.option("--step", metavar="LENGTH", help="The time that one step takes, such as day."),
+    click.option("--date-format", metavar="FORMAT", help="For ambiguous dates, such as %d/%m/%Y."),
+)
 
 
 def read_graph(path: Path, options: dict[str, Any]) -> Any:
-    """Return the network in a file, read as `graph_options` say."""
+    """Return the network in a file, read as `graph_options` say.
+
+    A command may add `signed_option` and `schedule_options` to these.
+    """
     from swaynet.networks import read_network
 
     if options["weight"] and options["unweighted"]:
         raise click.UsageError("choose --weight or --unweighted, not both")
     names = ["reverse", "undirected", "speaker", "listener", "missing", "header", "matrix"]
     names += ["comments", "part", "sheet", "encoding", "decimal"]
+    names += [name for name in ("signed", "time", "step", "date_format") if name in options]
     weight = options["weight"] or not options["unweighted"]
     return read_network(path, weight=weight, **{name: options[name] for name in names})
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from swaynet.datasets.ties import TIMES
-from swaynet.datasets.times import read_times
 from swaynet.files import Table, list_names, match_name, read_table
+from swaynet.files.times import read_times
 
 _AGENTS = ("agent", "person", "subject", "respondent", "participant", "user", "pupil", "student")
 _USUAL = {

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from swaynet.datasets.times import within
 from swaynet.files import Table, list_names, match_name
 from swaynet.files.table import NUMBER
+from swaynet.files.times import within
 
 
 @dataclass(frozen=True)

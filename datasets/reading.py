@@ -17,9 +17,9 @@ from swaynet.datasets.recognition import recognise_layout
 from swaynet.datasets.runs import join_runs, split_runs
 from swaynet.datasets.scale import Scale
 from swaynet.datasets.sources import check_coverage, find_sources, read_sources
-from swaynet.datasets.times import Spelling
 from swaynet.files import Grid, Step, Table, find_grids, list_names, match_name, read_table
 from swaynet.files.table import SUMMARY
+from swaynet.files.times import Spelling
 
 _LONGEST_FILLED_GAP = 1000
 

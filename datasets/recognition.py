@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from swaynet.datasets.layouts import Layout
-from swaynet.datasets.times import MONTH, Spelling, parse_times, read_times, within_years
 from swaynet.files import Table, list_names, match_name
 from swaynet.files.table import NUMBER
+from swaynet.files.times import MONTH, Spelling, parse_times, read_times, within_years
 
 TIME_NAMES = (
     *("time", "t", "step", "tick", "date", "datetime", "timestamp", "period", "wave", "round"),

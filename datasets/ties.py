@@ -4,8 +4,8 @@ import os
 
 import pandas as pd
 
-from swaynet.datasets.times import read_times
 from swaynet.files import read_table
+from swaynet.files.times import read_times
 
 TIMES = ("time", "wave", "round", "step", "period", "date", "timestamp", "month", "year", "day")
 _ASKED = ("respondent", "ego", "nominator", "pupil", "student", "agent", "person")

@@ -5,19 +5,23 @@ from swaynet.networks.generators import weak_graph
 from swaynet.networks.graph_files import read_network, write_graphml
 from swaynet.networks.labels import label_at, label_index
 from swaynet.networks.network import InfluenceNetwork
-from swaynet.networks.structure import Structure
+from swaynet.networks.schedule import NetworkSchedule, fixed_network
+from swaynet.networks.structure import Balance, Structure
 from swaynet.networks.structure.elimination import ConvergenceError
 from swaynet.networks.structure.systems import LeakySystem, solve_fixed_point
 from swaynet.networks.weighting import averaging_weights, metropolis_weights
 
 __all__ = [
+    "Balance",
     "ConvergenceError",
     "InfluenceNetwork",
     "LeakySystem",
     "NetworkAnalysis",
+    "NetworkSchedule",
     "Structure",
     "analyze_network",
     "averaging_weights",
+    "fixed_network",
     "label_at",
     "label_index",
     "metropolis_weights",

@@ -10,6 +10,7 @@ import pandas as pd
 from swaynet.files import count
 from swaynet.networks.control import MAJORITY, find_control
 from swaynet.networks.network import InfluenceNetwork
+from swaynet.networks.schedule import fixed_network
 from swaynet.networks.structure.components import best_of_each
 
 ROLES = ("sender", "controlled", "contested", "undetermined")
@@ -168,6 +169,7 @@ def analyze_network(network: InfluenceNetwork) -> NetworkAnalysis:
     >>> analysis.finding[1]
     'The strongest, led by fox, holds 56.2% of it.'
     """
+    fixed_network(network, "analyze_network")
     structure, weights, n = network.structure, network.weights, len(network)
     sends = structure.component >= 0
     own, reach = structure.component[sends], structure.reach.to_numpy()

@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from swaynet.networks.network import InfluenceNetwork, edge_matrix
+from swaynet.networks.network import InfluenceNetwork
 from swaynet.networks.weighting import averaging_weights
+from swaynet.networks.weights import edge_matrix
 
 MAX_DRAWS = 1000
 MAX_EDGES = 100_000_000

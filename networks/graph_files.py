@@ -3,11 +3,14 @@
 import os
 import re
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from swaynet.networks.network import InfluenceNetwork, edge_matrix
+from swaynet.networks.network import InfluenceNetwork
+from swaynet.networks.schedule import NetworkSchedule, fixed_network
+from swaynet.networks.weights import edge_matrix, goes_back
 
 MAX_GRAPHML_EDGES = 10**6
 
@@ -17,6 +20,10 @@ def read_network(
     reverse: bool = False,
     *,
     undirected: bool = False,
+    signed: bool = False,
+    time: str | int | None = None,
+    step: Any = None,
+    date_format: str | None = None,
     weight: str | bool = True,
     speaker: str | int | Sequence[Hashable] = (),
     listener: str | int | Sequence[Hashable] = (),
@@ -28,7 +35,7 @@ def read_network(
     sheet: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
-) -> InfluenceNetwork:
+) -> Any:
     r"""Read an edge list, an adjacency matrix, GraphML, GML, GEXF, Pajek or Matrix Market.
 
     The file may be gzipped. An edge ``u v`` means that v listens to u, and a matrix has listeners
@@ -43,9 +50,17 @@ def read_network(
         For files where ``u v`` means that u follows v, or a matrix has listeners in columns.
     undirected : bool
         Let every edge go both ways.
+    signed : bool
+        Whether weights may be negative. A column or attribute ``sign`` then gives them their signs.
+    time : str or int, optional
+        The column of times in a contact list, by name or by number from 1. Each row is then an edge
+        for one step, and the earliest is at step 0. A step without rows has no edges.
+    step, date_format : optional
+        How long one step is and how dates are spelled, if the times leave that in doubt; as in
+        `swaynet.datasets.read_panel`.
     weight : str or bool
         The column or attribute that holds the weights. True looks for it; False counts each edge
-        as 1.
+        as 1, or -1 if it is negative.
     speaker, listener : column or list of columns
         The two ends of an edge list, by name or by number from 1. Give both or neither.
     missing : list of numbers
@@ -58,6 +73,10 @@ def read_network(
     sheet, encoding, decimal : str, optional
         As in `swaynet.files.read_table`.
 
+    Returns
+    -------
+    InfluenceNetwork, or NetworkSchedule if ``time`` is given
+
     Examples
     --------
     >>> import tempfile
@@ -68,6 +87,7 @@ def read_network(
     >>> network.structure.sending, network.structure.receiving
     ([['007']], ['NA'])
     """
+    from swaynet.files import count, find_grids
     from swaynet.files.reading import naming
     from swaynet.networks.formats import Stated, read_listing  # Loads PyArrow.
 
@@ -75,12 +95,28 @@ def read_network(
         [end] if isinstance(end, str | int) else end for end in (speaker, listener)
     )
     stated = Stated(
-        weight, speaker, listener, header, matrix, comments, part, sheet, encoding, decimal
+        weight,
+        speaker,
+        listener,
+        header,
+        matrix,
+        comments,
+        part,
+        sheet,
+        encoding,
+        decimal,
+        signed,
+        time,
+        date_format,
     )
     with naming(path):
         if bool(speaker) != bool(listener):
             raise ValueError("give --speaker and --listener together")
+        if time is None and (step is not None or date_format):
+            raise ValueError("--step and --date-format need the column of times, as --time")
         listing = read_listing(path, stated)
+        if time is not None and listing.times is None:
+            raise ValueError(f"--time needs an edge list, but this is {listing.form}")
         if not len(listing.labels):
             raise ValueError("it holds no nodes")
         listener_first = listing.listener_first
@@ -94,14 +130,22 @@ def read_network(
         if listing.matrix and weight is True and not len(missing):
             _doubt_codes(listing.weights)
         weights = np.where(np.isin(listing.weights, missing), 0, listing.weights)
-        weights = weights if weight else weights != 0
+        weights = weights if weight else np.sign(weights) if signed else weights != 0
         edges = edge_matrix(*ends, weights, len(listing.labels), np.logical_not(both_ways))
         direction = _direction(listing.matrix, listener_first, both_ways)
         if (shown := (weights != 0) & (ends[0] != ends[1]) & np.logical_not(both_ways)).any():
             u, v = (listing.labels[end[shown.argmax()]] for end in ends)
             direction += f": {v} listens to {u}"
         origin = " ".join([f"{path} was read as {listing.form}. {direction}.", *listing.notes])
-        return InfluenceNetwork(edges, listing.labels, origin)
+        if listing.times is None:
+            return InfluenceNetwork(edges, listing.labels, origin, signed=signed)
+        (grid,) = find_grids([listing.times], step, "--step")
+        steps = grid.steps(listing.times)
+        steps = np.append(steps, steps[goes_back(*ends, np.logical_not(both_ways))])
+        schedule = NetworkSchedule.from_contacts(edges, steps, listing.labels, signed)
+        span = f"{count(schedule.n_steps, 'step')} of {grid.step}, from {grid.known[0]}"
+        schedule.grid, schedule.origin = grid, f"{origin} It spans {span}."
+        return schedule
 
 
 def _doubt_codes(weights: np.ndarray) -> None:
@@ -146,6 +190,7 @@ def write_graphml(
     from swaynet.files import atomic_path
     from swaynet.networks.formats.listing import distinct_names
 
+    fixed_network(network, "write_graphml", signed=True)
     if network.n_edges > MAX_GRAPHML_EDGES:
         raise ValueError(
             f"{network.n_edges:,} edges are above the limit of {MAX_GRAPHML_EDGES:,} for GraphML; "
@@ -153,7 +198,7 @@ def write_graphml(
         )
     labels = network.index.tolist()
     names = distinct_names(map(_xml_text, labels), range(len(labels)))
-    graph = InfluenceNetwork(network.weights, names).to_networkx()
+    graph = InfluenceNetwork(network.weights, names, signed=network.signed).to_networkx()
     for field, column in () if attributes is None else attributes.items():
         known = column.dropna()
         values = known.tolist() if column.dtype.kind in "biuf" else map(_xml_text, known)

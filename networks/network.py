@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from swaynet.networks.labels import label_at, label_index
-from swaynet.networks.structure import Structure
+from swaynet.networks.structure import Balance, Structure
+from swaynet.networks.weights import checked_weights, edge_matrix, scaled_rows, worst_edge
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -28,6 +29,8 @@ class InfluenceNetwork:
     ----------
     origin : str
         For a network read from a file, which file and how it was understood.
+    signed : bool
+        Whether weights may be negative, as every constructor allows with ``signed=True``.
 
     Examples
     --------
@@ -39,7 +42,11 @@ class InfluenceNetwork:
     """
 
     def __init__(
-        self, weights: Any, labels: Iterable[Hashable] | None = None, origin: str = ""
+        self,
+        weights: Any,
+        labels: Iterable[Hashable] | None = None,
+        origin: str = "",
+        signed: bool = False,
     ) -> None:
         if isinstance(weights, pd.DataFrame):
             weights, labels = _align_columns(weights), weights.index if labels is None else labels
@@ -49,13 +56,13 @@ class InfluenceNetwork:
             raise ValueError(f"weights must be a non-empty square matrix; got {weights.shape}")
         if weights.dtype.kind == "c":
             raise TypeError("weights must be real numbers; got complex ones")
-        self.origin = origin
+        self.origin, self.signed = origin, bool(signed)
         self._index = _checked_index(labels, weights.shape[0])
-        self._weights = _checked_weights(weights, self._index)
+        self._weights = checked_weights(weights, self._index, signed)
 
     @classmethod
     def from_matrix(
-        cls, weights: Any, labels: Iterable[Hashable] | None = None
+        cls, weights: Any, labels: Iterable[Hashable] | None = None, *, signed: bool = False
     ) -> InfluenceNetwork:
         """Build a network from a dense or sparse matrix, keeping the weights as given.
 
@@ -66,12 +73,19 @@ class InfluenceNetwork:
             its columns are matched to its rows by label.
         labels : iterable of hashable, optional
             One distinct label per row; 0 to n - 1 by default.
+        signed : bool
+            Whether weights may be negative.
         """
-        return cls(weights, labels)
+        return cls(weights, labels, signed=signed)
 
     @classmethod
     def from_edges(
-        cls, edges: Iterable[tuple], labels: Iterable[Hashable] = (), *, directed: bool = True
+        cls,
+        edges: Iterable[tuple],
+        labels: Iterable[Hashable] = (),
+        *,
+        directed: bool = True,
+        signed: bool = False,
     ) -> InfluenceNetwork:
         """Build a network from tuples ``(u, v)`` or ``(u, v, weight)``, where v listens to u.
 
@@ -98,17 +112,20 @@ class InfluenceNetwork:
                     f"the weight of the edge {edge[0]!r} -> {edge[1]!r} is not a number: "
                     f"{edge[2]!r}"
                 ) from None
-        return cls(edge_matrix(speakers, listeners, weights, len(position), directed), position)
+        matrix = edge_matrix(speakers, listeners, weights, len(position), directed)
+        return cls(matrix, position, signed=signed)
 
     @classmethod
-    def from_networkx(cls, graph: nx.Graph, weight: str | None = "weight") -> InfluenceNetwork:
+    def from_networkx(
+        cls, graph: nx.Graph, weight: str | None = "weight", *, signed: bool = False
+    ) -> InfluenceNetwork:
         """Build a network from a NetworkX graph whose edge ``u -> v`` means that v listens to u.
 
         Undirected edges go both ways and parallel edges add up. An edge without the attribute
         named by ``weight`` weighs 1, as do all edges when it is None.
         """
         edges = graph.edges() if weight is None else graph.edges(data=weight, default=1.0)
-        return cls.from_edges(edges, graph, directed=graph.is_directed())
+        return cls.from_edges(edges, graph, directed=graph.is_directed(), signed=signed)
 
     @property
     def weights(self) -> sparse.csr_array:
@@ -133,7 +150,13 @@ class InfluenceNetwork:
     @cached_property
     def structure(self) -> Structure:
         """Who sends, who receives, and who controls whom in the normalized network."""
+        self.refuse_signs("the long-run share of a sender (network.structure)")
         return Structure(self._weights, self._index)
+
+    @cached_property
+    def balance(self) -> Balance:
+        """The hostile camps of a signed network, and where its opinions end."""
+        return Balance(self._weights, self._index)
 
     def positions(self, nodes: Iterable[Hashable]) -> NDArray[np.intp]:
         """Return the row of each label in ``nodes``.
@@ -153,7 +176,7 @@ class InfluenceNetwork:
         """Return the network with each row scaled to sum to ``total``.
 
         ``total`` is one number, one per node, or a dict or Series by label. A node that listens
-        to nobody listens to itself.
+        to nobody listens to itself. Signed weights keep their signs, and their sizes sum to it.
 
         Examples
         --------
@@ -161,19 +184,16 @@ class InfluenceNetwork:
         array([[1.  , 0.  ],
                [0.75, 0.25]])
         """
-        totals = self._row_totals(total)
-        weights = self._weights
-        if (deaf := np.diff(weights.indptr) == 0).any():
-            weights = weights + sparse.diags_array(deaf.astype(float))
-        counts = np.diff(weights.indptr)
-        data = weights.data / np.repeat(weights.sum(axis=1), counts)
-        data *= np.repeat(totals, counts) if totals.ndim else totals
-        scaled = sparse.csr_array((data, weights.indices, weights.indptr), shape=weights.shape)
-        return InfluenceNetwork(scaled, self._index)
+        scaled = scaled_rows(self._weights, row_totals(total, self._index))
+        return InfluenceNetwork(scaled, self._index, signed=self.signed)
 
     def reversed(self) -> InfluenceNetwork:
         """Return the network with every edge turned round."""
-        return InfluenceNetwork(self._weights.T, self._index)
+        return InfluenceNetwork(self._weights.T, self._index, signed=self.signed)
+
+    def unsigned(self) -> InfluenceNetwork:
+        """Return the network with the size of each weight in its place."""
+        return InfluenceNetwork(abs(self._weights), self._index) if self.signed else self
 
     def to_networkx(self) -> nx.DiGraph:
         """Return a NetworkX digraph with an edge ``u -> v`` wherever v listens to u."""
@@ -186,44 +206,41 @@ class InfluenceNetwork:
         graph.add_weighted_edges_from(zip(speakers, listeners, edges.data.tolist(), strict=True))
         return graph
 
-    def _row_totals(self, total: ArrayLike | Mapping | pd.Series) -> NDArray[np.float64]:
-        if isinstance(total, Mapping | pd.Series):
-            given = dict(total.items())
-            if missing := [label for label in self._index.tolist() if label not in given]:
-                raise ValueError(f"total has no value for node {missing[0]!r}")
-            total = [given[label] for label in self._index.tolist()]
-        totals = np.asarray(total, dtype=float)
-        if totals.shape not in ((), (len(self),)):
-            raise ValueError(f"total must be one number or {len(self)}; got shape {totals.shape}")
-        if (bad := np.flatnonzero(~np.isfinite(totals) | (totals < 0))).size:
-            where = f" for node {label_at(self._index, bad[0])!r}" if totals.ndim else ""
+    def refuse_signs(self, purpose: str) -> None:
+        """Raise a ValueError that names ``purpose`` and a negative edge, if there is one."""
+        if self.signed and self._weights.data.min(initial=0) < 0:
             raise ValueError(
-                f"total must be finite and not negative; got {totals.flat[bad[0]]}{where}"
+                f"{purpose} has no meaning for signed weights, and "
+                f"{worst_edge(self._weights, self._index)}; see network.balance, or drop the "
+                "signs with network.unsigned()"
             )
-        return totals
 
     def __len__(self) -> int:
         return len(self._index)
 
     def __reduce__(self) -> tuple:
-        return type(self), (self._weights, self._index, self.origin)
+        return type(self), (self._weights, self._index, self.origin, self.signed)
 
     def __repr__(self) -> str:
         names = ", ".join(map(repr, self._index[:5].tolist())) + (", ..." if len(self) > 5 else "")
-        return f"<InfluenceNetwork of {len(self):,} agents and {self.n_edges:,} edges: {names}>"
+        edges = f"{self.n_edges:,} {'signed ' * self.signed}edges"
+        return f"<InfluenceNetwork of {len(self):,} agents and {edges}: {names}>"
 
 
-def edge_matrix(
-    speakers: ArrayLike, listeners: ArrayLike, weights: ArrayLike, n: int, directed: ArrayLike
-) -> sparse.coo_array:
-    """Return the weight matrix of edges given by position, with repeats not yet added up."""
-    rows, columns = np.asarray(listeners, np.int32), np.asarray(speakers, np.int32)
-    data = np.asarray(weights, float)
-    if not np.all(directed):
-        back = (rows != columns) & np.logical_not(directed)
-        rows, columns = np.append(rows, columns[back]), np.append(columns, rows[back])
-        data = np.append(data, data[back])
-    return sparse.coo_array((data, (rows, columns)), shape=(n, n))
+def row_totals(total: ArrayLike | Mapping | pd.Series, index: pd.Index) -> NDArray[np.float64]:
+    """Return what `InfluenceNetwork.normalized` was given as one number, or one for each node."""
+    if isinstance(total, Mapping | pd.Series):
+        given = dict(total.items())
+        if missing := [label for label in index.tolist() if label not in given]:
+            raise ValueError(f"total has no value for node {missing[0]!r}")
+        total = [given[label] for label in index.tolist()]
+    totals = np.asarray(total, dtype=float)
+    if totals.shape not in ((), (len(index),)):
+        raise ValueError(f"total must be one number or {len(index)}; got shape {totals.shape}")
+    if (bad := np.flatnonzero(~np.isfinite(totals) | (totals < 0))).size:
+        where = f" for node {label_at(index, bad[0])!r}" if totals.ndim else ""
+        raise ValueError(f"total must be finite and not negative; got {totals.flat[bad[0]]}{where}")
+    return totals
 
 
 def _align_columns(table: pd.DataFrame) -> NDArray:
@@ -243,35 +260,3 @@ def _checked_index(labels: Iterable[Hashable] | None, n: int) -> pd.Index:
     if not index.is_unique:
         raise ValueError(f"the label {label_at(index, index.duplicated().argmax())!r} is repeated")
     return index
-
-
-def _checked_weights(given: Any, index: pd.Index) -> sparse.csr_array:
-    """Return a private, canonical, read-only copy of the weights."""
-    if not sparse.issparse(given):
-        given = sparse.csr_array(given.astype(float, copy=False))
-    elif given.format not in ("csr", "csc", "coo"):
-        given = given.tocoo()
-    # Checked before repeats add up, which could hide a negative entry.
-    if given.nnz and not (given.data.min() >= 0 and np.isfinite(given.data.max())):
-        edges = given.tocoo()
-        k = (~np.isfinite(edges.data) | (edges.data < 0)).argmax()
-        speaker, listener = label_at(index, edges.col[k]), label_at(index, edges.row[k])
-        raise ValueError(
-            f"weights must be finite and not negative, but the edge {speaker!r} -> {listener!r} "
-            f"weighs {edges.data[k]}"
-        )
-    shared = given.format == "csr"
-    rows = given if shared else given.astype(float, copy=False).tocsr()
-    positions = np.int32 if max(rows.nnz, len(index)) < 2**31 else np.int64
-    arrays = (
-        rows.data.astype(float, copy=shared),
-        rows.indices.astype(positions, copy=shared),
-        rows.indptr.astype(positions, copy=shared),
-    )
-    weights = sparse.csr_array(arrays, shape=rows.shape)
-    weights.sum_duplicates()
-    if not weights.data.all():
-        weights.eliminate_zeros()
-    for array in (weights.data, weights.indices, weights.indptr):
-        array.flags.writeable = False
-    return weights

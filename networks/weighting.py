@@ -1,9 +1,11 @@
-"""Rules that choose weights from who hears whom."""
+"""Rules that choose weights from who hears whom. Edges between two nodes keep their signs."""
 
 import numpy as np
 from scipy import sparse
 
 from swaynet.networks.network import InfluenceNetwork
+from swaynet.networks.schedule import fixed_network
+from swaynet.networks.structure.elimination import without_diagonal
 
 
 def averaging_weights(network: InfluenceNetwork) -> InfluenceNetwork:
@@ -15,7 +17,8 @@ def averaging_weights(network: InfluenceNetwork) -> InfluenceNetwork:
     array([[1. , 0. ],
            [0.5, 0.5]])
     """
-    return InfluenceNetwork(_neighborhoods(network), network.index).normalized()
+    weights = _neighborhoods(network, "averaging_weights")
+    return InfluenceNetwork(weights, network.index, signed=network.signed).normalized()
 
 
 def metropolis_weights(network: InfluenceNetwork) -> InfluenceNetwork:
@@ -30,11 +33,13 @@ def metropolis_weights(network: InfluenceNetwork) -> InfluenceNetwork:
     >>> metropolis_weights(star).weights.toarray()[1]
     array([0.25, 0.75, 0.  , 0.  ])
     """
-    weights = _neighborhoods(network)
+    weights = _neighborhoods(network, "metropolis_weights")
     sizes = np.diff(weights.indptr)
-    weights.data = 1 / np.maximum(np.repeat(sizes, sizes), sizes[weights.indices])
-    return InfluenceNetwork(weights + sparse.diags_array(1 - weights.sum(axis=1)), network.index)
+    weights.data /= np.maximum(np.repeat(sizes, sizes), sizes[weights.indices])
+    weights += sparse.diags_array(1 - abs(weights).sum(axis=1))
+    return InfluenceNetwork(weights, network.index, signed=network.signed)
 
 
-def _neighborhoods(network: InfluenceNetwork) -> sparse.csr_array:
-    return (network.weights + sparse.eye_array(len(network))).sign()
+def _neighborhoods(network: InfluenceNetwork, purpose: str) -> sparse.csr_array:
+    links = without_diagonal(fixed_network(network, purpose, signed=True).weights)
+    return (links + sparse.eye_array(len(network))).sign()

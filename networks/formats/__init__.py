@@ -69,7 +69,7 @@ def read_listing(path: str | os.PathLike[str], stated: Stated) -> Listing:
     declared = re.search(r"(?im)^(?:%\s*(asym|sym|bip)\s|#\s*(undirected) (graph|network))", start)
     kind = (declared[1] or declared[2]).lower() if declared else ""
     if stated.matrix or (
-        stated.matrix is None and not (kind or stated.speaker) and is_matrix(table)
+        stated.matrix is None and not (kind or stated.speaker or stated.time) and is_matrix(table)
     ):
         return read_matrix(table)
     return read_edge_list(table, stated, kind)

@@ -1,7 +1,7 @@
 """Which columns of an edge list hold the ends and the weights: as stated, as proven, or asked."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -20,18 +20,26 @@ _OTHER_MEASURES = r"(?i).*(dist|cost|length|rank|order|lag|delay|sign\b|p.?value
 _NAME_ENDS = "name the columns of the two ends with --speaker and --listener"
 
 
+def stated_column(table: Table, name: Hashable) -> Hashable:
+    """Return the column that the user means by a name, or by a number from 1."""
+    by_number = {str(k): column for k, column in enumerate(table.columns, start=1)}
+    return table.find(str(name)) or by_number.get(str(name)) or table.column(name)
+
+
 def find_ends(
     table: Table, titles: list[str], stated: Stated, is_declared: bool
 ) -> tuple[list[Hashable], list[Hashable], bool | None]:
     """Return the columns of the first ends and of the second, and whether the first listen."""
     columns = table.columns
-
-    def resolved(names: Sequence[Hashable]) -> list[Hashable]:
-        by_number = {str(k): column for k, column in enumerate(columns, start=1)}
-        return [table.find(str(n)) or by_number.get(str(n)) or table.column(n) for n in names]
-
     if stated.speaker:
-        return resolved(stated.speaker), resolved(stated.listener), False
+        speakers, listeners = (
+            [stated_column(table, name) for name in names]
+            for names in (stated.speaker, stated.listener)
+        )
+        return speakers, listeners, False
+    if stated.time is not None:
+        at = columns.index(stated_column(table, stated.time))
+        columns, titles = columns[:at] + columns[at + 1 :], titles[:at] + titles[at + 1 :]
     is_counted = titles and list(map(table.holds_numbers, columns[:2])) == [False, True]
     if (named := named_ends(titles)) and not (is_counted and titles[1].lower() == "followers"):
         return [columns[named[0]]], [columns[named[1]]], named[2]
@@ -64,8 +72,10 @@ def find_weights(
     table: Table, ends: tuple[Any, Any], others: list[Any], stated: Stated, is_declared: bool
 ) -> Hashable:
     """Return which of the ``others`` holds the weights, if any, or ask what it holds."""
+    if stated.weight is False and stated.signed:
+        stated = replace(stated, weight=True)  # Their signs count.
     if stated.weight is not True:
-        return table.column(stated.weight) if stated.weight else None
+        return stated_column(table, stated.weight) if stated.weight else None
     weights, head = stated.weight_field(others), replace(table, cells=table.cells[:_SAMPLE])
     for column in others:
         is_ragged = table.separator == " " and (table.cells[column] == "").any()

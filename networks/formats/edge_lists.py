@@ -14,9 +14,12 @@ from numpy.typing import NDArray
 
 from swaynet.files import Table, list_names
 from swaynet.files.table import UNTIDY, tidy_label
-from swaynet.networks.formats.columns import find_ends, find_weights
+from swaynet.files.times import read_times
+from swaynet.networks.formats.columns import find_ends, find_weights, stated_column
 from swaynet.networks.formats.headers import is_number, take_header
-from swaynet.networks.formats.listing import Listing, Stated
+from swaynet.networks.formats.listing import SIGN_NAMES, Listing, Stated
+
+_SIGNS = {"+": 1, "-": -1, "\N{MINUS SIGN}": -1, "positive": 1, "negative": -1, "neutral": 0}
 
 
 def read_edge_list(table: Table, stated: Stated, declared: str) -> Listing:
@@ -24,10 +27,12 @@ def read_edge_list(table: Table, stated: Stated, declared: str) -> Listing:
 
     ``declared`` is the kind of graph that a comment names, such as KONECT's "sym" or "bip".
     """
-    is_named = any(not str(name).isdecimal() for name in [*stated.speaker, *stated.listener])
+    names = [*stated.speaker, *stated.listener, stated.time or 1]
+    is_named = not all(str(name).isdecimal() for name in names)
     table, titles = take_header(table, is_named or stated.header)
     firsts, seconds, listener_first = find_ends(table, titles, stated, bool(declared))
-    others = [c for c in table.columns[titles[:1] == [""] :] if c not in firsts + seconds]
+    time = None if stated.time is None else stated_column(table, stated.time)
+    others = [c for c in table.columns[titles[:1] == [""] :] if c not in [*firsts, *seconds, time]]
     others = [column for column in others if (table.cells[column] != "").any()]
     column = find_weights(table, (firsts[0], seconds[0]), others, stated, bool(declared))
     pairs = list(product(firsts, seconds))  # A row may hold several edges.
@@ -48,6 +53,9 @@ def read_edge_list(table: Table, stated: Stated, declared: str) -> Listing:
     if not whole.all():
         table, first, second = table.where(whole), first[whole], second[whole]
     weights = np.ones(len(first)) if column is None else _weights(table, column, stated)
+    if (sign := table.find(*SIGN_NAMES)) in others and sign != column and stated.signed:
+        weights = np.abs(weights) * np.sign(_weights(table, sign, stated))
+        others.remove(sign)
     undirected: bool | NDArray[np.bool_] = declared not in ("", "asym")
     if titles and (kind := table.find("type")) is not None:
         undirected = (table.labels(kind).str.lower() == "undirected").to_numpy() | undirected
@@ -56,7 +64,10 @@ def read_edge_list(table: Table, stated: Stated, declared: str) -> Listing:
     form += "" if column is None else f", weights from column {column!r}"
     unused = list_names([name for name in others if name != column])
     notes = table.notes + (f"Columns left out: {unused}.",) * bool(unused)
-    return Listing(form, labels, first, second, weights, undirected, False, listener_first, notes)
+    times = None if time is None else read_times(table, time, stated.date_format)
+    return Listing(
+        form, labels, first, second, weights, undirected, False, listener_first, notes, times
+    )
 
 
 def _doubt_first_row(table: Table, labels: pd.Index, first: NDArray, second: NDArray) -> None:
@@ -100,6 +111,8 @@ def _doubt_similar_labels(table: Table, labels: pd.Index) -> None:
 def _weights(table: Table, column: Hashable, stated: Stated) -> NDArray[np.float64]:
     if table.separator == " ":  # Among rows of words, an edge may leave out its weight.
         table = replace(table, cells=table.cells[[column]].replace("", "1"))
+    if stated.signed and not table.holds_numbers(column):
+        table = replace(table, cells=table.cells[[column]]).recoded(_SIGNS)
     try:
         return table.numbers([column], required=True)[:, 0]
     except ValueError as error:

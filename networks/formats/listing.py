@@ -12,6 +12,7 @@ from swaynet.files import list_names, match_name
 
 MAX_AGENTS = 10**7
 WEIGHT_NAMES = ("weight", "weights", "value")
+SIGN_NAMES = ("sign", "polarity")
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,15 @@ class Stated:
     sheet: str | None
     encoding: str | None
     decimal: str | None
+    signed: bool
+    time: str | int | None
+    date_format: str | None
 
     def weight_field(self, fields: Iterable[Any]) -> Any:
         """Return the column or attribute that holds the weights, going by its name, or None."""
         fields = list(fields)
         if isinstance(self.weight, bool):
-            usual = WEIGHT_NAMES if self.weight else ()
+            usual = WEIGHT_NAMES * self.weight + SIGN_NAMES * self.signed
             return next((field for name in usual for field in match_name(name, fields)), None)
         if not (found := match_name(self.weight, fields)):
             known = list_names(fields) or "none"
@@ -72,6 +76,8 @@ class Listing:
         What the file itself says about that.
     notes : tuple of str
         What was assumed or left out.
+    times : Index or None
+        The time of each edge, if the user named their column.
     """
 
     form: str
@@ -83,6 +89,7 @@ class Listing:
     matrix: bool = False
     listener_first: bool | None = None
     notes: tuple[str, ...] = ()
+    times: pd.Index | None = None
 
 
 def numbered_labels(n: int) -> pd.Index:

@@ -1,5 +1,7 @@
 """Groups of nodes that hear nobody outside."""
 
+from collections.abc import Hashable
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -22,3 +24,10 @@ def best_of_each(score: NDArray[np.float64], component: NDArray[np.intp]) -> NDA
     members = np.flatnonzero(component >= 0)
     best = pd.Series(score[members], members).groupby(component[members]).idxmax()
     return best.to_numpy(np.intp)
+
+
+def grouped(labels: pd.Index, group: NDArray[np.intp]) -> list[list[Hashable]]:
+    """Return the labels in each group, in the order of the groups' numbers."""
+    ordered = labels[np.argsort(group, kind="stable")].tolist()
+    ends = np.bincount(group).cumsum().tolist()
+    return [ordered[start:end] for start, end in zip([0, *ends], ends, strict=False)]

@@ -202,6 +202,12 @@ def _widest_cut(links: sparse.csr_array) -> int:
     return int(np.abs(rank[edges.row] - rank[edges.col]).max(initial=0))
 
 
+def mirrored(matrix: sparse.csr_array) -> sparse.csr_array:
+    """Return the matrix without negative entries that acts on (x, -x) as this one does on x."""
+    plus, minus = matrix.maximum(0), (-matrix).maximum(0)
+    return sparse.block_array([[plus, minus], [minus, plus]], format="csr")
+
+
 def solve_fixed_point(matrix: Any, constant: ArrayLike) -> NDArray[np.float64]:
     """Solve ``x = matrix @ x + constant``, where repeating that update would settle.
 
@@ -232,11 +238,8 @@ def solve_fixed_point(matrix: Any, constant: ArrayLike) -> NDArray[np.float64]:
         raise ValueError("matrix and constant must be finite")
     if (links := without_diagonal(matrix)).data.min(initial=0) >= 0:
         return LeakySystem(links, 1 - matrix.sum(axis=1)).solve(constant)
-    # The pair (x, -x) solves a system without negative entries.
-    plus, minus = matrix.maximum(0), (-matrix).maximum(0)
-    paired = sparse.block_array([[plus, minus], [minus, plus]], format="csr")
     with suppress(ConvergenceError):
-        solution = solve_fixed_point(paired, np.concatenate([constant, -constant]))[:n]
+        solution = solve_fixed_point(mirrored(matrix), np.concatenate([constant, -constant]))[:n]
         residual = matrix @ solution + constant - solution
         if np.abs(residual).max() <= 1e-10 * np.abs(constant).max():
             return solution

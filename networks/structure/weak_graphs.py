@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 
-from swaynet.networks.structure.components import best_of_each, closed_components
+from swaynet.networks.structure.components import best_of_each, closed_components, grouped
 from swaynet.networks.structure.systems import LeakySystem
 
 MAX_TABLE_ENTRIES = 250_000_000
@@ -54,7 +54,7 @@ class Structure:
     @cached_property
     def sending(self) -> list[list[Hashable]]:
         """The labels in each sending component; components are ordered by their first node."""
-        return _grouped(self._index[self._senders], self.component[self._senders])
+        return grouped(self._index[self._senders], self.component[self._senders])
 
     @cached_property
     def receiving(self) -> list[Hashable]:
@@ -65,7 +65,7 @@ class Structure:
     def receiving_components(self) -> list[list[Hashable]]:
         """The receivers, in groups that are connected when direction is ignored."""
         group = connected_components(self._receiving_system.links, connection="weak")[1]
-        return _grouped(self._index[self._receivers], pd.factorize(group)[0])
+        return grouped(self._index[self._receivers], pd.factorize(group)[0])
 
     @cached_property
     def perron(self) -> pd.Series:
@@ -202,12 +202,6 @@ class Structure:
             f"<Structure: {len(self._senders):,} senders in {self.n_sending:,} sending components, "
             f"{len(self._receivers):,} receivers>"
         )
-
-
-def _grouped(labels: pd.Index, group: NDArray[np.intp]) -> list[list[Hashable]]:
-    ordered = labels[np.argsort(group, kind="stable")].tolist()
-    ends = np.bincount(group).cumsum().tolist()
-    return [ordered[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
 
 def _perron_vectors(weights: sparse.csr_array, component: NDArray[np.intp]) -> NDArray[np.float64]:

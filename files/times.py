@@ -7,8 +7,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 import pandas as pd
 
-from swaynet.files import Table
-from swaynet.files.table import MISSING
+from swaynet.files.table import MISSING, Table
 
 Fault = Callable[[int, str], ValueError]  # Makes the error for the text at a position.
 
