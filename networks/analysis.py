@@ -10,12 +10,14 @@ import pandas as pd
 from swaynet.files import count
 from swaynet.networks.control import MAJORITY, find_control
 from swaynet.networks.network import InfluenceNetwork
+from swaynet.networks.pace import influence_within, time_to_long_run
 from swaynet.networks.schedule import fixed_network
 from swaynet.networks.structure.components import best_of_each
 
 ROLES = ("sender", "controlled", "contested", "undetermined")
 TOP = 10
-FORMATS = dict.fromkeys(("share", "share_at_most", "influence"), "{:.1%}") | {"reach": "{:,.1f}"}
+FORMATS = dict.fromkeys(("share", "share_at_most", "influence", "influence_within"), "{:.1%}")
+FORMATS["reach"] = "{:,.1f}"
 _FORMATTERS = {name: form.format for name, form in FORMATS.items()}
 
 
@@ -27,19 +29,29 @@ class NetworkAnalysis:
     ----------
     network : InfluenceNetwork
     components : DataFrame
-        One row per sending component, largest reach first: its ``size``, its ``reach`` (the
-        agents it controls, counting fractions and its own members), that as a ``share`` of all
-        agents, the number of receivers it ``controls`` by a majority, and its ``leader``.
+        One row per sending component, largest reach first: its ``name``, its ``size``, its
+        ``reach`` (the agents it controls, counting fractions and its own members), that as a
+        ``share`` of all agents, the number of receivers it ``controls`` by a majority, and its
+        ``leader``.
     agents : DataFrame
         One row per agent. Her ``role`` is sender, controlled (one ``component`` holds more than
         half of her long-run opinion), contested (none does) or undetermined. The largest share of
         any component in her lies between ``share`` and ``share_at_most``. ``influence`` is her own
-        share of everyone's long-run opinion, and ``listeners`` counts the others who hear her.
+        share of everyone's long-run opinion, ``influence_within`` her share of all opinions over
+        the first ``within`` steps, and ``listeners`` counts the others who hear her.
+    within : int
+    long_run_steps : int
+        About how many steps opinions take to come 99% of the way to the long run.
+    takes_longer : bool
+        Whether that is only a lower bound.
     """
 
     network: InfluenceNetwork
     components: pd.DataFrame
     agents: pd.DataFrame
+    within: int
+    long_run_steps: int
+    takes_longer: bool
 
     @property
     def exact(self) -> bool:
@@ -50,25 +62,34 @@ class NetworkAnalysis:
     def finding(self) -> list[str]:
         """What the network implies, in plain sentences."""
         roles, n = self.agents["role"].value_counts(), len(self.network)
+        first = next(self.components.itertuples())
+        members = first.name if first.size < 3 else f"{first.leader} and {first.size - 1:,} others"
         if len(self.components) == 1:
-            size = count(roles["sender"], "agent")
-            finding = [f"One sending component of {size} sets everyone's long-run opinion."]
+            finding = [f"One sending component, {members}, sets everyone's long-run opinion."]
         else:
-            first = next(self.components.itertuples())
             finding = [
                 f"{len(self.components):,} sending components, {roles['sender']:,} of the {n:,} "
                 "agents, set everyone's long-run opinion.",
-                f"The strongest, led by {first.leader}, holds {first.share:.1%} of it.",
+                f"The strongest, {members}, holds {first.share:.1%} of it.",
             ]
             if roles["sender"] < n:
                 finding.append(
                     f"Among {count(n - roles['sender'], 'receiver')}, one component holds a "
                     f"majority in {roles['controlled']:,}, and none does in {roles['contested']:,}."
                 )
-        top = next(self.agents.nlargest(1, "influence").itertuples())
-        if (tied := np.isclose(self.agents["influence"], top.influence, 1e-9, 0).sum()) > 1:
-            return [*finding, f"{tied:,} agents tie as most influential, at {top.influence:.1%}."]
-        return [*finding, f"The most influential agent is {top.Index}, with {top.influence:.1%}."]
+        finding.append(self._most_influential("influence", "In the long run"))
+        rounded = int(float(f"{self.long_run_steps:.2g}"))
+        takes = "over" if self.takes_longer else "about"
+        finding += [f"That long run takes {takes} {count(rounded, 'step')}."] * (rounded > 0)
+        soon = f"Within {count(self.within, 'step')}"
+        return [*finding, self._most_influential("influence_within", soon)]
+
+    def _most_influential(self, column: str, when: str) -> str:
+        shares = self.agents[column]
+        top = shares.max()
+        if (tied := np.isclose(shares, top, 1e-9, 0).sum()) > 1:
+            return f"{when}, {tied:,} agents tie as most influential, at {top:.1%}."
+        return f"{when}, the most influential agent is {shares.idxmax()}, with {top:.1%}."
 
     @property
     def caveats(self) -> list[str]:
@@ -110,6 +131,9 @@ class NetworkAnalysis:
             "receiving": self.network.structure.receiving,
             "origin": self.network.origin,
             "exact": self.exact,
+            "within": self.within,
+            "long_run_steps": self.long_run_steps,
+            "takes_longer": self.takes_longer,
             "finding": self.finding,
             "caveats": self.caveats,
             "components": self.components.reset_index().to_dict("records"),
@@ -119,26 +143,33 @@ class NetworkAnalysis:
             },
         }
 
-    def _excerpts(self) -> list[tuple[str, pd.DataFrame]]:
-        """Return the heads of the tables worth reading, each with its title."""
-        agents, role = self.agents, self.agents["role"]
-        shares = ["share"] if self.exact else ["share", "share_at_most"]
+    def tables(self) -> list[tuple[str, pd.DataFrame]]:
+        """Return the tables worth reading, each with its title, sorted, and components by name."""
+        names = self.components["name"]
+        agents = self.agents.assign(component=self.agents["component"].map(names))
+        role, shares = agents["role"], ["share"] if self.exact else ["share", "share_at_most"]
+        components = self.components.set_index("name").rename_axis("component")
+        senders = agents.loc[role == "sender", ["component", "influence", "listeners"]]
+        early = agents[["influence_within", "influence", "role", "listeners"]]
         controlled = agents.loc[role == "controlled", ["component", *shares, "listeners"]]
         contested = agents.loc[role == "contested", [*shares, "listeners"]]
-        senders = agents.loc[role == "sender", ["component", "influence", "listeners"]]
         tables = [
-            ("Sending components", self.components, "reach"),
-            ("Most influential agents", senders, "influence"),
+            ("Sending components", components.drop(columns="leader"), "reach"),
+            ("Most influential in the long run", senders, "influence"),
+            (f"Most influential within {count(self.within, 'step')}", early, "influence_within"),
             ("Controlled receivers, most heard first", controlled, "listeners"),
             ("Contested receivers, most heard first", contested, "listeners"),
         ]
         return [
-            (
-                title + f" ({TOP} of {len(table):,})" * (len(table) > TOP),
-                table.nlargest(TOP, key).reset_index(),
-            )
+            (title, table.sort_values(key, ascending=False, kind="stable").reset_index())
             for title, table, key in tables
             if len(table)
+        ]
+
+    def _excerpts(self) -> list[tuple[str, pd.DataFrame]]:
+        return [
+            (title + f" ({TOP} of {len(table):,})" * (len(table) > TOP), table.head(TOP))
+            for title, table in self.tables()
         ]
 
     def __repr__(self) -> str:
@@ -157,8 +188,14 @@ class NetworkAnalysis:
         return f"<p>{finding}</p>{tables}<p>{caveats}</p>"
 
 
-def analyze_network(network: InfluenceNetwork) -> NetworkAnalysis:
+def analyze_network(network: InfluenceNetwork, within: int = 10) -> NetworkAnalysis:
     """Find who controls whom, the most influential agents, and who is contested.
+
+    Parameters
+    ----------
+    network : InfluenceNetwork
+    within : int
+        The number of steps for which the short run's influence is ranked.
 
     Examples
     --------
@@ -167,13 +204,16 @@ def analyze_network(network: InfluenceNetwork) -> NetworkAnalysis:
     >>> analysis.agents["role"].to_dict()
     {'fox': 'sender', 'ana': 'controlled', 'owl': 'sender', 'bo': 'contested'}
     >>> analysis.finding[1]
-    'The strongest, led by fox, holds 56.2% of it.'
+    'The strongest, fox, holds 56.2% of it.'
     """
     fixed_network(network, "analyze_network")
     structure, weights, n = network.structure, network.weights, len(network)
+    normalized = network.normalized().weights
+    early = influence_within(normalized, within)
     sends = structure.component >= 0
     own, reach = structure.component[sends], structure.reach.to_numpy()
-    influence = np.zeros(n)
+    influence, voice = np.zeros((2, n))
+    voice[sends] = structure.perron.to_numpy().round(12)
     influence[sends] = reach[own] * structure.perron.to_numpy() / n
     control = find_control(network)
     role = np.select([sends, control.lower > MAJORITY, control.upper <= MAJORITY], [0, 1, 2], 3)
@@ -184,19 +224,23 @@ def analyze_network(network: InfluenceNetwork) -> NetworkAnalysis:
             "share": control.lower,
             "share_at_most": control.upper,
             "influence": influence,
+            "influence_within": early,
             "listeners": np.bincount(weights.indices, minlength=n) - (weights.diagonal() > 0),
         },
         network.index.rename("agent"),
     )
     components = pd.DataFrame(
         {
+            "name": structure.names,
             "size": np.bincount(own),
             "reach": reach,
             "share": reach / n,
             "controls": np.bincount(control.component[role == 1], minlength=len(reach)),
-            "leader": network.index[best_of_each(influence, structure.component)],
+            "leader": network.index[best_of_each(voice, structure.component)],
         },
         structure.reach.index,
     )
     ranked = components.sort_values("reach", ascending=False, kind="stable")
-    return NetworkAnalysis(network, ranked, agents)
+    return NetworkAnalysis(
+        network, ranked, agents, int(within), *time_to_long_run(network, normalized)
+    )

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 
+from swaynet.networks.labels import label_index
 from swaynet.networks.structure.components import best_of_each, closed_components, grouped
 from swaynet.networks.structure.systems import LeakySystem
 
@@ -55,6 +56,28 @@ class Structure:
     def sending(self) -> list[list[Hashable]]:
         """The labels in each sending component; components are ordered by their first node."""
         return grouped(self._index[self._senders], self.component[self._senders])
+
+    @cached_property
+    def names(self) -> list[str]:
+        """A short name for each sending component, after its most influential members.
+
+        Examples
+        --------
+        >>> from swaynet.networks import InfluenceNetwork
+        >>> edges = [("ana", "fox"), ("fox", "bo"), ("elk", "owl"), (31, 31)]
+        >>> InfluenceNetwork.from_edges(edges, directed=False).structure.names
+        ['fox + 2', 'elk & owl', '31']
+        """
+        own = self.component[self._senders]
+        order = np.argsort(-self.perron.to_numpy().round(12), kind="stable")
+        names = pd.Index(
+            " & ".join(map(str, members))
+            if len(members) < 3
+            else f"{members[0]} + {len(members) - 1:,}"
+            for members in grouped(self.perron.index[order], own[order])
+        )
+        shared = names.duplicated(keep=False)  # As 7 and "7" are
+        return [f"{name} ({k})" if shared[k] else name for k, name in enumerate(names.tolist())]
 
     @cached_property
     def receiving(self) -> list[Hashable]:
@@ -114,10 +137,25 @@ class Structure:
         It is the component's size plus its column sum of `aggregate_weights`, found with one
         solve however many components there are.
         """
-        visits = self._receiving_system.solve(np.ones(len(self._receivers)), transpose=True)
-        heard = visits @ (self._weights[self._receivers] @ self._membership)
+        heard = self._visits @ self._heard_directly
         reach = pd.Series(heard + self._membership.sum(axis=0), name="reach")
         return reach.rename_axis("component")
+
+    @cached_property
+    def mean_delay(self) -> float:
+        """The mean number of steps in which a sender's opinion reaches a receiver."""
+        steps = self._visits @ self._weights.sum(axis=1)[self._receivers]
+        return float(steps / max(len(self._receivers), 1))
+
+    def sway(self, node: Hashable) -> pd.Series:
+        """Return each sending component's share of one node's long-run opinion, by one solve."""
+        if (position := self._index.get_indexer(label_index([node]))[0]) < 0:
+            raise ValueError(f"the network has no node {node!r}")
+        shares = (np.arange(self.n_sending) == self.component[position]).astype(float)
+        if not shares.any():
+            start = (self._receivers == position).astype(float)
+            shares = self._receiving_system.solve(start, transpose=True) @ self._heard_directly
+        return pd.Series(shares.clip(0, 1), name="share").rename_axis("component")
 
     def spread(self, values: ArrayLike) -> NDArray[np.float64]:
         """Return each node's long-run mix of values held by the sending components.
@@ -178,6 +216,11 @@ class Structure:
     @cached_property
     def _receiving_system(self) -> LeakySystem:
         return LeakySystem.among(self._weights, self.component < 0, self._strong_components)
+
+    @cached_property
+    def _visits(self) -> NDArray[np.float64]:
+        """How often walks from all receivers to the senders pass each, over her total weight."""
+        return self._receiving_system.solve(np.ones(len(self._receivers)), transpose=True)
 
     def _absorb(self, groups: sparse.csr_array) -> NDArray[np.float64]:
         """Return each receiver's share of each group of senders, given as node by group."""

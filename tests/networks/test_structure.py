@@ -152,7 +152,7 @@ def test_analysis_agrees_with_the_full_table(monkeypatch, work):
     assert (largest[agents["role"] == "contested"] <= 0.5 + 1e-9).all()
     assert (agents["role"] == "undetermined").mean() <= (0 if work else 0.1)
     assert analysis.agents["influence"].sum() == pytest.approx(1)
-    assert len(str(analysis).splitlines()) < 70
+    assert len(str(analysis).splitlines()) < 85
 
 
 def test_labels_stay_text_in_a_notebook():
