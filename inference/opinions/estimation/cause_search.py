@@ -38,9 +38,8 @@ def with_needed_causes(search: Search, fit: Optimum, prompted: bool = True) -> O
     search was ``prompted`` by residuals that go together.
     """
     fit = maximize(search.local, fit, rough=True)
-    search = _restless_as(search, fit)
-    while richer := _next_richer(search, fit):
-        fit, search = richer, _restless_as(search, richer)
+    while richer := _next_richer(search := _restless_as(search, fit), fit):
+        fit = richer
     if fit.unknowns.has_drifts and fit.unknowns.n_causes:
         fit = min(fit, maximize(search.local, with_drifts(fit, 0.0)), key=search.cost)
     for k in reversed(range(fit.unknowns.n_causes)):
@@ -53,8 +52,10 @@ def with_needed_causes(search: Search, fit: Optimum, prompted: bool = True) -> O
         if not (hint := next_hint(search, simpler)) or hint.strength < BEYOND_DOUBT:
             # A slow series explains some of any random walk, as in a spurious regression.
             surcharge += WANDERER_PRICE * wanderers(search.panel, simpler.system.own).sum()
-        if search.cost(simpler) <= search.cost(fit) + surcharge or not _is_shared(search, fit, k):
+        if search.cost(simpler) <= search.cost(fit) + surcharge:
             fit = simpler
+        elif not _is_shared(search, fit, k):  # What it took up is still there.
+            fit = min(simpler, fit_drifts(search, simpler), key=search.cost)
     return fit
 
 
@@ -64,8 +65,7 @@ def is_preferred(search: Search, rival: Stage, stage: Stage) -> bool:
     A tie goes to it, since the tests beside them hold either way. But they must still be needed
     beside the edges that it has come to support.
     """
-    search = _restless_as(search, rival.fit)
-    gain = stage.fit.loss + stage.fit.n_effective - rival.fit.loss - rival.fit.n_effective
+    search, gain = _restless_as(search, rival.fit), rival.gain_over(stage)
     if rival.joint == stage.joint and gain < -TIE:
         return False
     if gain > BEYOND_PRICES * search.restlessness * rival.fit.unknowns.n_agents:

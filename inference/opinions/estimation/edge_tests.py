@@ -56,6 +56,11 @@ class EdgeTests(NamedTuple):
         lower, upper = np.where(edges, [[-2], [2]], [self.lower, self.upper])
         return EdgeTests(self.candidates, self.scores * ~edges, lower, upper)
 
+    def alongside(self, other: "EdgeTests") -> "EdgeTests":
+        """Return what holds whichever of two models is right."""
+        lower, upper = np.minimum(self.lower, other.lower), np.maximum(self.upper, other.upper)
+        return EdgeTests(self.candidates, _weaker(self.scores, other.scores), lower, upper)
+
     def allowing_for(self, stale: Array) -> "EdgeTests":
         """Widen the intervals, in case this share of each agent's answers was only carried on.
 
@@ -103,7 +108,7 @@ def calibrate(
     strict = np.flatnonzero(doubted | wanders[listeners] | wanders[speakers])
     plain = news.response(listeners[strict], speakers[strict], weights[strict])
     plain_scores = plain.score if doubted else plain.weight / plain.error
-    scores[strict] = np.median([scores[strict], plain_scores, 0 * plain_scores], axis=0)
+    scores[strict] = _weaker(scores[strict], plain_scores)
     # A model that does not fit may also misjudge how much of a surprise is real news.
     ends = plain.weight + np.outer([-Z, Z], np.minimum(plain.error, 10))
     ends = np.vstack([ends, ends * news.taken[speakers[strict]] ** doubted])
@@ -113,3 +118,8 @@ def calibrate(
     return EdgeTests(candidates, np.nan_to_num(scores), lower, upper).withdrawn(
         np.isnan(scores + lower + upper)
     )
+
+
+def _weaker(scores: Array, others: Array) -> Array:
+    """Return the scores nearer to zero, or zero where their signs differ."""
+    return np.median([scores, others, 0 * others], axis=0)

@@ -36,7 +36,11 @@ NOISELESS = 0.01  # Noise below this share of an agent's moves leaves no residua
 
 
 class Stage(NamedTuple):
-    """A fit, and what its tests say. ``joint`` names the likelihood that they came from."""
+    """A fit, and what its tests say.
+
+    ``joint`` names the likelihood that they came from. ``rival`` has the tests beside causes or
+    drifts that were turned down, but that the data do not rule out.
+    """
 
     fit: Optimum
     joint: bool
@@ -44,6 +48,11 @@ class Stage(NamedTuple):
     uncertainty: Uncertainty
     news: News
     tests: EdgeTests
+    rival: EdgeTests | None = None
+
+    def gain_over(self, other: "Stage") -> float:
+        """Return by how much this fit is better, in Akaike's corrected log-likelihood."""
+        return other.fit.loss + other.fit.n_effective - self.fit.loss - self.fit.n_effective
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,8 @@ def estimate(search: Search, find_bound: bool) -> Estimate:
 
     evidence = evidence_of_bound(stage.fit, stage.residuals) if find_bound else -np.inf
     if evidence > DECISIVE:
-        stage = search.examine(maximize(search.best(stage.fit), with_uniform_bound(stage.fit)))
+        bounded = maximize(search.best(stage.fit), with_uniform_bound(stage.fit))
+        stage = search.examine(bounded)._replace(rival=stage.rival)
     bias, *others = stage.uncertainty.traits
     if abs(evidence) <= DECISIVE:  # The noise may be bounded after all.
         ends = np.clip(uniform_bound(stage.fit)[1] * np.array(bias[:2]), -1, 1)
@@ -98,7 +99,9 @@ def _challenge(search: Search, stage: Stage, is_slow: bool) -> Stage:
     if fit.unknowns.is_bare:
         return stage
     rival = _complete(search, fit)
-    return rival if is_preferred(search, rival, stage) else stage
+    if is_preferred(search, rival, stage):
+        return rival
+    return stage._replace(rival=rival.tests) if rival.gain_over(stage) > -LAG_PRICE else stage
 
 
 def _with_drifts_for_lopsided_causes(search: Search, stage: Stage) -> Stage:
@@ -111,8 +114,7 @@ def _with_drifts_for_lopsided_causes(search: Search, stage: Stage) -> Stage:
         return stage
     fit = search.reselect(stage)
     rival = _complete(search, fit_drifts(search, with_causes(fit, fit.causes.only(kept))))
-    gain = stage.fit.loss + stage.fit.n_effective - rival.fit.loss - rival.fit.n_effective
-    return rival if gain > -LAG_PRICE else stage
+    return rival if rival.gain_over(stage) > -LAG_PRICE else stage
 
 
 def _complete(search: Search, fit: Optimum) -> Stage:
@@ -166,6 +168,8 @@ def _judge(search: Search, stage: Stage, traits: tuple[Range, ...]) -> Estimate:
         if suspect and (negative := strict.negative()).any():
             misfits.append(checks.NEGATIVE)
         tests = strict if misfits else tests
+    if stage.rival:
+        tests = tests.alongside(stage.rival)
     if checks.REPEATS in misfits:
         tests = tests.allowing_for(checks.repeated_shares(search.panel.opinions))
     if not search.signed and np.any(fit.unknowns.signs < 0):
