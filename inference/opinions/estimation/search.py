@@ -149,7 +149,7 @@ class Search:
         measure = (
             score_edges if rough and unknowns.n_causes else partial(quantify, signed=self.signed)
         )
-        uncertainty, residuals = measure(unknowns, vector, expansion, pooling), expansion.residuals
+        uncertainty = measure(unknowns, vector, expansion, pooling)
         if unknowns.n_causes and not joint:
             # The others' errors sharpen a test, unless the causes may have taken a hub's place.
             heard = np.bincount(unknowns.speakers, uncertainty.scores * unknowns.social)
@@ -163,8 +163,7 @@ class Search:
             uncertainty = uncertainty._replace(
                 scores=uncertainty.scores / widening, margins=uncertainty.margins * widening
             )
-        if residuals is None:
-            residuals = local_residuals(panel, fit.unknowns, fit.vector)
+        residuals = self._residuals(fit, joint)
         following = self.follow(fit, joint)
         news = News.of(fit.system, following, panel.linked)
         tests = self.calibrated(
@@ -191,6 +190,11 @@ class Search:
             return scores
         imitated = standardized(self.imitated_residuals(stage.fit))
         return (scores - signs * correlation_scores(imitated, 0, *pairs)) / 2**0.5
+
+    def _residuals(self, fit: Optimum, joint: bool) -> Array:
+        model = self.panel, fit.unknowns, fit.vector
+        exact = expand_jointly(*model, False).residuals if joint else None
+        return local_residuals(*model) if exact is None else exact
 
     def _with_all_edges(self, fit: Optimum) -> tuple[Unknowns, Array]:
         fitted, edges = fit.unknowns, self.candidates

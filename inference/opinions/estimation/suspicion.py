@@ -79,6 +79,6 @@ def tangled_edges(search: Search, stage: Stage) -> Mask:
         reverse, scores = (edges.speakers[tangled], edges.listeners[tangled]), scores[tangled]
         weights = stage.fit.unknowns.weights(stage.fit.vector)[*reverse]
         back = np.sign(scores) * stage.news.response(*reverse, weights).score
-        mutual = back > np.maximum(NOTICEABLE, np.abs(scores) / 3)
-        tangled[tangled] = mutual & (search.together(stage, tangled) > NOTICEABLE)
+        signs = np.minimum(back, search.together(stage, tangled))
+        tangled[tangled] = signs > np.maximum(NOTICEABLE, np.abs(scores) / 3)
     return tangled
