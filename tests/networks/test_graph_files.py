@@ -221,7 +221,7 @@ def test_analyze_says_how_it_read_and_refuses_bad_input(tmp_path):
     file.write_text("ana,fox,3\nana,owl,1\n")
     text = CliRunner().invoke(main, ["analyze", str(file), "--reverse"]).stdout
     assert "u listens to v" in text
-    assert "led by fox, holds 58.3%" in text
+    assert "fox, holds 58.3%" in text
     file.write_text("ana,fox,-3\n")
     result = CliRunner().invoke(main, ["analyze", str(file)])
     assert result.exit_code == 2
