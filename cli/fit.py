@@ -9,11 +9,13 @@ from swaynet.cli.options import (
     INPUT_FILE,
     audience_option,
     decimal_option,
+    graph_reading,
     json_option,
     names_option,
     naming,
     out_option,
     pairs_option,
+    read_graph,
     scale_option,
     table_options,
 )
@@ -61,7 +63,7 @@ _PEERS = (
 )
 @click.option("--network", type=INPUT_FILE, help="A graph of the only edges that may exist.")
 @click.option("--forbidden", type=INPUT_FILE, help="A graph of edges that may not exist.")
-@click.option("--reverse", is_flag=True, help="In those graphs, read 'u v' as: u follows v.")
+@graph_reading("graph-")
 @click.option(
     "--noise-bound",
     type=click.FloatRange(0, 1, max_open=True),
@@ -88,16 +90,12 @@ def fit(panel_file: Path, as_json: bool, out: Path | None, **options: Any) -> No
 
     PANEL is CSV, TSV, a workbook, Parquet, Stata or SPSS. It has a column per agent, a row per time
     and agent, or a row per agent and a column per time. Times may come in any order, and gaps stay
-    gaps.
+    gaps. PANEL may also be the saved record of a simulation, which brings its sources and scale.
     """
-    from swaynet.datasets import read_panel
 
     if options["run"] and (options["forecast"] or options["horizon"]):
         raise click.UsageError("--forecast and --backtest take one run; choose it with --where")
-    try:
-        panel = read_panel(panel_file, **{name: options[name] for name in _READING})
-    except ValueError as error:
-        raise ValueError(f"{error}{_PEERS * _has_few_waves(panel_file, options)}") from None
+    panel = _read(panel_file, options)
     n_times, n_agents = panel.opinions.shape
     if n_times < min(n_agents, 30) and n_agents >= 10:
         click.echo(_PEERS.strip(), err=True)
@@ -131,6 +129,33 @@ def fit(panel_file: Path, as_json: bool, out: Path | None, **options: Any) -> No
     click.echo(report.to_json() if as_json else report)
 
 
+def _read(path: Path, options: dict[str, Any]) -> Any:
+    from swaynet.datasets import read_panel
+    from swaynet.files import is_netcdf
+
+    if is_netcdf(path):
+        return _read_record(path, options)
+    try:
+        return read_panel(path, **{name: options[name] for name in _READING})
+    except ValueError as error:
+        raise ValueError(f"{error}{_PEERS * _has_few_waves(path, options)}") from None
+
+
+def _read_record(path: Path, options: dict[str, Any]) -> Any:
+    """Return the panel in a record, and add its audiences to the ``options``."""
+    from swaynet.datasets.records import record_panel
+    from swaynet.observers import load_record
+
+    choice = {name: options[name] for name in ("agents", "exclude", "start", "end", "scale")}
+    if unused := [name for name in _READING if options[name] and name not in choice]:
+        raise click.UsageError(f"--{unused[0].replace('_', '-')} does not apply to a record")
+    record = load_record(path, lazy=True)
+    with naming(path):
+        panel, audiences = record_panel(record, **choice)
+    options["audiences"] = audiences | options["audiences"]
+    return panel
+
+
 def _has_few_waves(path: Path, options: dict[str, Any]) -> bool:
     """Return whether a file that is no panel reads as a few answers of each of many people."""
     from swaynet.datasets import read_answers
@@ -153,16 +178,16 @@ def _settings(panel: Any, options: dict[str, Any]) -> dict[str, Any]:
     settings["audiences"] = options["audiences"] or None
     for name in ("network", "forbidden"):
         if options[name] is not None:
-            settings[name] = _edges_among(panel.opinions.columns, options[name], options["reverse"])
+            settings[name] = _edges_among(panel.opinions.columns, options[name], options)
     return settings
 
 
-def _edges_among(agents: Any, path: Path, reverse: bool) -> Any:
+def _edges_among(agents: Any, path: Path, options: dict[str, Any]) -> Any:
     """Read a graph, and keep the part of it that lies among the agents."""
     from swaynet.files import list_names
-    from swaynet.networks import InfluenceNetwork, read_network
+    from swaynet.networks import InfluenceNetwork
 
-    network = read_network(path, reverse)
+    network = read_graph(path, options, prefix="graph-").unsigned()
     click.echo(network.origin, err=True)
     known = network.index.isin(agents)
     if not known.any():

@@ -30,38 +30,58 @@ def _split(text: str) -> list[str]:
     return [name.strip() for name in names if name.strip()]
 
 
+def _collect(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[str]:
+    return [name for text in texts for name in _split(text)]
+
+
+_NAMES: dict[str, Any] = {"multiple": True, "metavar": "A,B", "callback": _collect}
+
+
 def names_option(flag: str, help: str) -> Callable[[Command], Command]:
     """Add an option that takes names separated by commas, and may be repeated."""
-
-    def collect(ctx: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[str]:
-        return [name for text in texts for name in _split(text)]
-
-    return click.option(flag, multiple=True, metavar="A,B", callback=collect, help=help)
+    return click.option(flag, help=help, **_NAMES)
 
 
+_TABLE_OPTIONS: dict[str, dict[str, Any]] = {
+    "sheet": {"metavar": "NAME", "help": "The sheet of a workbook."},
+    "encoding": {"metavar": "NAME", "help": "The encoding of a text file."},
+    "decimal": {
+        "type": click.Choice([".", ","]),
+        "help": "The decimal mark, if 1.200 is in doubt.",
+    },
+}
 table_options = stacked(
-    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
-    click.option("--encoding", metavar="NAME", help="The encoding of a text file."),
+    *(click.option(f"--{k}", **_TABLE_OPTIONS[k]) for k in ("sheet", "encoding"))
 )
-decimal_option = click.option(
-    "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if 1.200 is in doubt."
-)
+decimal_option = click.option("--decimal", **_TABLE_OPTIONS["decimal"])
 
-graph_options = stacked(
-    click.option("--reverse", is_flag=True, help="Read an edge 'u v' as: u follows v."),
-    click.option("--undirected", is_flag=True, help="Let every edge go both ways."),
-    click.option("--weight", metavar="NAME", help="The column or attribute with the weights."),
-    click.option("--unweighted", is_flag=True, help="Count each edge as 1."),
-    names_option("--speaker", "The columns of those who are heard, by name or number."),
-    names_option("--listener", "The columns of those who listen."),
-    click.option("--missing", type=float, multiple=True, help="A weight that means no answer."),
-    click.option("--header/--no-header", default=None, help="Whether row 1 names the columns."),
-    click.option("--matrix/--no-matrix", default=None, help="Whether the table is a matrix."),
-    click.option("--comments/--no-comments", default=None, help="Whether '#a b' is a comment."),
-    click.option("--part", metavar="NAME", help="Which of a file's several networks to read."),
-    table_options,
-    decimal_option,
-)
+_GRAPH_OPTIONS: dict[str, dict[str, Any]] = {
+    "weight": {"metavar": "NAME", "help": "The column or attribute with the weights."},
+    "unweighted": {"is_flag": True, "help": "Count each edge as 1."},
+    "speaker": {**_NAMES, "help": "The columns of those who are heard, by name or number."},
+    "listener": {**_NAMES, "help": "The columns of those who listen."},
+    "missing": {"type": float, "multiple": True, "help": "A weight that means no answer."},
+    "header": {"default": None, "help": "Whether row 1 names the columns."},
+    "matrix": {"default": None, "help": "Whether the table is a matrix."},
+    "comments": {"default": None, "help": "Whether '#a b' is a comment."},
+    "part": {"metavar": "NAME", "help": "Which of a file's several networks to read."},
+    **_TABLE_OPTIONS,
+}
+
+
+def graph_reading(prefix: str = "") -> Callable[[Command], Command]:
+    """Add the options of `read_graph`. A command that reads a table too gives them a prefix."""
+    return stacked(
+        click.option("--reverse", is_flag=True, help="Read an edge 'u v' as: u follows v."),
+        click.option("--undirected", is_flag=True, help="Let every edge go both ways."),
+        *(
+            click.option(f"--{prefix}{name}" + f"/--no-{prefix}{name}" * ("default" in how), **how)
+            for name, how in _GRAPH_OPTIONS.items()
+        ),
+    )
+
+
+graph_options = graph_reading()
 signed_option = click.option("--signed", is_flag=True, help="Let weights be negative.")
 schedule_options = stacked(
     click.option("--time", metavar="COLUMN", help="Read a contact list, whose times are here."),
@@ -70,20 +90,26 @@ schedule_options = stacked(
 )
 
 
-def read_graph(path: Path, options: dict[str, Any]) -> Any:
-    """Return the network in a file, read as `graph_options` say.
+def read_graph(path: Path, options: dict[str, Any], prefix: str = "") -> Any:
+    """Return the network in a file, read as the options of `graph_reading` say.
 
-    A command may add `signed_option` and `schedule_options` to these.
+    A command may add `signed_option` and, without a prefix, `schedule_options` to these.
     """
     from swaynet.networks import read_network
 
-    if options["weight"] and options["unweighted"]:
-        raise click.UsageError("choose --weight or --unweighted, not both")
-    names = ["reverse", "undirected", "speaker", "listener", "missing", "header", "matrix"]
-    names += ["comments", "part", "sheet", "encoding", "decimal"]
-    names += [name for name in ("signed", "time", "step", "date_format") if name in options]
-    weight = options["weight"] or not options["unweighted"]
-    return read_network(path, weight=weight, **{name: options[name] for name in names})
+    key = prefix.replace("-", "_")
+    stated = {name: options[key + name] for name in _GRAPH_OPTIONS}
+    if (unweighted := stated.pop("unweighted")) and stated["weight"]:
+        raise click.UsageError(f"choose --{prefix}weight or --{prefix}unweighted, not both")
+    stated["weight"] = stated["weight"] or not unweighted
+    others = ["reverse", "undirected", "signed", *["time", "step", "date_format"] * (not prefix)]
+    stated |= {name: options[name] for name in others if name in options}
+    try:
+        with naming(None):
+            return read_network(path, **stated)
+    except ValueError as error:
+        flags = rf"(--(?:no-)?)(?=(?:{'|'.join(_GRAPH_OPTIONS)})\b)"
+        raise ValueError(re.sub(flags, rf"\g<1>{prefix}", str(error))) from None
 
 
 def pairs_option(
@@ -121,14 +147,25 @@ def scale_option(flag: str, help: str) -> Callable[[Command], Command]:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Put a file's name before the library's complaints about its content."""
+def naming(path: Path | None) -> Iterator[None]:
+    """Put a file's name before the library's complaints, and let its advice name options.
+
+    A keyword, as in ``step=`` or ``signed=True``, becomes the running command's like option.
+    """
     try:
         yield
     except ValueError as error:
-        # The library's advice names keywords, for which the command has options.
-        advice = re.sub(r"\b(network|step|every)=(?=[\s,]|$)", r"--\1", str(error))
-        raise ValueError(f"{path}: {advice}") from None
+        context = click.get_current_context(silent=True)
+        flags = (
+            {flag for option in context.command.params for flag in option.opts} if context else ()
+        )
+
+        def as_option(keyword: re.Match[str]) -> str:
+            flag = f"--{keyword[1].replace('_', '-')}"
+            return flag if flag in flags else keyword[0]
+
+        advice = re.sub(r"\b(\w+)=(?:True\b|(?=[\s,;]|$))", as_option, str(error))
+        raise ValueError(advice if path is None else f"{path}: {advice}") from None
 
 
 def folder_option(help: str) -> Callable[[Command], Command]:

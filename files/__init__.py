@@ -3,7 +3,7 @@
 from swaynet.files.atomic import atomic_path, locked
 from swaynet.files.fingerprints import fingerprint
 from swaynet.files.grid import Grid
-from swaynet.files.netcdf import append_dataset, load_dataset, save_dataset
+from swaynet.files.netcdf import append_dataset, is_netcdf, load_dataset, save_dataset
 from swaynet.files.reading import parse_table, read_table, read_text
 from swaynet.files.spacing import find_grids, observed_span
 from swaynet.files.step import Step
@@ -20,6 +20,7 @@ __all__ = [
     "count",
     "find_grids",
     "fingerprint",
+    "is_netcdf",
     "list_names",
     "load_dataset",
     "locked",

@@ -136,15 +136,21 @@ def load_dataset(
 
     file = Path(path).expanduser()
     file.open("rb").close()  # A missing or forbidden file gets the system's own message.
-    try:
-        verify(file)
-        stored = xr.open_dataset(
-            file, engine="h5netcdf", decode_times=False, decode_timedelta=False, phony_dims="sort"
-        )
-    except (OSError, ValueError, LookupError, RuntimeError) as error:
-        raise ValueError(f"{path} is not a netCDF file, or is damaged: {error}") from None
-    try:
-        found, saved = stored.attrs.pop(_KIND, None), stored.attrs.pop(_VERSION, 0)
+    with ExitStack() as stack:
+        try:
+            is_sealed = verify(file)
+            options: dict[str, Any] = {"decode_times": False, "decode_timedelta": False}
+            stored = xr.open_dataset(file, engine="h5netcdf", phony_dims="sort", **options)
+            stack.callback(stored.close)
+            found, saved = stored.attrs.pop(_KIND, None), stored.attrs.pop(_VERSION, 0)
+            if found == kind and saved <= version:
+                dataset = _decode_all(stored)
+                if not lazy:
+                    dataset.load()
+                elif not is_sealed:
+                    _read_through(dataset)
+        except (OSError, ValueError, LookupError, RuntimeError, TypeError, AttributeError) as error:
+            raise ValueError(f"{path} is not a netCDF file, or is damaged: {error}") from None
         if found != kind:
             holds = f"holds a saved {found}" if found else "was not saved by swaynet"
             raise ValueError(f"{path} {holds}; expected a saved {kind}")
@@ -153,18 +159,37 @@ def load_dataset(
                 f"{path} has format version {saved}, and this release reads up to {version}; "
                 "upgrade swaynet to open it"
             )
-        variables = {name: _decode(variable) for name, variable in stored.variables.items()}
-        dataset = xr.Dataset(
-            {name: variables[name] for name in stored.data_vars},
-            {name: variables[name] for name in stored.coords},
-            _decode_attrs(stored.attrs),
-        )
-        dataset.encoding["version"] = int(saved)
-        dataset.set_close(stored.close)
-        return dataset if lazy else dataset.load()
-    finally:
-        if not lazy:
-            stored.close()
+        if lazy:
+            stack.pop_all()
+    dataset.encoding["version"] = int(saved)
+    dataset.set_close(stored.close)
+    return dataset
+
+
+def is_netcdf(path: Path) -> bool:
+    """Return whether a file begins like those that `save_dataset` writes, or is named so."""
+    with path.open("rb") as file:
+        return file.read(4) == b"\x89HDF" or path.suffix == ".nc"
+
+
+def _read_through(dataset: xr.Dataset) -> None:
+    """Read all numbers, a block at a time, so that a broken file fails now and not in use."""
+    for variable in dataset.variables.values():
+        if variable.ndim and variable.size:
+            size = max(1, 2**21 * len(variable) // variable.size)
+            for low in range(0, len(variable), size):
+                variable[low : low + size].to_numpy()
+
+
+def _decode_all(stored: xr.Dataset) -> xr.Dataset:
+    import xarray as xr
+
+    variables = {name: _decode(variable) for name, variable in stored.variables.items()}
+    return xr.Dataset(
+        {name: variables[name] for name in stored.data_vars},
+        {name: variables[name] for name in stored.coords},
+        _decode_attrs(stored.attrs),
+    )
 
 
 def _chunk_shape(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -22,24 +22,31 @@ def length(file: BinaryIO) -> int:
 def seal(path: Path) -> None:
     """End the file with the checksum of its content."""
     with path.open("rb+") as file:
-        file.write(_checksum(file, length(file)))
+        file.write(_SEAL % checksum(file, length(file)))
         file.truncate()
 
 
-def verify(path: Path) -> None:
-    """Refuse a file that differs from its checksum, before HDF5 may crash or hang on it."""
+def verify(path: Path) -> bool:
+    """Refuse a damaged file before HDF5 may crash or hang on it; return whether it is sealed."""
+    import h5py
+
     with path.open("rb") as file:
         if (declared := length(file)) == os.fstat(file.fileno()).st_size:
             _check_heaps(file)
-        elif _checksum(file, declared) != file.read(100):
+            with h5py.File(path) as root:  # h5netcdf would fail here too, but noisily.
+                dict(root.attrs)
+            return False
+        if _SEAL % checksum(file, declared) != file.read(100):
             raise ValueError("its content does not match its checksum")
+    return True
 
 
-def _checksum(file: BinaryIO, n_bytes: int) -> bytes:
-    file.seek(checksum := 0)
+def checksum(file: BinaryIO, n_bytes: int) -> int:
+    """Return the CRC-32 of a file's first bytes."""
+    file.seek(found := 0)
     while block := file.read(min(2**20, n_bytes - file.tell())):
-        checksum = zlib.crc32(block, checksum)
-    return _SEAL % checksum
+        found = zlib.crc32(block, found)
+    return found
 
 
 def _check_heaps(file: BinaryIO) -> None:

@@ -89,10 +89,10 @@ class NetworkSchedule:
                 )
             self.n_steps = int(self.starts[-1] + (lengths[0] if len(lengths) == 1 else 1))
         if not isinstance(repeat, bool | np.bool_):
-            if operator.index(repeat) <= self.starts[-1]:
+            if operator.index(repeat) < (least := min(self.n_steps, self.starts[-1] + 1)):
                 raise ValueError(
-                    f"repeat must be True, False or a number of steps above {self.starts[-1]}, "
-                    f"where the last network begins; got {repeat}"
+                    f"repeat must be True, False or the steps of one pass, at least {least}; "
+                    f"got {repeat}"
                 )
             self.n_steps = int(repeat)
         self.repeat = bool(repeat)
@@ -106,11 +106,24 @@ class NetworkSchedule:
         _check_size(len(busy), n := len(index))
         places = position * n + contacts.row, contacts.col
         stacked = sparse.coo_array((contacts.data, places), shape=((len(busy) + 1) * n, n))
+        starts = np.unique([0, *busy, *busy + 1])
+        order = pd.Index(busy).get_indexer(starts) % (len(busy) + 1)  # The last network is empty.
+        return cls.from_stacked(stacked, index, starts, order, int(starts[-1]), signed)
+
+    @classmethod
+    def from_stacked(
+        cls,
+        stacked: Any,
+        index: pd.Index,
+        starts: NDArray[np.int64],
+        order: NDArray[np.int64],
+        n_steps: int,
+        signed: bool,
+    ) -> NetworkSchedule:
+        """Build a schedule that does not repeat from its attributes of these names."""
         schedule = cls.__new__(cls)
         schedule.index, schedule.signed, schedule.repeat = index, signed, False
-        schedule.starts, schedule.n_steps = np.unique([0, *busy, *busy + 1]), int(busy[-1]) + 1
-        found = pd.Index(busy).get_indexer(schedule.starts)
-        schedule.order = found % (len(busy) + 1)  # The last network is empty.
+        schedule.starts, schedule.order, schedule.n_steps = starts, order, n_steps
         return schedule._holding(stacked)
 
     @cached_property

@@ -11,7 +11,7 @@ import xarray as xr
 
 from swaynet.files import fingerprint, load_dataset, locked, save_dataset
 
-_KIND, _VERSION = "checkpoint", 1
+_KIND, _VERSION = "checkpoint", 2
 
 
 def run_with_checkpoints(

@@ -11,8 +11,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from swaynet.observers.spells import BLOCK_BYTES, RowFile, Spell, blocks, pack_spells, unpack_spells
-from swaynet.observers.storage import Record, load_record, pack_table, save_record, unpack_table
+from swaynet.observers.row_file import RowFile, blocks
+from swaynet.observers.spells import BLOCK_BYTES, Spell, pack_spells, unpack_spells
+from swaynet.observers.storage import (
+    Record,
+    load_record,
+    pack_network,
+    pack_table,
+    save_record,
+    unpack_network,
+    unpack_table,
+)
 
 MAX_RECORD_BYTES = 4 * 10**9
 
@@ -30,6 +39,10 @@ class Recorder:
         The observed agents' numeric parameters when recording began.
     settings : dict
         The model's class and its rule or pooling, and the observer's own settings.
+    network, audiences
+        As in `Record`.
+    scenario : dict
+        Saved with the record: set it to the ``name`` and the settings of what you run.
     memory_limit : float
         The most bytes that the record may take in memory: 4 GB, unless you set it.
     """
@@ -55,6 +68,10 @@ class Recorder:
         self.seed: int | None = None
         self.parameters = pd.DataFrame()
         self.settings: dict[str, Any] = {}
+        self.network: Any = None
+        self.audiences: dict[str, list[Hashable] | None] = {}
+        self.scenario: dict[str, Any] = {}
+        self._reached: dict[str, Any] = {}  # The slots of each source's audience, as last seen
         self.memory_limit: float = MAX_RECORD_BYTES
         self._stream = None if path is None else RowFile(path, overwrite)
         self._attached = self._closed = self._resumable = False
@@ -88,7 +105,7 @@ class Recorder:
         return pd.DataFrame()
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Save the record so far as netCDF, with the seed and parameters, for `load_record`."""
+        """Save the record so far as netCDF, with what made it, for `load_record`."""
         agents = self._all_agents()
         save_record(self._empty_record(agents), self._rows(agents), path, overwrite)
 
@@ -97,7 +114,10 @@ class Recorder:
         if self._stream is not None and self._spells and not self._closed:
             if self._data is None:
                 self._publish(self._stream)
-            self._stream.partial.unlink()
+            if self._stream.is_claimed:
+                self._stream.partial.unlink()
+        if self._stream is not None:
+            self._stream.release()
             atexit.unregister(self._leave)
         self._closed = True
 
@@ -140,9 +160,9 @@ class Recorder:
         if self._closed:
             return
         if self._spells and self._spells[0].first_step >= steps.start:
-            self._spells, self._held_bytes = [], 0
+            self._spells, self._held_bytes, self.audiences, self._reached = [], 0, {}, {}
             if self._stream is not None:
-                self._stream.n_bytes = 0
+                self._stream.n_bytes = self._stream.checksum = 0
         if self._stream is not None and self._spells:
             self._claim(self._stream)
             if self._held_bytes >= BLOCK_BYTES:
@@ -156,18 +176,23 @@ class Recorder:
             self._read(model, name, steps, spell.slots, rows[k])
         spell.n_rows += len(steps)
         self._held_bytes += rows.nbytes
+        self._note_audiences(model)
         self._data = None
 
     def get_state(self) -> xr.Dataset:
         """Return what `set_state` needs to go on from here. Checkpoints call this."""
         if self._stream is not None and not self._closed:
             self._claim(self._stream)
-            self._spill(self._stream, durably=True)
+            self._spill(self._stream)
+            self._stream.sync()
             self._resumable = True
         self._settle_all()
         tables = {name: pack_table(getattr(self, name), name) for name in ("parameters", "sources")}
         attrs = {"observer": self._identity(), "seed": self.seed, "closed": self._closed}
-        return pack_spells(self._spells).assign(tables).assign_attrs(attrs)
+        checksum = None if self._stream is None else self._stream.checksum
+        parts = tables | pack_network(self.network)
+        state = pack_spells(self._spells).assign(parts)
+        return state.assign_attrs(attrs, audiences=self.audiences, checksum=checksum)
 
     def set_state(self, state: xr.Dataset, model: Any) -> None:
         """Go on from where `get_state` was called, in a model that has been set back to there."""
@@ -179,12 +204,16 @@ class Recorder:
         spells = unpack_spells(state, len(self.variables), tuple(map(len, axes.values())))
         self._closed = state.attrs["closed"]
         if self._stream is not None and not self._closed:
-            self._stream.resume(sum(spell.n_spilled * spell.row_bytes for spell in spells))
+            n_bytes = sum(spell.n_spilled * spell.row_bytes for spell in spells)
+            self._stream.resume(n_bytes, state.attrs.get("checksum"))
             self._resumable = True
             atexit.register(self._leave)
         self._spells, self._held_bytes = spells, state["values"].nbytes
         self._axes, self.settings, self._data = axes, self._settings(model), None
         self.seed, self.parameters = state.attrs["seed"], unpack_table(state["parameters"])
+        self.network = unpack_network(state) or self.network  # Release 0.1.0 kept neither.
+        self.audiences = state.attrs.get("audiences", {})
+        self._reached = {source.name: source.slots for source in _sources(model) if spells}
 
     def __repr__(self) -> str:
         who = "all agents" if self.nodes is None else f"{len(self.nodes):,} agents"
@@ -210,6 +239,16 @@ class Recorder:
     def _settle(self, spell: Spell) -> None:
         """Finish the rows from ``spell.n_settled`` on, before anyone sees them."""
 
+    def _note_audiences(self, model: Any) -> None:
+        for source in _sources(model):
+            if source.name not in self._reached:
+                self.audiences[source.name] = None if source.slots is None else source.audience
+            elif (last := self._reached[source.name]) is source.slots:
+                continue
+            elif not np.array_equal(last, source.slots):
+                self.audiences.pop(source.name, None)
+            self._reached[source.name] = source.slots
+
     def _settle_all(self) -> None:
         for spell in self._spells:
             if spell.n_settled < spell.n_rows:
@@ -231,18 +270,22 @@ class Recorder:
     def _claim(self, stream: RowFile) -> None:
         if stream.is_claimed:
             return
-        stream.check_free()
-        if self._spells:
-            # A trial finds labels that cannot be saved before the run, and loads the libraries
-            # that could no longer be imported while Python exits.
-            save_record(self._empty_record(self._all_agents()), [], stream.partial, overwrite=True)
-        stream.partial.write_bytes(b"")
-        stream.is_claimed = True
+        if self._resumable:  # It was released when its run was cut short, and now goes on.
+            stream.resume(stream.n_bytes, stream.checksum)
+        else:
+            with stream.claiming():
+                stream.check_free()
+                if self._spells:
+                    # A trial finds labels that cannot be saved before the run, and loads the
+                    # libraries that could no longer be imported while Python exits.
+                    empty = self._empty_record(self._all_agents())
+                    save_record(empty, [], stream.partial, overwrite=True)
+                stream.partial.write_bytes(b"")
         atexit.register(self._leave)
 
-    def _spill(self, stream: RowFile, durably: bool = False) -> None:
+    def _spill(self, stream: RowFile) -> None:
         self._settle_all()
-        stream.spill(self._spells, durably)
+        stream.spill(self._spells)
         self._held_bytes = 0
 
     def _publish(self, stream: RowFile) -> None:
@@ -254,12 +297,15 @@ class Recorder:
     def _leave(self) -> None:
         """Save what a run that was cut short has recorded, and keep what resuming needs."""
         atexit.unregister(self._leave)
-        if self._stream is None or not self._stream.partial.exists():
+        if self._stream is None or not (self._stream.is_claimed and self._stream.partial.exists()):
             return
-        if not self._resumable:
-            self.close()
-        elif self._data is None:
-            self._publish(self._stream)
+        try:
+            if not self._resumable:
+                self.close()
+            elif self._data is None:
+                self._publish(self._stream)
+        finally:
+            self._stream.release()
 
     def _spell(self, model: Any, step: int) -> Spell:
         """Return the spell that takes ``step`` as its next row."""
@@ -276,6 +322,7 @@ class Recorder:
             agents = wiring.index[np.cumsum(wiring.present)[slots] - 1]
         if last is None:
             self._axes, self.settings = self._further_axes(model), self._settings(model)
+            self.network = model.network
             self.parameters = model.parameters.iloc[wiring.index.get_indexer(agents)]
         elif follows and last.agents.equals(agents):
             last.slots, last.roster_version = slots, wiring.roster_version
@@ -316,7 +363,8 @@ class Recorder:
 
     def _empty_record(self, agents: pd.Index) -> Record:
         data = self._dataset(agents, n_rows=0)
-        return Record(data, self.seed, self.parameters, self.sources, self.settings)
+        context = self.settings, self.network, self.audiences, self.scenario
+        return Record(data, self.seed, self.parameters, self.sources, *context)
 
     def _assemble(self) -> xr.Dataset:
         agents, row = self._all_agents(), 0
@@ -327,3 +375,7 @@ class Recorder:
                 array[row : row + len(rows["step"])] = rows[name]
             row += len(rows["step"])
         return data
+
+
+def _sources(model: Any) -> list[Any]:
+    return getattr(model.arrays, "sources", [])

@@ -1,17 +1,19 @@
 """Records in netCDF files."""
 
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import sparse
 
 from swaynet.files import append_dataset, atomic_path, load_dataset, save_dataset
+from swaynet.networks import InfluenceNetwork, NetworkSchedule
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LARGEST_LOADED_BYTES = 10**9
 
 
@@ -27,6 +29,14 @@ class Record:
     sources : DataFrame of step by source
     settings : dict
         The model's class and its rule or pooling, and the observer's ``every`` and ``noise``.
+    network : InfluenceNetwork or NetworkSchedule
+        That of all agents when recording began; ``network.structure.names`` names the senders.
+        None in a record of release 0.1.0.
+    audiences : dict
+        The nodes that each source reached, or None for everyone. A source whose audience changed
+        is left out.
+    scenario : dict
+        What the run was about: the ``name`` of a scenario or a command, and its settings.
     """
 
     data: xr.Dataset
@@ -34,10 +44,14 @@ class Record:
     parameters: pd.DataFrame
     sources: pd.DataFrame
     settings: dict[str, Any]
+    network: Any = None
+    audiences: dict[str, list[Hashable] | None] = field(default_factory=dict)
+    scenario: dict[str, Any] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={value}" for name, value in self.settings.items())
-        return f"Record with seed={self.seed}, {settings}\n{self.data!r}"
+        of = f" of {self.scenario['name']}" if "name" in self.scenario else ""
+        return f"Record{of} with seed={self.seed}, {settings}\n{self.data!r}"
 
 
 def pack_table(table: pd.DataFrame, name: str) -> xr.DataArray:
@@ -60,6 +74,43 @@ def unpack_table(array: xr.DataArray) -> pd.DataFrame:
     return pd.DataFrame(array.to_numpy(), rows, columns)
 
 
+def pack_network(network: InfluenceNetwork | NetworkSchedule | None) -> dict[str, xr.Variable]:
+    """Return a network or a schedule as variables whose names and axes begin with ``network_``."""
+    if network is None:
+        return {}
+    attrs: dict[str, Any] = {"signed": network.signed, "origin": network.origin}
+    parts = {"network_node": xr.IndexVariable("network_node", network.index).to_base_variable()}
+    if isinstance(network, NetworkSchedule):
+        weights = network.stacked
+        attrs |= {"n_steps": network.n_steps, "repeat": network.repeat}
+        parts["network_starts"] = xr.Variable("network_change", network.starts)
+        parts["network_order"] = xr.Variable("network_change", network.order)
+    else:
+        weights = network.weights
+    return parts | {
+        "network_weights": xr.Variable("network_edge", weights.data, attrs),
+        "network_speakers": xr.Variable("network_edge", weights.indices),
+        "network_rows": xr.Variable("network_row", weights.indptr),
+    }
+
+
+def unpack_network(dataset: xr.Dataset) -> InfluenceNetwork | NetworkSchedule | None:
+    """Undo `pack_network`."""
+    if "network_weights" not in dataset:
+        return None
+    attrs, index = dataset["network_weights"].attrs, dataset.get_index("network_node").rename(None)
+    csr = tuple(dataset[f"network_{part}"].to_numpy() for part in ("weights", "speakers", "rows"))
+    weights = sparse.csr_array(csr, shape=(len(csr[2]) - 1, len(index)))
+    if "n_steps" not in attrs:
+        return InfluenceNetwork(weights, index, attrs["origin"], attrs["signed"])
+    starts, order = dataset["network_starts"].to_numpy(), dataset["network_order"].to_numpy()
+    schedule = NetworkSchedule.from_stacked(
+        weights, index, starts, order, attrs["n_steps"], attrs["signed"]
+    )
+    schedule.repeat, schedule.origin = attrs["repeat"], attrs["origin"]
+    return schedule
+
+
 def save_record(
     empty: Record,
     rows: Iterable[Mapping[str, np.ndarray]],
@@ -68,7 +119,9 @@ def save_record(
 ) -> None:
     """Save a record that has no steps yet, and then its rows, a block at a time."""
     tables = {name: pack_table(getattr(empty, name), name) for name in ("parameters", "sources")}
-    dataset = empty.data.assign(tables).assign_attrs(seed=empty.seed, **empty.settings)
+    attrs = {"seed": empty.seed, "audiences": empty.audiences, "scenario": empty.scenario}
+    dataset = empty.data.assign(tables | pack_network(empty.network))
+    dataset = dataset.assign_attrs(attrs | empty.settings)
     with atomic_path(path, overwrite) as draft:
         save_dataset(dataset, draft, kind="record", version=FORMAT_VERSION, growing="step")
         append_dataset(rows, draft, growing="step")
@@ -101,9 +154,13 @@ def load_record(path: str | os.PathLike[str], *, lazy: bool | None = None) -> Re
     """
     dataset = load_dataset(path, kind="record", version=FORMAT_VERSION, lazy=True)
     parameters, sources = unpack_table(dataset["parameters"]), unpack_table(dataset["sources"])
-    data = dataset.drop_dims([*dataset["parameters"].dims, *dataset["sources"].dims])
-    settings, data.attrs = dict(dataset.attrs), {}
+    beside = ("parameters_", "sources_", "network_")
+    data = dataset.drop_dims([axis for axis in dataset.dims if str(axis).startswith(beside)])
+    network, settings, data.attrs = unpack_network(dataset), dict(dataset.attrs), {}
     data.set_close(dataset.close)
     if not (data.nbytes > _LARGEST_LOADED_BYTES if lazy is None else lazy):
         data.load().close()
-    return Record(data, settings.pop("seed"), parameters, sources, settings)
+    if (np.diff(data["step"]) <= 0).any():  # This much shows without a checksum.
+        raise ValueError(f"{path} is damaged: its steps are out of order")
+    context = {name: settings.pop(name, {}) for name in ("audiences", "scenario")}
+    return Record(data, settings.pop("seed"), parameters, sources, settings, network, **context)

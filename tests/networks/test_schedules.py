@@ -49,7 +49,7 @@ def test_each_step_has_its_network(networks, repeat, expected):
         ({2: AB}, False, "step 0"),
         ({0: AB, 1.5: BC}, False, "1.5"),
         ({0: AB, 1: BC, 3: CA}, True, "repeat="),
-        ([AB, BC], 1, "above 1"),
+        ([AB, BC], 1, "at least 2"),
         (AB, False, "list of networks"),
         (nx.path_graph(3), False, "list of networks"),
     ],

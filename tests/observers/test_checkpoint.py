@@ -82,6 +82,8 @@ def test_a_resumed_run_is_identical_to_an_unbroken_one(tmp_path, build, rng):
     for found, expected in zip(resumed.observers, whole.observers, strict=True):
         xr.testing.assert_identical(found.data, expected.data)
         assert found.sources.equals(expected.sources)
+        assert found.audiences == expected.audiences
+        assert (found.network.weights != expected.network.weights).nnz == 0
 
 
 class Ann(Individual):
@@ -109,14 +111,15 @@ def annotated(rule=None, cls=Ann):
 @pytest.mark.parametrize(
     ("name", "build"),
     [
-        ("", learning),
-        ("_opinions", opinions),
-        ("_annotated", annotated),
-        ("_rule", lambda: annotated(HegselmannKrause(2), Individual)),
+        ("1", learning),
+        ("2", learning),
+        ("1_opinions", opinions),
+        ("1_annotated", annotated),
+        ("1_rule", lambda: annotated(HegselmannKrause(2), Individual)),
     ],
 )
-def test_a_checkpoint_of_format_1_resumes(tmp_path, name, build):
-    path, stored = tmp_path / "run.nc", Path(__file__).with_name(f"checkpoint_v1{name}.nc.gz")
+def test_a_stored_checkpoint_resumes(tmp_path, name, build):
+    path, stored = tmp_path / "run.nc", Path(__file__).with_name(f"checkpoint_v{name}.nc.gz")
     path.write_bytes(gzip.decompress(stored.read_bytes()))
     resumed, whole = build(), build()
     run_with_checkpoints(resumed, 9, path)

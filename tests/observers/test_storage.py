@@ -12,10 +12,17 @@ import xarray as xr
 from scipy.stats import norm
 
 from swaynet.agents import ConfirmationBias, Gaussian, Individual, InformationSource, Learner
-from swaynet.files import load_dataset, save_dataset
+from swaynet.files import load_dataset, locked, save_dataset
 from swaynet.models import OpinionModel, SocialLearningModel
-from swaynet.networks import InfluenceNetwork
-from swaynet.observers import BeliefObserver, OpinionObserver, load_record, recorder, spells
+from swaynet.networks import InfluenceNetwork, NetworkSchedule
+from swaynet.observers import (
+    BeliefObserver,
+    OpinionObserver,
+    load_record,
+    recorder,
+    run_with_checkpoints,
+    spells,
+)
 
 LABELS = [("ana", 1), 7, "007"]
 NETWORK = InfluenceNetwork.from_matrix(np.full((3, 3), 0.2), LABELS)
@@ -63,13 +70,66 @@ def test_a_saved_record_loads_whole(build, tmp_path):
     assert (record.seed, record.settings) == (model.seed, observer.settings)
     pd.testing.assert_frame_equal(record.parameters, observer.parameters)
     assert record.sources.to_dict() == observer.sources.to_dict()
+    assert record.network.labels == LABELS
+    assert (record.network.weights != model.network.weights).nnz == 0
     with pytest.raises(FileExistsError, match="overwrite=True"):
         observer.save(tmp_path / "run.nc")
 
 
+def stored(version):
+    return gzip.decompress(Path(__file__).with_name(f"record_v{version}.nc.gz").read_bytes())
+
+
+def test_a_record_knows_whom_each_source_reached(tmp_path):
+    model, observer = polled()
+    model.update(LABELS, biases=[ConfirmationBias(0.01)])
+    fickle = InformationSource(model, 1, [7], name="fickle")
+    loyal = InformationSource(model, 1, [("ana", 1)], name="loyal")
+    model.run(4)
+    fickle.audience, loyal.audience = ["007"], [("ana", 1)]
+    model.run(4)
+    observer.save(tmp_path / "run.nc")
+    assert load_record(tmp_path / "run.nc").audiences == {"news": None, "loyal": [("ana", 1)]}
+
+
+def test_a_record_can_hold_a_schedule(tmp_path):
+    model, observer = polled()
+    model.run(2)
+    hostile = InfluenceNetwork.from_edges([(7, "007", -1)], signed=True)
+    observer.network = NetworkSchedule({0: NETWORK, 2: hostile}, repeat=3)
+    observer.save(tmp_path / "run.nc")
+    schedule = load_record(tmp_path / "run.nc").network
+    sums = [schedule.at(step).weights.sum() for step in range(4)]
+    assert schedule.labels == LABELS and sums == pytest.approx([1.8, 1.8, -1, 1.8])
+
+
+def test_the_second_format_still_opens(tmp_path):
+    (tmp_path / "old.nc").write_bytes(stored(2))
+    record = load_record(tmp_path / "old.nc")
+    assert record.data.opinion.sel(agent=7).values.tolist() == [0, 0.5, 0.75]
+    assert record.network.labels == [("ana", 1), 7]
+    assert record.network.weights.toarray().tolist() == [[1, 0], [0.5, 0.5]]
+    assert (record.seed, record.audiences) == (5, {"news": [7]})
+    assert record.scenario == {"name": "pair", "scale": (1, 7)}
+
+
+def test_damage_to_a_record_without_a_checksum_is_no_error_of_hdf5(tmp_path):
+    whole, n_refused = stored(1), 0
+    for start in range(0, len(whole), 512):
+        if any(block := whole[start : start + 512]):
+            path = tmp_path / f"{start}.nc"
+            path.write_bytes(whole[:start] + bytes(len(block)) + whole[start + 512 :])
+            try:
+                data = load_record(path, lazy=True).data
+            except ValueError as error:
+                n_refused += "damaged" in str(error)
+            else:
+                assert data.load().opinion.shape == (3, 2)
+    assert n_refused > 10
+
+
 def test_the_first_format_still_opens(tmp_path):
-    packed = Path(__file__).with_name("record_v1.nc.gz").read_bytes()
-    (tmp_path / "old.nc").write_bytes(gzip.decompress(packed))
+    (tmp_path / "old.nc").write_bytes(stored(1))
     record = load_record(tmp_path / "old.nc")
     assert record.data.opinion.to_pandas().to_dict("list") == {
         ("ana", 1): [1, 1, 1],
@@ -126,6 +186,41 @@ def test_streaming_never_replaces_earlier_work(tmp_path):
         model.run(10)
     assert model.steps == 0
     assert {file.read_text() for file in tmp_path.iterdir()} == {"mine"}
+
+
+def test_a_stream_is_locked_against_other_processes(tmp_path):
+    model, observer = polled(path=tmp_path / "run.nc", overwrite=True)
+    with locked(tmp_path / "run.nc"), pytest.raises(BlockingIOError, match="in use"):
+        model.run(4)
+    with observer:
+        model.run(4)
+        with pytest.raises(BlockingIOError), locked(tmp_path / "run.nc"):
+            pass
+    assert [file.name for file in tmp_path.iterdir()] == ["run.nc"]
+
+
+def test_running_a_cell_again_takes_its_stream_over(tmp_path):
+    (first, _), (again, observer) = (polled(path=tmp_path / "run.nc", overwrite=True) for _ in "ab")
+    first.run(10)
+    with observer:
+        again.run(4)
+        with pytest.raises(ValueError, match="taken over"):
+            first.run(2)
+    assert load_record(tmp_path / "run.nc").data.step.values.tolist() == [0, 2, 4]
+
+
+def test_damaged_rows_are_neither_resumed_nor_published(tmp_path):
+    model, observer = polled(path=tmp_path / "run.nc")
+    run_with_checkpoints(model, 40, tmp_path / "state.nc")
+    whole = (rows := tmp_path / "run.nc.partial").read_bytes()
+    rows.write_bytes(bytes(64) + whole[64:])
+    with pytest.raises(ValueError, match="partial is damaged"):
+        run_with_checkpoints(polled(path=tmp_path / "run.nc")[0], 50, tmp_path / "state.nc")
+    with pytest.raises(ValueError, match="partial is damaged"):
+        observer.close()
+    assert not (tmp_path / "run.nc").exists()
+    rows.write_bytes(whole)
+    observer.close()
 
 
 def test_a_stream_that_is_never_closed_is_finished_at_exit(tmp_path):
