@@ -60,7 +60,7 @@ _GRAPH_OPTIONS: dict[str, dict[str, Any]] = {
     "unweighted": {"is_flag": True, "help": "Count each edge as 1."},
     "speaker": {**_NAMES, "help": "The columns of those who are heard, by name or number."},
     "listener": {**_NAMES, "help": "The columns of those who listen."},
-    "missing": {"type": float, "multiple": True, "help": "A weight that means no answer."},
+    "missing": {"multiple": True, "help": "A weight, or else a label, that means no answer."},
     "header": {"default": None, "help": "Whether row 1 names the columns."},
     "matrix": {"default": None, "help": "Whether the table is a matrix."},
     "comments": {"default": None, "help": "Whether '#a b' is a comment."},

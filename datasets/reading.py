@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from swaynet.datasets.cells import Cells, check_size
 from swaynet.datasets.layouts import Layout, check_spellings
 from swaynet.datasets.panel import Panel
-from swaynet.datasets.recognition import recognise_layout
+from swaynet.datasets.recognition import ID, recognise_layout
 from swaynet.datasets.runs import join_runs, split_runs
 from swaynet.datasets.scale import Scale
 from swaynet.datasets.sources import check_coverage, find_sources, read_sources
@@ -22,6 +22,8 @@ from swaynet.files.table import SUMMARY
 from swaynet.files.times import Spelling
 
 _LONGEST_FILLED_GAP = 1000
+_ABOUT_ROWS = r"(?i)group|run|trial|condition|treatment|weekday|weight|sample[ _]?size"
+_ERROR = r"(?i)[ _.](se|sd|moe)$"  # As in 'ana_se' beside 'ana'
 
 
 class _Run(NamedTuple):
@@ -221,18 +223,33 @@ def _choose(layout: Layout, chosen: list[str], left_out: list[str], notes: list[
     keep = ~layout.agents.isin(left_out)
     layout = layout.of_agents(keep & layout.agents.isin(chosen) if chosen else keep)
     layout = layout if chosen else layout.without_words(notes)
-    summaries = [name for name in layout.agents.unique() if re.fullmatch(SUMMARY, name)]
+    names = layout.agents.unique().tolist()
+    summaries = [name for name in names if re.fullmatch(SUMMARY, name)]
     if summaries and not chosen:
         raise layout.table.error(
             f"{summaries[0]!r} looks like a summary of the agents; leave it out with --exclude, "
             "or list all agents with --agents"
         )
+    if layout.kind == "wide" and not chosen:
+        _doubt_agents(layout.table, names)
     if len(layout.agents) == 0:
         raise layout.table.error(
             "no agent is left once sources and columns of words are set aside; if the words are "
             "the answers, list them in order with --levels"
         )
     return layout
+
+
+def _doubt_agents(table: Table, names: list[str]) -> None:
+    """Ask about a column of a wide table that describes the rows, or another column."""
+    known = set(names)
+    for k, name in enumerate(names):
+        is_error = (stem := re.sub(_ERROR, "", name)) != name and stem in known
+        if is_error or re.fullmatch(_ABOUT_ROWS, name) or (k == 0 and re.fullmatch(ID, name)):
+            raise table.error(
+                f"{name!r} seems to be no agent; leave it out with --exclude, name it with --run "
+                "or --agent, or list all agents with --agents"
+            )
 
 
 def _find_grids(table: Table, layouts: list[Layout], step: str | float | None) -> list[Grid]:
@@ -263,6 +280,11 @@ def _check_scale(cells: Cells, opinions: pd.DataFrame, scale: Scale, is_given: b
         margin = np.clip(4 * np.median(moves), margin, 1) if moves.size else margin
     advice = "widen --scale" if is_given else "give the ends of your scale with --scale LOW HIGH"
     cells.check_scale(scale, margin, f"{advice}, or name a code for no answer with --missing")
+    if scale.high >= 100 and 0 <= np.nanmin(cells.values) < np.nanmax(cells.values) <= 1:
+        raise cells.layout.table.error(
+            f"on the scale of {scale}, all opinions lie from 0 to 1; if they are shares, or cells "
+            "that only show as percentages, pass --scale 0 1"
+        )
     if max(-low, high) > 1 + 1e-9:
         n_off = (np.abs(values) > 1 + 1e-9).sum()
         return [f"Opinions a little off the scale of {scale}, taken to be noise: {n_off:,}."]

@@ -24,6 +24,7 @@ AGENT_NAMES = (
 )
 VALUE_NAMES = ("opinion", "value", "score")
 _COUNTER = rf"(?i)\W*({'|'.join(TIME_NAMES)}|wk)[\W_]*\d+"  # As in 'Week 3'
+ID = r"(?i)(.*[\W_]|p|case|user|resp|subj|respondent|subject|person|participant)?id"
 _UNITS = {
     "quarter": "quarter|qtr|q",
     "week": "week|wk",
@@ -47,17 +48,23 @@ def recognise_layout(
     taken = [table.column(name) for name in (agent, value) if name]
     taken += [column for name in named for column in match_name(name, table.columns)]
     agent_column = table.column(agent) if agent else table.find(*AGENT_NAMES)
+    is_id = [name for name in table.columns[:3] if re.fullmatch(ID, str(name))]
+    agent_column = next(iter(is_id), None) if agent_column is None else agent_column
     value_column = table.column(value) if value else table.find(*VALUE_NAMES)
     if agent_column is not None and value_column is not None:
-        columns = [table.column(time)] if time and "," not in time else []
-        table = _filled_down(table, [*(columns or _time_names(table, taken)), agent_column])
+        stated = [table.column(time)] if time and "," not in time else []
+        table = _filled_down(table, [*(stated or _time_names(table, taken)), agent_column])
         table, time_column, times = _times(table, time, taken, spelling)
         if times is None:
             raise table.error(f"name the column of times with --time: {list_names(table.columns)}")
         if len({time_column, agent_column, value_column}) < 3:
             raise table.error("--time, --agent and --value must name three different columns")
         agents = table.labels(agent_column).array
-        return Layout(table, pd.Index([value_column]), times, agents, "long", str(time_column))
+        used = [time_column, value_column, agent_column, *taken]
+        unused = list_names([name for name in table.columns if name not in used and name != 1])
+        notes = [f"Columns left out: {unused}."] * bool(unused)
+        columns = pd.Index([value_column])
+        return Layout(table, columns, times, agents, "long", str(time_column), notes)
     if value or (agent and time):
         missing = "agents with --agent" if value else "opinions with --value"
         raise table.error(f"name the column of {missing}: {list_names(table.columns, most=25)}")
@@ -67,13 +74,17 @@ def recognise_layout(
 
 
 def _check_header(table: Table) -> None:
+    """Refuse a first row of fractions, or of numbers that are unsorted and come again below."""
     names = [str(name) for name in table.columns]
-    fractions = [name for name in names if re.match(r"-\d|\d?[.,]\d+$|\d\.\d+[eE]", name)]
-    if (
-        all(re.fullmatch(NUMBER, name) for name in names[1:])
-        and fractions
-        and re.match(r"[-\d]", names[0])
-    ):
+    if not (re.match(r"[-\d]", names[0]) and all(re.fullmatch(NUMBER, n) for n in names[1:])):
+        return
+    has_fractions = any(re.match(r"-\d|\d?[.,]\d+$|\d\.\d+[eE]", name) for name in names)
+    titles = [name for name in table.columns if isinstance(name, str)]
+    numbers = pd.Index(pd.to_numeric(titles, errors="coerce"))
+    is_roster = numbers.is_unique and numbers.is_monotonic_increasing
+    below = set(table.cells.head(50).astype(str).to_numpy().ravel())
+    is_data = not is_roster and 2 * sum(name in below for name in titles[1:]) >= len(titles) - 1
+    if has_fractions or (is_data and len(titles) > 1):
         raise table.error(f"the first row holds {list_names(names)}; it must name the columns")
 
 
@@ -133,7 +144,8 @@ def _usual_time(table: Table, taken: list[Hashable]) -> Hashable:
     if named:
         return named[0]
     free = [name for name in table.cells.columns.drop_duplicates(keep=False) if name not in taken]
-    free, head = free[:20] + free[20:][-1:], replace(table, cells=table.cells.head(5000))
+    free = [name for name in free[:20] + free[20:][-1:] if not re.fullmatch(ID, str(name))]
+    head = replace(table, cells=table.cells.head(5000))
     dated = (
         name for name in free if not head.holds_numbers(name) and _are_times(head.labels(name))
     )
@@ -171,6 +183,13 @@ def _counts(table: Table, column: Hashable) -> bool:
                 gaps = np.diff(times.sort_values())
                 return bool(np.mean(gaps < 1.01 * gaps.min()) > 0.7)
     return False
+
+
+def _may_count(table: Table, column: Hashable) -> bool:
+    """Whether a column of a few rows or more is whole numbers in strict order."""
+    values = pd.to_numeric(table.cells[column].astype(object), errors="coerce").astype(float)
+    is_sorted = values.is_monotonic_increasing or values.is_monotonic_decreasing
+    return bool(len(values) > 3 and is_sorted and values.is_unique and (values % 1 == 0).all())
 
 
 def _transposed(table: Table, is_stated: bool, column: Any, spelling: Spelling | None) -> Any:
@@ -225,6 +244,12 @@ def _wide(table: Table, time: Any, times: pd.Index | None, taken: list[Hashable]
                     "--exclude this column to take the rows as they come",
                     column=name,
                 )
+        if names[0] not in taken and _may_count(table, names[0]):
+            raise table.error(
+                "its numbers only rise or only fall; name it with --time if they are times, or "
+                "else list it in --agents",
+                column=names[0],
+            )
         # Without times, a row of empty cells is the only sign of a step that was not observed.
         rows = table.cells.index
         times = pd.Index(np.arange(len(rows)) + np.searchsorted(table.hollow_rows, rows))

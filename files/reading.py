@@ -4,20 +4,17 @@ import csv
 import gzip
 import os
 import re
-import warnings
-import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from swaynet.files.rows import frame_rows, split_rows
-from swaynet.files.table import Table, as_text, match_name, tidy_label
-from swaynet.files.wording import list_names
+from swaynet.files.table import Table, tidy_label
+from swaynet.files.workbooks import read_sheet, unpacked_size
 
 MAX_TABLE_BYTES = 500 * 10**6
 MAX_TYPED_CELLS = 200 * 10**6
@@ -65,8 +62,9 @@ def read_table(
         if file.suffix.lower() in TYPED:
             return Table(str(path), _read_typed(file))
         if file.suffix.lower() in WORKBOOKS:
+            _check_size(unpacked_size(file))
             return replace(
-                frame_rows(str(path), *_read_sheet(file, sheet), header), decimal=decimal
+                frame_rows(str(path), read_sheet(file, sheet), {}, None, header), decimal=decimal
             )
         text, notes = decode(read_bytes(file), encoding)
         table = parse_table(str(path), text, header=header)
@@ -158,55 +156,3 @@ def _read_typed(file: Path) -> pd.DataFrame:
     elif not cells.index.equals(pd.RangeIndex(len(cells))):
         cells.insert(0, 1, cells.index.to_flat_index())
     return cells.set_axis(pd.RangeIndex(1, len(cells) + 1))
-
-
-def _read_sheet(file: Path, sheet: str | None) -> tuple[Any, dict[int, str], None]:
-    """Return the cells as the spreadsheet shows them, in the form of `split_rows`."""
-    import pyarrow as pa
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        if zipfile.is_zipfile(file):
-            with zipfile.ZipFile(file) as archive:
-                _check_size(sum(member.file_size for member in archive.infolist()))
-        with file.open("rb") as stream:
-            book = CalamineWorkbook.from_filelike(stream)
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
-        }
-        found = [name for name in sheets if sheets[name].width > 1] or list(sheets)[:1]
-        if not (found := found if sheet is None else match_name(sheet, sheets)):
-            raise ValueError(f"there is no sheet {sheet!r}; the sheets are {list_names(sheets)}")
-        if len(found) > 1:
-            raise ValueError(f"the sheets {list_names(found)} all hold tables; choose with --sheet")
-        rows = [
-            list(map(as_text, row)) for row in sheets[found[0]].to_python(skip_empty_area=False)
-        ]
-        if file.suffix.lower() in (".xlsx", ".xlsm"):
-            _mind_formats(file, found[0], rows)
-    except (CalamineError, zipfile.BadZipFile, KeyError, SyntaxError) as error:
-        raise ValueError(f"this is not a readable workbook ({error})") from None
-    return pa.table({str(k): cells for k, cells in enumerate(zip(*rows, strict=True))}), {}, None
-
-
-def _mind_formats(file: Path, sheet: str, rows: list[list[str]]) -> None:
-    """Spell percentages as they are shown, and refuse formulas that were never calculated."""
-    with zipfile.ZipFile(file) as archive:
-        parts = (archive.read(name) for name in archive.namelist() if name.endswith(".xml"))
-        marks = rb'numFmtId="(9|10)"|formatCode="[^"]*%|</f>(<v ?/>|<v></v>)?</c>'
-        if not any(re.search(marks, part) for part in parts):
-            return  # The slower library would find neither.
-    import openpyxl
-
-    with warnings.catch_warnings(action="ignore"), file.open("rb") as stream:
-        cells = openpyxl.load_workbook(stream)[sheet]
-    for cell in (cell for row in cells.iter_rows() for cell in row if cell.value is not None):
-        row = rows[cell.row - 1] if cell.row <= len(rows) else []
-        shown = "".join(row[cell.column - 1 : cell.column])
-        if cell.data_type == "f" and not shown and '""' not in str(cell.value):
-            raise ValueError(
-                f"the formula in cell {cell.coordinate} has no saved value; open the workbook in "
-                "a spreadsheet, and save it again"
-            )
-        if re.search(r'(?<!["\\])%', cell.number_format) and re.fullmatch(r"[-\d.e]+", shown):
-            row[cell.column - 1] = f"{100 * float(shown):.15g}%"

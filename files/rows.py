@@ -173,7 +173,8 @@ def _footer(rows: dict[int, list[str]], width: int) -> dict[int, str]:
             len(cells) == 1 < width or len(row) != width,
             re.search(_PROSE, cells[0]),
         )
-        if sum(map(bool, signs)) > 1 and re.search(r"[^\W\d]", cells[0]):
+        is_data = len(cells) == width > 2 and all(re.fullmatch(NUMBER, cell) for cell in cells[1:])
+        if sum(map(bool, signs)) > 1 and re.search(r"[^\W\d]", cells[0]) and not is_data:
             remarks[number] = " ".join(cells)
         else:
             remarks, is_set_off = {}, False
@@ -186,7 +187,7 @@ def _mend(
     """Of the rows with too many or too few cells, keep those where only empty ones differ."""
     mended = {}
     for number, cells in rows.items():
-        if number > top and re.match(r"\s*(#|```|$)", texts[number]):
+        if number > top and re.match(r"\s*(#|```|[-+=]*$)", texts[number]):
             continue
         if _filled(cells[width:]) or (len(cells) < width and number > top):
             line = texts[number]

@@ -20,7 +20,7 @@ MISSING: tuple[str, ...] = ("", "na", "n/a", "n.a.", "#n/a", "nan", "nat", "null
 MISSING += (".", "..", "...", ":", "-", "--", "\N{EN DASH}", "\N{EM DASH}")
 NUMBER = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?(?: ?%)?"
 UNTIDY = r"^[\s']|\s$|[^ -~]"  # Text that `tidy_label` may change
-SUMMARY = r"(?i)((grand|row|col(umn)?)[ _]?)?(totals?|sums?|summe|gesamt|mean|average|Σ)"
+SUMMARY = r"(?i)((grand|row|col(umn)?)[ _]?)?(totals?|sums?|summe|gesamt|mean|average|avg|median|Σ)"
 _THOUSANDS = r"^[+-]?[1-9][0-9]{0,2}([.,][0-9]{3})+$"
 
 

@@ -13,9 +13,13 @@ Fault = Callable[[int, str], ValueError]  # Makes the error for the text at a po
 
 _ABSENT = "the time is missing; fill it in, or delete the row"
 _SEASON = r"^(\d{4})[/\N{EN DASH}-](?:\d\d)?(\d\d)$"  # As in 2019/20
+_RANGE = r"(?i)(?:^|\s)\d\d?(?: [a-z]+)? ?[-\N{EN DASH}] ?\d\d?[\s,]"  # As in 1-3 Jan 2024
 _CLOCK = r"(?:[T ]+\d{1,2}:\d\d.*)?$"
 _OFFSET = r"(?<=:\d\d)(\.\d+)? ?(?:Z|UTC|[+-]\d\d:?(?:\d\d)?)$"
 _COMPACT = r"((?:1[89]|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?"
+_DIGITS = {6: "%y%m%d", 7: "%Y%j", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_CYCLES = (4, 7, 12, 23, 24, 28, 29, 30, 31, 52, 53, 59, 99, 365, 366)  # Their last numbers
+_COUNTDOWN = r"(?i)(?<![a-z])(ago|before|until|remaining|left)(?![a-z])"
 # Spellings of a quarter, a week or a month, and the date on which each begins.
 _PERIODS: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"^[Qq]([1-4])[ /-]?(\d{4})$": r"\2Q\1",
@@ -41,8 +45,21 @@ class Spelling:
 def read_times(table: Table, column: Hashable, spelling: Spelling | str | None = None) -> pd.Index:
     """Return a column as numbers or as dates, or name the cell that is neither."""
     spelling = spelling if isinstance(spelling, Spelling) else Spelling(spelling)
+    times = _read(table, column, spelling)
+    has_year = times.dtype.kind == "M" and re.search("%[YyGFDcs]", spelling.date_format or "%Y")
+    if not has_year and (row := _turn(times)):
+        raise table.error(
+            "the times seem to start again here, as at a new year; add the years (as in --time "
+            "year,week) or name two-digit ones with --date-format, or else sort the rows",
+            table.cells.index[row],
+            column,
+        )
+    return -times if times.dtype.kind != "M" and re.search(_COUNTDOWN, str(column)) else times
+
+
+def _read(table: Table, column: Hashable, spelling: Spelling) -> pd.Index:
     is_number = spelling.date_format is None and table.holds_numbers(column)
-    if is_number and not re.match(r"\s*(1[89]|20)\d\d[.,]?\d", str(table.cells[column].iloc[0])):
+    if is_number and not re.match(r"\s*(\d{5}|\d{4}[.,]\d)", str(table.cells[column].iloc[0])):
         return _numbers(table, column)
     labels = table.labels(column).cat
 
@@ -55,8 +72,38 @@ def read_times(table: Table, column: Hashable, spelling: Spelling | str | None =
     if is_number and (parts := _year_codes(texts, str(column))):
         return within_years(*parts, fault).take(labels.codes)
     if is_number and not texts.str.fullmatch(_COMPACT).all():
-        return _numbers(table, column)
+        spelling = Spelling(_digits_format(texts))
+        if spelling.date_format is None:
+            return _numbers(table, column)
     return parse_times(texts, fault, spelling).take(labels.codes)
+
+
+def _turn(times: pd.Index) -> int:
+    """Return the position at which times that are otherwise in order pass the end of a cycle."""
+    values = times.to_numpy()
+    for low, high in ((values[:-1], values[1:]), (values[1:], values[:-1])):
+        if np.count_nonzero(falls := high < low) == 1 and np.count_nonzero(high > low) > 1:
+            at = int(falls.argmax())
+            is_whole = low[at] == values.max() and high[at] == values.min()
+            is_cycle = times.dtype.kind == "M" or (low[at] in _CYCLES and high[at] in (0, 1))
+            if is_whole and is_cycle and not np.isin(values[: at + 1], values[at + 1 :]).any():
+                return at + 1
+    return 0
+
+
+def _digits_format(texts: pd.Index) -> str | None:
+    """Return the format in which runs of digits are dates, and far more evenly spaced as such."""
+
+    def unevenness(values: pd.Index) -> float:
+        gaps = np.diff(values.sort_values())
+        return gaps.max() / gaps.min()
+
+    form = _DIGITS.get(len(texts[0])) if len(texts) > 2 else None
+    if form and texts.str.fullmatch(rf"\d{{{len(texts[0])}}}").all():
+        dates = _dates(texts, form)
+        if not dates.hasnans and 1.6 * unevenness(dates) < unevenness(texts.astype(np.int64)):
+            return form
+    return None
 
 
 def _numbers(table: Table, column: Hashable) -> pd.Index:
@@ -72,6 +119,8 @@ def _year_codes(texts: pd.Index, name: str) -> tuple[pd.Series, pd.Series, str] 
     pattern = r"((?:19|20)\d\d)[.,]?(\d\d?)"
     if not (re.fullmatch(pattern, texts[0]) and texts.str.fullmatch(pattern).all()):
         return None
+    if texts.str.fullmatch(r"\d{4}[.,]0\d").any():  # A spreadsheet has made 2023.1 of 2023.10.
+        texts = texts.str.ljust(7, "0")
     years, parts = (part.astype(int) for _, part in texts.str.extract(pattern).items())
     is_short = texts.str.fullmatch(r"\d{4}\D?\d").all()
     is_week = 12 < parts.max() <= 53 or bool(re.search(r"(?i)week|wk", name))
@@ -105,6 +154,8 @@ def parse_times(texts: pd.Index, fault: Fault, spelling: Spelling | None = None)
         is_counter = counted[0].nunique(dropna=False) == 1 and counted[1].notna().all()
         if is_counter and not texts.str.fullmatch(_COMPACT).all():
             is_hyphen = texts.str.contains(r"[^\s(=:]-\d").all()  # wave-1, but not day -1.
+            if is_hyphen and counted[0][0].lower() in ("t", "d"):
+                raise fault(0, f"{texts[0]!r} may count up or down; write the times as numbers")
             return pd.Index(counted[1].to_numpy().astype(np.int64) * (-1 if is_hyphen else 1))
     if date_format is None and re.fullmatch(_SEASON, texts[0]) and len(texts) > 2:
         ends = texts.str.extract(_SEASON).astype(float)
@@ -160,8 +211,10 @@ def _readings(texts: pd.Index, is_local: bool) -> list[pd.DatetimeIndex]:
         return [_dates(texts, "%b-%y")]
     if texts[:20].str.contains(MONTH, case=False).any():
         named = texts.str.match(rf"(?i)(?=.*{MONTH})(?=.*\d{{4}}|\d\d?-\w+-\d\d$)")
-        return [_dates(texts.where(named, ""), "mixed", is_local)]
-    return [_dates(texts.where(texts.str.match(r"\d{4}"), ""), "ISO8601", is_local)]
+        is_range = texts.str.contains(_RANGE)  # Whose first day would pass for the year
+        return [_dates(texts.where(named & ~is_range, ""), "mixed", is_local)]
+    form = "mixed" if re.search(r"(?i)\d ?[ap]m$", first) else "ISO8601"
+    return [_dates(texts.where(texts.str.match(r"\d{4}"), ""), form, is_local)]
 
 
 def _dates(texts: pd.Index, form: str, is_local: bool = False) -> pd.DatetimeIndex:

@@ -27,7 +27,7 @@ def read_network(
     weight: str | bool = True,
     speaker: str | int | Sequence[Hashable] = (),
     listener: str | int | Sequence[Hashable] = (),
-    missing: Sequence[float] = (),
+    missing: Sequence[float | str] = (),
     header: bool | None = None,
     matrix: bool | None = None,
     comments: bool | None = None,
@@ -63,8 +63,8 @@ def read_network(
         as 1, or -1 if it is negative.
     speaker, listener : column or list of columns
         The two ends of an edge list, by name or by number from 1. Give both or neither.
-    missing : list of numbers
-        Weights that are codes for no answer, and make no edge.
+    missing : list of numbers or words
+        Codes for no answer, which make no edge: weights, or else labels in a list without weights.
     header, matrix, comments : bool, optional
         Whether an edge list's first row names its columns, whether a table is an adjacency
         matrix, and whether lines like ``#vote ana`` are comments.
@@ -94,21 +94,8 @@ def read_network(
     speaker, listener = (
         [end] if isinstance(end, str | int) else end for end in (speaker, listener)
     )
-    stated = Stated(
-        weight,
-        speaker,
-        listener,
-        header,
-        matrix,
-        comments,
-        part,
-        sheet,
-        encoding,
-        decimal,
-        signed,
-        time,
-        date_format,
-    )
+    choices = weight, speaker, listener, missing, header, matrix, comments, part
+    stated = Stated(*choices, sheet, encoding, decimal, signed, time, date_format)
     with naming(path):
         if bool(speaker) != bool(listener):
             raise ValueError("give --speaker and --listener together")
@@ -119,20 +106,15 @@ def read_network(
             raise ValueError(f"--time needs an edge list, but this is {listing.form}")
         if not len(listing.labels):
             raise ValueError("it holds no nodes")
-        listener_first = listing.listener_first
-        if listener_first is None:
-            listener_first = listing.matrix != reverse
-        elif reverse and listener_first == listing.matrix:
-            raise ValueError("its columns say that the second node listens; leave out --reverse")
-        ends = (listing.first, listing.second)
-        ends = (ends[1], ends[0]) if listener_first else ends
+        ends = listing.ends(reverse)
         both_ways = undirected | listing.undirected
         if listing.matrix and weight is True and not len(missing):
             _doubt_codes(listing.weights)
-        weights = np.where(np.isin(listing.weights, missing), 0, listing.weights)
+        codes = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce")
+        weights = np.where(np.isin(listing.weights, codes), 0, listing.weights)
         weights = weights if weight else np.sign(weights) if signed else weights != 0
         edges = edge_matrix(*ends, weights, len(listing.labels), np.logical_not(both_ways))
-        direction = _direction(listing.matrix, listener_first, both_ways)
+        direction = _direction(listing.matrix, listing.is_listener_first(reverse), both_ways)
         if (shown := (weights != 0) & (ends[0] != ends[1]) & np.logical_not(both_ways)).any():
             u, v = (listing.labels[end[shown.argmax()]] for end in ends)
             direction += f": {v} listens to {u}"

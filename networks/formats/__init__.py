@@ -11,6 +11,7 @@ from swaynet.files import Table, parse_table, read_table
 from swaynet.files.reading import TYPED, WORKBOOKS, decode, read_bytes
 from swaynet.networks.formats import markup, numbered
 from swaynet.networks.formats.edge_lists import read_edge_list
+from swaynet.networks.formats.headers import uncomment_header
 from swaynet.networks.formats.listing import Listing, Stated
 from swaynet.networks.formats.matrices import is_matrix, read_matrix
 from swaynet.networks.formats.plain_text import is_plain, split_words
@@ -23,6 +24,7 @@ _READERS = {
 }
 # Formats that would pass for edge lists, by their suffixes and by how they begin.
 _FOREIGN = {
+    "HTML": ("html htm", r"\A\s*<(html|head|body|table)\b"),
     "JSON": ("json", r'\A\s*[{\[]\s*["{\[]'),
     "DOT": ("dot gv", r"^\s*(strict )?(di)?graph\b[^\n]*\s*\{"),
     "UCINET's DL": ("dl", r"\A\s*dl\s*(,|\sn\w?\s*=|\n\s*\w+\s*=)"),
@@ -59,7 +61,7 @@ def read_listing(path: str | os.PathLike[str], stated: Stated) -> Listing:
                 )
         del data
         if text and is_plain(text):
-            table = split_words(str(path), text, stated)
+            table = split_words(str(path), uncomment_header(text), stated)
         else:
             table = parse_table(str(path), text, header=False)
         del text

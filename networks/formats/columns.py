@@ -8,15 +8,10 @@ from typing import Any
 import pandas as pd
 
 from swaynet.files import Table, list_names, match_name
-from swaynet.networks.formats.headers import named_ends
-from swaynet.networks.formats.listing import WEIGHT_NAMES, Stated
+from swaynet.networks.formats.headings import meaning, named_ends
+from swaynet.networks.formats.listing import WEIGHT_NAMES, WORDS, Stated
 
 _SAMPLE = 2000
-_NOT_WEIGHTS = (
-    r"(?i).*(time|date|year|created|updated).*|.*_at|(.*[ _]|edge)?(id|type)|key|index|label|kind"
-    r"|day|week|month|wave|round|period|step|when|start|end|t|ts|layer|group"
-)
-_OTHER_MEASURES = r"(?i).*(dist|cost|length|rank|order|lag|delay|sign\b|p.?value).*"
 _NAME_ENDS = "name the columns of the two ends with --speaker and --listener"
 
 
@@ -60,6 +55,9 @@ def find_ends(
         raise table.error(
             f"the columns {list_names(columns[1:3])} share their labels; {_NAME_ENDS}"
         )
+    is_verb = third and first.isdisjoint(second) and len(second) < len(third[0])
+    if is_verb and not table.holds_numbers(columns[2]) and _overlap(first, *third) > 0.2:
+        raise table.error(f"column {columns[1]!r} seems to stand between the ends; {_NAME_ENDS}")
     if titles and len(first) == n_rows > 2 and first.isdisjoint(second):
         raise table.error(
             f"this looks like a table of nodes, with a row for each {columns[0]!r}; if it is an "
@@ -72,10 +70,10 @@ def find_weights(
     table: Table, ends: tuple[Any, Any], others: list[Any], stated: Stated, is_declared: bool
 ) -> Hashable:
     """Return which of the ``others`` holds the weights, if any, or ask what it holds."""
-    if stated.weight is False and stated.signed:
-        stated = replace(stated, weight=True)  # Their signs count.
-    if stated.weight is not True:
-        return stated_column(table, stated.weight) if stated.weight else None
+    if not isinstance(stated.weight, bool):
+        return stated_column(table, stated.weight)
+    if not (stated.weight or stated.signed):  # Signs count even where weights do not.
+        return None
     weights, head = stated.weight_field(others), replace(table, cells=table.cells[:_SAMPLE])
     for column in others:
         is_ragged = table.separator == " " and (table.cells[column] == "").any()
@@ -96,27 +94,56 @@ def find_weights(
     others = [name for name in others if table.columns.index(name) > last]
     if weights or not others or is_declared:
         return weights or next(iter(others), None)
-    if isinstance(ends[0], str):
-        others = [name for name in others if not re.fullmatch(_NOT_WEIGHTS, str(name))]
-        if not (others := [name for name in others if _holds_amounts(head, name)]):
-            return None
+    if is_titled := isinstance(ends[0], str):
+        others = [name for name in others if _may_be_weights(head, name)]
     advice = "choose the weights with --weight, or pass --unweighted"
-    if len(others) > 1 and isinstance(ends[0], str):
+    if len(others) > 1 and is_titled:
         raise table.error(f"the weights may be in any of {list_names(others)}; {advice}")
-    if re.fullmatch(_OTHER_MEASURES, str(others[0])):
-        raise table.error(f"more of this need not mean more weight; {advice}", column=others[0])
-    values = pd.to_numeric(head.cells[others[0]].astype(object), errors="coerce").dropna()
-    is_rising = len(values) > 4 and values.is_monotonic_increasing and values.max() > len(values)
-    is_dated = len(values) and (values.min() > 10**7 or values.between(1800, 2100).all())
-    if is_dated or (is_rising and 2 * values.nunique() > len(values)):
-        raise table.error(f"these numbers look like times; {advice}", column=others[0])
-    return others[0]
+    if others and (doubt := _doubt_weights(head, ends, others[0], is_titled)):
+        raise table.error(f"{doubt}; {advice}", column=others[0])
+    return next(iter(others), None)
 
 
-def _holds_amounts(head: Table, column: Hashable) -> bool:
-    """Return whether a column holds numbers, even with units."""
+def holds_verdicts(table: Table, column: Hashable) -> bool:
+    """Return whether a column begins with words like yes and no, or with signs."""
+    words = set(table.cells[column][:_SAMPLE].str.strip().str.lower()) - {""}
+    return bool(words) and words <= WORDS.keys()
+
+
+def _may_be_weights(head: Table, column: Hashable) -> bool:
+    """Return whether a column is called an amount, or is no label and holds numbers or verdicts."""
+    if (said := meaning(column)) in ("amount", "label"):
+        return said == "amount"
     has_units = head.cells[column].str.fullmatch(r"\W?\d[\d., ]*(\W|\s[a-z]+)?").mean() > 0.5
-    return has_units or head.holds_numbers(column)
+    return has_units or head.holds_numbers(column) or holds_verdicts(head, column)
+
+
+def _doubt_weights(head: Table, ends: tuple[Any, Any], column: Hashable, is_titled: bool) -> str:
+    """Return why the one column that is left may hold no weights, unless it is proven to."""
+    if (said := meaning(column)) == "measure":
+        return "more of this need not mean more weight"
+    cells = (
+        head.recoded(WORDS).cells[column] if holds_verdicts(head, column) else head.cells[column]
+    )
+    values = pd.to_numeric(cells.str.replace(",", ".").astype(object), errors="coerce").dropna()
+    if values.empty:
+        return ""
+    is_listed_again = head.cells.duplicated(list(ends)).mean() > 0.1 and (values % 1 == 0).all()
+    is_varied = len(values) > 4 and 2 * values.nunique() > len(values)
+    is_rising = is_varied and values.is_monotonic_increasing and values.max() > len(values)
+    is_even = is_listed_again or values.median() > values.max() / 5  # Counts are skewed.
+    is_spread = is_varied and is_even and values.median() > 100
+    is_dated = values.min() > 10**7 or values.between(1800, 2100).all()
+    if is_dated or (not said and (is_rising or is_spread)):
+        return "these numbers look like times (name them with --time)"
+    if said or not is_titled:
+        return ""
+    if set(values) == {0, 1}:
+        return "its heading does not say whether a no, or 0, means that there is no edge"
+    is_first = head.columns.index(column) < head.columns.index(ends[0])
+    if is_listed_again or is_first or values.median() > 10:
+        return "its heading does not say whether these are weights, or times (--time) or codes"
+    return ""
 
 
 def _overlap(one: set[str], other: set[str]) -> float:

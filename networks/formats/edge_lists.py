@@ -13,13 +13,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from swaynet.files import Table, list_names
-from swaynet.files.table import UNTIDY, tidy_label
+from swaynet.files.table import MISSING, UNTIDY, as_text, tidy_label
 from swaynet.files.times import read_times
-from swaynet.networks.formats.columns import find_ends, find_weights, stated_column
+from swaynet.networks.formats.columns import find_ends, find_weights, holds_verdicts, stated_column
 from swaynet.networks.formats.headers import is_number, take_header
-from swaynet.networks.formats.listing import SIGN_NAMES, Listing, Stated
+from swaynet.networks.formats.listing import SIGN_NAMES, WORDS, Listing, Stated
 
-_SIGNS = {"+": 1, "-": -1, "\N{MINUS SIGN}": -1, "positive": 1, "negative": -1, "neutral": 0}
+_UNDIRECTED = {"type": ["undirected", "mutual"], "directed": ["false", "no", "0"]}  # By column
+# Labels that are the remains of another notation: brackets, 'a:', arrows and fractions
+_SYNTAX = r"[(\[{][^)\]}]*|[^(\[{]*[)\]}]|.*:|[-=<>]+|-?0\.\d+"
 
 
 def read_edge_list(table: Table, stated: Stated, declared: str) -> Listing:
@@ -34,6 +36,9 @@ def read_edge_list(table: Table, stated: Stated, declared: str) -> Listing:
     time = None if stated.time is None else stated_column(table, stated.time)
     others = [c for c in table.columns[titles[:1] == [""] :] if c not in [*firsts, *seconds, time]]
     others = [column for column in others if (table.cells[column] != "").any()]
+    kind = next((name for name in others if str(name).lower() in _UNDIRECTED), None)
+    sign = next((name for name in others if str(name).lower() in SIGN_NAMES), None)
+    others = [name for name in others if name != kind]
     column = find_weights(table, (firsts[0], seconds[0]), others, stated, bool(declared))
     pairs = list(product(firsts, seconds))  # A row may hold several edges.
     ends = [pd.concat([table.cells[pair[k]] for pair in pairs], ignore_index=True) for k in (0, 1)]
@@ -41,7 +46,15 @@ def read_edge_list(table: Table, stated: Stated, declared: str) -> Listing:
         table = replace(table, cells=pd.concat([table.cells] * len(pairs)))
     if declared == "bip":  # Each side counts its nodes from 1.
         ends = ["left " + ends[0].astype(str), "right " + ends[1].astype(str)]
+    if column is None and stated.missing:
+        ends = [
+            end.mask(end.str.strip().isin(list(map(as_text, stated.missing))), "") for end in ends
+        ]
     labels, first, second = _encode(ends)
+    if not stated.speaker:
+        _doubt_notation(table, labels, bool(titles))
+    if listener_first is not None and column is None and not stated.missing:
+        _doubt_nobody(table, labels, *((second, first) if listener_first else (first, second)))
     _doubt_similar_labels(table, labels)
     if stated.header is None and not titles and not declared:
         _doubt_first_row(table, labels, first, second)
@@ -53,16 +66,16 @@ def read_edge_list(table: Table, stated: Stated, declared: str) -> Listing:
     if not whole.all():
         table, first, second = table.where(whole), first[whole], second[whole]
     weights = np.ones(len(first)) if column is None else _weights(table, column, stated)
-    if (sign := table.find(*SIGN_NAMES)) in others and sign != column and stated.signed:
+    if sign is not None and sign != column:
         weights = np.abs(weights) * np.sign(_weights(table, sign, stated))
-        others.remove(sign)
     undirected: bool | NDArray[np.bool_] = declared not in ("", "asym")
-    if titles and (kind := table.find("type")) is not None:
-        undirected = (table.labels(kind).str.lower() == "undirected").to_numpy() | undirected
-        others = [name for name in others if name != kind or not np.any(undirected)]
+    if kind is not None:
+        words = table.labels(kind).str.lower()
+        undirected = words.isin(_UNDIRECTED[str(kind).lower()]).to_numpy() | undirected
     form = f"an edge list, ends in columns {list_names(firsts)} and {list_names(seconds)}"
     form += "" if column is None else f", weights from column {column!r}"
-    unused = list_names([name for name in others if name != column])
+    others += [kind] * (kind is not None and not np.any(undirected))
+    unused = list_names([name for name in others if name not in (column, sign)])
     notes = table.notes + (f"Columns left out: {unused}.",) * bool(unused)
     times = None if time is None else read_times(table, time, stated.date_format)
     return Listing(
@@ -89,6 +102,30 @@ def _doubt_first_row(table: Table, labels: pd.Index, first: NDArray, second: NDA
         )
 
 
+def _doubt_notation(table: Table, labels: pd.Index, is_titled: bool) -> None:
+    """Ask about labels that a spreadsheet has rounded, or that belong to another notation."""
+    some = labels[:1000]
+    advice = "to take such labels as they are, name the ends with --speaker and --listener"
+    if len(rounded := some[some.str.fullmatch(r"\d[.,]\d{1,5}E\+\d\d")]):
+        raise table.error(f"a spreadsheet has rounded ids to the like of {rounded[0]!r}; {advice}")
+    if not is_titled and len(odd := some[some.str.fullmatch(_SYNTAX)]) > len(some) / 4:
+        raise table.error(
+            f"with labels like {odd[0]!r}, this seems to be no edge list; for a matrix pass "
+            f"--matrix, or {advice}"
+        )
+
+
+def _doubt_nobody(table: Table, labels: pd.Index, speakers: NDArray, listeners: NDArray) -> None:
+    """Ask about a label such as 'none' or -99 that people name, and that names nobody."""
+    is_code = labels.str.lower().isin(MISSING) | labels.str.fullmatch(r"-\d{1,4}")
+    for code in np.flatnonzero(is_code)[:10]:
+        if code in speakers and code not in listeners:
+            raise table.error(
+                f"{labels[code]!r} may stand for nobody; name each such code with --missing, or "
+                "pass --missing '' if there is none"
+            )
+
+
 def _doubt_similar_labels(table: Table, labels: pd.Index) -> None:
     """Warn of labels that look like one node typed twice, as Bo and BO. Refuse lists of nodes."""
     names = pa.array(labels, pa.large_string())
@@ -111,8 +148,8 @@ def _doubt_similar_labels(table: Table, labels: pd.Index) -> None:
 def _weights(table: Table, column: Hashable, stated: Stated) -> NDArray[np.float64]:
     if table.separator == " ":  # Among rows of words, an edge may leave out its weight.
         table = replace(table, cells=table.cells[[column]].replace("", "1"))
-    if stated.signed and not table.holds_numbers(column):
-        table = replace(table, cells=table.cells[[column]]).recoded(_SIGNS)
+    if holds_verdicts(table, column):
+        table = replace(table, cells=table.cells[[column]]).recoded(WORDS)
     try:
         return table.numbers([column], required=True)[:, 0]
     except ValueError as error:

@@ -6,15 +6,8 @@ from dataclasses import replace
 import pandas as pd
 
 from swaynet.files import Table
-from swaynet.files.table import NUMBER, tidy_label
-
-_FILLER = r"(?:node|vertex|user|agent|id|name|label)"
-_FIRST = r"source|src|from|start|origin|sender|tail|parent|ego|u|i|a|1"
-_SECOND = r"target|tgt|dst|dest|destination|to|end|receiver|recipient|head|child|alter|v|j|b|2"
-_LISTENER = r"(listener|follower|subscriber|retweeter|fan|reader)s?|citing|\w+edby"
-_SPEAKER = (
-    r"speaker|followee|followed|following|follows|leader|influencer|retweeted|listensto|cites|cited"
-)
+from swaynet.files.table import NUMBER, SUMMARY, tidy_label
+from swaynet.networks.formats.headings import FILLER, named_ends
 
 
 def first_rows(table: Table, n: int = 20) -> list[list[str]]:
@@ -27,26 +20,12 @@ def is_number(cell: str) -> bool:
     return bool(re.fullmatch(NUMBER, cell))
 
 
-def _named(titles: list[str], pattern: str) -> int | None:
-    """Return the position of the first title that is such a word, give or take 'node' or 'id'."""
-    for k, title in enumerate(titles):
-        word = re.sub(r"[\W_]", "", title.lower())
-        if len(word) > 1 and re.fullmatch(f"{_FILLER}*({pattern}){_FILLER}*", word):
-            return k
-    return None
-
-
-def named_ends(titles: list[str]) -> tuple[int, int, bool | None] | None:
-    """Return the columns that the titles name as the two ends, and whether the first listens."""
-    listener, speaker = _named(titles, _LISTENER), _named(titles, _SPEAKER)
-    plain = _named(titles, f"{_FILLER}|account|person|screenname")
-    first, second = _named(titles, _FIRST), _named(titles, _SECOND)
-    if (listener is None) != (speaker is None) and None in (first, second):  # As in 'user,follows'.
-        other = 1 - (listener or speaker or 0) if len(titles) == 2 else plain
-        listener, speaker = (other if end is None else end for end in (listener, speaker))
-    if listener is not None and speaker is not None:
-        return min(listener, speaker), max(listener, speaker), listener < speaker
-    return None if first is None or second is None else (first, second, None)
+def uncomment_header(text: str) -> str:
+    """Return the text with a last comment such as '# follower followee' made its header."""
+    top = re.match(r"(?:[#%].*\n)*[#%] *(.*\n)(.*)", text[:10_000])
+    if top and len(top[1].split()) == len(top[2].split()) and named_ends(top[1].split()):
+        return text[: top.start(1)].rstrip(" ")[:-1] + text[top.start(1) :]
+    return text
 
 
 def take_header(table: Table, header: bool | None) -> tuple[Table, list[str]]:
@@ -60,9 +39,15 @@ def take_header(table: Table, header: bool | None) -> tuple[Table, list[str]]:
     cells = table.cells.iloc[top:]
     if table.separator != " ":
         starts = cells.iloc[:, 0]
-        cells = cells[~(starts.str.startswith(("# ", "% ")) | starts.isin(("#", "%")))]
+        cells = cells[
+            ~(starts.str.startswith(("# ", "% ", "---", ":--")) | starts.isin(("#", "%")))
+        ]
     if len(titles) > 1 and (again := (cells.iloc[:, 0] == titles[0]).to_numpy(bool)).any():
         cells = cells[~(again & (cells.iloc[:, 1] == titles[1]).to_numpy(bool))]
+    last = str(cells.iat[-1, 0]) if titles and len(cells) > 1 else ""
+    if re.fullmatch(SUMMARY, last) and (cells.iloc[:, :2] == last).to_numpy(bool).sum() == 1:
+        note = f"Left out, as it sums up the others: {last!r}."
+        cells, table = cells.iloc[:-1], replace(table, notes=(*table.notes, note))
     if cells.empty:
         raise table.error("it holds no edges")
     names = [
@@ -85,7 +70,7 @@ def _rows_above_edges(rows: list[list[str]]) -> int:
     for k, row in enumerate(rows[:5]):
         if (ends := named_ends(row)) and not _are_labels(row[ends[0]], row[ends[1]], rows[k + 1 :]):
             return k + 1
-    if re.fullmatch(f"(?i){_FILLER}", rows[0][0]) and not _are_labels(
+    if re.fullmatch(f"(?i){FILLER}", rows[0][0]) and not _are_labels(
         rows[0][0], rows[0][-1], rows[1:]
     ):
         return int(len(rows) > 1)

@@ -13,31 +13,41 @@ from swaynet.files import list_names, match_name
 MAX_AGENTS = 10**7
 WEIGHT_NAMES = ("weight", "weights", "value")
 SIGN_NAMES = ("sign", "polarity")
+WORDS = {  # That stand for weights
+    word: weight
+    for weight, words in [
+        (1, "yes y true + positive friend ally"),
+        (0, "no n false neutral"),
+        (-1, "- \N{MINUS SIGN} negative enemy foe"),
+    ]
+    for word in words.split()
+}
 
 
 @dataclass(frozen=True)
 class Stated:
     """The arguments of `read_network` that the readers need."""
 
-    weight: str | bool
-    speaker: Sequence[Hashable]
-    listener: Sequence[Hashable]
-    header: bool | None
-    matrix: bool | None
-    comments: bool | None
-    part: str | int | None
-    sheet: str | None
-    encoding: str | None
-    decimal: str | None
-    signed: bool
-    time: str | int | None
-    date_format: str | None
+    weight: str | bool = True
+    speaker: Sequence[Hashable] = ()
+    listener: Sequence[Hashable] = ()
+    missing: Sequence[float | str] = ()
+    header: bool | None = None
+    matrix: bool | None = None
+    comments: bool | None = None
+    part: str | int | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    signed: bool = False
+    time: str | int | None = None
+    date_format: str | None = None
 
     def weight_field(self, fields: Iterable[Any]) -> Any:
         """Return the column or attribute that holds the weights, going by its name, or None."""
         fields = list(fields)
         if isinstance(self.weight, bool):
-            usual = WEIGHT_NAMES * self.weight + SIGN_NAMES * self.signed
+            usual = WEIGHT_NAMES + SIGN_NAMES if self.weight or self.signed else ()
             return next((field for name in usual for field in match_name(name, fields)), None)
         if not (found := match_name(self.weight, fields)):
             known = list_names(fields) or "none"
@@ -90,6 +100,19 @@ class Listing:
     listener_first: bool | None = None
     notes: tuple[str, ...] = ()
     times: pd.Index | None = None
+
+    def is_listener_first(self, reverse: bool) -> bool:
+        """Return whether the first end listens, as the file says, or else by convention."""
+        if self.listener_first is None:
+            return self.matrix != reverse
+        if reverse and self.listener_first == self.matrix:
+            raise ValueError("its headings say who listens, the other way; leave out --reverse")
+        return self.listener_first
+
+    def ends(self, reverse: bool) -> tuple[NDArray[np.integer], NDArray[np.integer]]:
+        """Return the speakers and the listeners."""
+        ends = self.first, self.second
+        return ends[::-1] if self.is_listener_first(reverse) else ends
 
 
 def numbered_labels(n: int) -> pd.Index:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from swaynet.files import list_names, match_name
-from swaynet.networks.formats.listing import Listing, Stated, distinct_names
+from swaynet.networks.formats.listing import SIGN_NAMES, WORDS, Listing, Stated, distinct_names
 
 Fields = dict[str, Any]
 
@@ -113,6 +113,10 @@ def _labels(form: str, nodes: dict[Any, Fields]) -> pd.Index:
     return pd.Index(list(map(str, nodes)))
 
 
+def _number(value: Any) -> float:
+    return float(WORDS[word] if (word := str(value).lower()) in WORDS else value)
+
+
 def _listing(form: str, nodes: dict[Any, Fields], edges: list[_Edge], stated: Stated) -> Listing:
     nodes |= {end: {} for edge in edges for end in edge[:2] if end not in nodes}
     if None in nodes:
@@ -121,9 +125,12 @@ def _listing(form: str, nodes: dict[Any, Fields], edges: list[_Edge], stated: St
     first, second = (np.array([position[edge[k]] for edge in edges], int) for k in (0, 1))
     others = sorted({name for edge in edges for name in edge.fields})
     field, weights = stated.weight_field(others), np.ones(len(edges))
+    sign = next((name for name in others if name.lower() in SIGN_NAMES), None)
     for k, edge in enumerate(edges if field else []):
         try:
-            weights[k] = float(value := edge.fields.get(field, 1))
+            weights[k] = _number(value := edge.fields.get(field, 1))
+            if sign in edge.fields and sign != field:
+                weights[k] = abs(weights[k]) * np.sign(_number(edge.fields[sign]))
         except (TypeError, ValueError):
             cause = "changes in time; pass --unweighted" if value is ... else "is not a number"
             ends = f"{labels[first[k]]!r} -> {labels[second[k]]!r}"

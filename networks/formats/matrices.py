@@ -8,7 +8,8 @@ import pandas as pd
 
 from swaynet.files import Table, list_names, match_name
 from swaynet.files.table import MISSING, SUMMARY
-from swaynet.networks.formats.headers import first_rows, is_number, named_ends
+from swaynet.networks.formats.headers import first_rows, is_number
+from swaynet.networks.formats.headings import named_ends, rows_listen
 from swaynet.networks.formats.listing import Listing, numbered_labels
 
 
@@ -54,7 +55,8 @@ def read_matrix(table: Table) -> Listing:
     values = np.nan_to_num(table.numbers(table.columns), copy=False)
     first, second = values.nonzero()
     edges = first, order[second], values[first, second]
-    form, listener_first = ("Gephi's matrix", False) if is_gephi else ("a matrix", None)
+    said = None if titles[0] in labels else rows_listen(titles[0])
+    form, listener_first = ("Gephi's matrix", False) if is_gephi else ("a matrix", said)
     return Listing(form, labels, *edges, False, True, listener_first, table.notes)
 
 

@@ -1,5 +1,7 @@
 """A panel is read by what it proves. Otherwise one message names the option that settles it."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pyreadstat
@@ -35,6 +37,13 @@ PROVEN = [
     backwards("Poll", [f"Q{k % 4 + 1} {2020 + k // 4}" for k in range(6)]),
     backwards("Runde", range(1, 7)),
     column("time", WEEKS),
+    *(
+        column("date", pd.date_range("2023-12-31 22:00", periods=6, freq=step).strftime(form))
+        for step, form in [("D", "%y%m%d"), ("D", "%Y%j"), ("h", "%Y%m%d%H"), ("h", "%F %I:%M %p")]
+    ),
+    column("month", ["2023.09", "2023.1", "2023.11", "2023.12", "2024.01", "2024.02"]),
+    column("days before the vote", range(6, 0, -1)),
+    "case_id," + ",".join(f"w{k}" for k in range(6)) + "\nana,2,3,5,4,6,1\nbo,1,1,1,1,1,1\n",
     column("season", [f"{year}/{year % 100 + 1:02}" for year in range(2006, 2012)]),
     column("term", ["2020.1", "2020.2", "2021.1", "2021.2", "2022.1", "2022.2"]),
     column("period", ["20203", "20204", "20211", "20212", "20213", "20214"]),
@@ -54,6 +63,8 @@ def test_what_a_file_proves_needs_no_option(text, file):
 
 WORDS = ["never", "seldom", "at times", "often", "mostly", "nearly always", "always"]
 DOUBTFUL = [
+    (column("year", ["97", "98", "99", "00", "01", "02"]), "start again", {"date_format": "%y"}),
+    (column("t,group", [f"{k},1" for k in range(6)]), "no agent", {"exclude": ["group"]}),
     (column("Poll", "uvwxyz"), "--exclude", {"exclude": ["Poll"]}),
     ("Who,1,2,3,4,5,6\nana,2,3,5,4,6,1\nbo,1,1,1,1,1,1\n", "--agent", {"agent": "Who"}),
     (
@@ -71,6 +82,28 @@ def test_a_doubt_names_the_option_that_settles_it(text, advice, options, file):
     with pytest.raises(ValueError, match=advice):
         ratings(file(text))
     assert ratings(file(text), **options) == ANA
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        (column("week", [50, 51, 52, 1, 2, 3]), {}, "row 5.*start again"),
+        (backwards("month", [10, 11, 12, 1, 2, 3]), {}, "start again"),
+        (
+            column("t", ["22:00", "23:00", "00:00", "01:00"], ANA[:4]),
+            {"date_format": "%H:%M"},
+            "again",
+        ),
+        (column("Welle", [7, 5, 4, 2, 1], ANA[:5]), {}, "only rise or only fall.*--time"),
+        (column("date", ["1-3 Jan 2024", "8-10 Jan 2024"], ANA[:2]), {}, "nor a date"),
+        (column("t", ["T-2", "T-1"], ANA[:2]), {}, "up or down"),
+        ("2024-01-01,5,2\n2024-01-02,2,4\n2024-01-03,5,1\n", {}, "must name the columns"),
+        ("t,ana\n1,0.48\n2,0.5\n", {"scale": (0, 100)}, "--scale 0 1"),
+    ],
+)
+def test_what_would_be_misread_is_refused(text, options, cause, file):
+    with pytest.raises(ValueError, match=cause):
+        ratings(file(text), **options)
 
 
 @pytest.mark.parametrize("digits", [0, 2])
@@ -110,7 +143,8 @@ def test_percentages_go_onto_either_scale(scale, file, tmp_path):
         book.active.append(row)
         book.active.cell(book.active.max_row, 2).number_format = "0.0%"
     book.save(tmp_path / "a.xlsx")
-    for path in (tmp_path / "a.xlsx", file("t;ana\n1;7 %\n2;57,5 %\n")):
+    stored = [Path(__file__).with_name(f"percentages.{suffix}") for suffix in ("xls", "ods")]
+    for path in (*stored, tmp_path / "a.xlsx", file("t;ana\n1;7 %\n2;57,5 %\n")):
         assert ratings(path, scale) == pytest.approx([0.07 * scale[1], 0.575 * scale[1]])
 
 

@@ -36,6 +36,18 @@ def gexf(edge, declared=""):
 
 
 PROVEN = {
+    "class,respondent,friend\n1,a,b\n": "b>a",
+    "ego_id,alter_id\n1,2\n": "2>1",
+    "author,parent_author\na,b\n": "b>a",
+    "# follower followee\n1 2\n": "2>1",
+    "# FromNodeId ToNodeId Time\n1 2 40\n": "1>2",
+    "start,end,source,target\n1,5,a,b\n": "a>b",
+    "source,from,to\nmail,a,b\n": "a>b",
+    "from,to,candidate_mentions\na,b,30\n": "a>b:30",
+    "from,to,directed\na,b,false\nb,c,true\n": "a>b b>a b>c",
+    "from,to,weight\na,b,2\nTotal,,2\n": "a>b:2",
+    "| from | to |\n|---|---|\n| a | b |\n": "a>b",
+    "source,a,b,c\na,0,1,0\nb,0,0,1\nc,0,0,0\n": "a>b b>c",
     "from,to,Timestamp (ms)\na,b,1600000000000\n": "a>b",
     "source,target,wave,n\na,b,1,4\n": "a>b:4",
     "source;target;Anteil\na;b;12,5 %\n": "a>b:0.125",
@@ -80,6 +92,15 @@ def test_what_a_file_proves_needs_no_option(text, file):
 
 UNWEIGHTED = "--unweighted", {"weight": False}
 DOUBTFUL = [
+    ("from,to,Zeit\na,b,340\nb,c,20\n", *UNWEIGHTED, "a>b b>c"),
+    ("from,to,Welle\na,b,2\na,b,1\n", *UNWEIGHTED, "a>b:2"),
+    ("a b 864\nb c 36\nc a 1728\na b 172\nb a 9504\n", *UNWEIGHTED, "a>b:2 b>a b>c c>a"),
+    ("from,to,tie\na,b,yes\nb,c,no\n", "--weight", {"weight": "tie"}, "a>b"),
+    ("from,to,weight,sign\na,b,3,-1\n", "signed", {"signed": True}, "a>b:-3"),
+    ("ego,alter\n1,2\n2,-99\n", "--missing", {"missing": [-99]}, "2>1"),
+    ("a -> b\nb -> c\n", "--speaker", {"speaker": 1, "listener": 3}, "a>b b>c"),
+    ("0.5 0.5\n0 1\n", "--matrix", {"matrix": True}, "1>1:0.5 2>1:0.5 2>2"),
+    ("from,to\n1.2E+17,a\n", "rounded", {"speaker": 1, "listener": 2}, "1.2E+17>a"),
     ("from,to,Jahr\na,b,1999\nb,c,2004\n", *UNWEIGHTED, "a>b b>c"),
     ("from,to,Zeit\na,b,20240131\n", *UNWEIGHTED, "a>b"),
     ("from,to,gift\na,b,$30\n", *UNWEIGHTED, "a>b"),
