@@ -10,6 +10,7 @@ from swaynet.inference.state_space.compiling import inlined, kernel
 from swaynet.inference.state_space.inputs import Array, Mask
 
 REACH = 1e-2  # The step of second differences.
+SETTLED = 1e-13  # A relative change that is only rounding.
 
 
 class Course(NamedTuple):
@@ -118,6 +119,24 @@ def _multiply(left: Array, right: Array, product: Array) -> None:
 
 
 @inlined
+def _copy(matrix: Array, copy: Array) -> None:
+    for a in range(len(matrix)):
+        for b in range(len(matrix)):
+            copy[a, b] = matrix[a, b]
+
+
+@inlined
+def _alike(matrices: Array, t: int) -> bool:
+    """Return whether the covariance or information at step t is that of the step before."""
+    change = trace = 0.0
+    for a in range(matrices.shape[1]):
+        trace += matrices[t, a, a]
+        for b in range(matrices.shape[1]):
+            change += abs(matrices[t, a, b] - matrices[t - 1, a, b])
+    return change <= SETTLED * trace
+
+
+@inlined
 def _apply(matrix: Array, vector: Array, product: Array) -> None:
     for a in range(len(vector)):
         total = 0.0
@@ -165,16 +184,19 @@ def _follow(
     n_steps, size = score.shape
     first, second, carry = np.zeros((size, size)), np.zeros((size, size)), np.zeros((size, size))
     left, moved, gain = np.zeros(size), np.zeros(size), 0.0
-    turned = transition.T.copy()
+    turned, settled, log_determinant = transition.T.copy(), False, 0.0
     for t in range(n_steps):
         mean, covariance, kept, surprise = means[t], covariances[t], spreads[t], smoothed[t]
         if t == 0 or not linked[t - 1]:
-            for a in range(size):
-                mean[a] = 0.0
-                for b in range(size):
-                    covariance[a, b] = stationary[a, b]
-        _multiply(covariance, information[t], kept)
-        gain -= _invert_plus_one(kept) / 2
+            mean.fill(0.0)
+            _copy(stationary, covariance)
+        settled = t > 0 and _alike(information, t) and (settled or _alike(covariances, t))
+        if settled := settled and linked[t - 1]:
+            _copy(spreads[t - 1], kept)
+        else:
+            _multiply(covariance, information[t], kept)
+            log_determinant = _invert_plus_one(kept)
+        gain -= log_determinant / 2
         _apply(information[t], mean, left)
         for a in range(size):
             gain += mean[a] * (score[t, a] - left[a] / 2)
@@ -186,6 +208,9 @@ def _follow(
             filtered[t, a] = mean[a] + moved[a]
         if t + 1 < n_steps:
             _apply(transition, filtered[t], means[t + 1])
+            if settled:
+                _copy(covariance, covariances[t + 1])
+                continue
             _multiply(kept, covariance, first)
             _multiply(transition, first, second)
             _multiply(second, turned, covariances[t + 1])

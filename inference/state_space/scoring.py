@@ -9,6 +9,7 @@ round also updates the strengths of the shrinkage.
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,6 +23,8 @@ from swaynet.inference.state_space.unknowns import System, Unknowns
 MEMORY = 8  # How many past steps correct the information.
 MAX_ROUNDS = 60
 MAX_NEWTON_STEPS = 20
+# Slacks: enough to compare models by, and only enough to start another search from.
+FAIR, ROUGH = 8.0, 100.0
 
 
 class Expansion(NamedTuple):
@@ -53,7 +56,7 @@ class Optimum:
         """The unknowns of ``vector``."""
         return self.shrinkage.unknowns
 
-    @property
+    @cached_property
     def system(self) -> System:
         """The model that ``vector`` stands for."""
         return self.unknowns.system(self.vector)
@@ -73,17 +76,17 @@ def tolerance(unknowns: Unknowns) -> float:
     return 0.01 + 2e-4 * unknowns.size
 
 
-def maximize(expand: Likelihood, start: Optimum, rough: bool = False) -> Optimum:
+def maximize(expand: Likelihood, start: Optimum, slack: float = 1.0) -> Optimum:
     """Return the optimum that scoring reaches from ``start``, which must be strictly feasible.
 
-    A ``rough`` optimum is only good enough to start another search from.
+    It stops at ``slack`` times the `tolerance`, and with any slack gives up twice as soon.
     """
     unknowns, shrinkage, vector, gap = start.unknowns, start.shrinkage, start.vector, start.gap
-    noise, enough = unknowns.noise_slots, tolerance(unknowns) * (100 if rough else 1)
+    noise, enough = unknowns.noise_slots, tolerance(unknowns) * slack
     here = expand(unknowns, vector, True)
     information, variances, drift, pace = here.information, None, 0.0, 1.0
     secants: deque[tuple[Array, Array]] = deque(maxlen=MEMORY)
-    for n_iter in range(1, MAX_ROUNDS + 1):
+    for n_iter in range(1, (MAX_ROUNDS if slack == 1 else MAX_ROUNDS // 2) + 1):
         model = information = here.information or information
         assert model is not None
         near = gap < unknowns.size or n_iter > 12

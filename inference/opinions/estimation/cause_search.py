@@ -24,7 +24,7 @@ from swaynet.inference.state_space.local_likelihood import (
     follow_causes,
     local_residuals,
 )
-from swaynet.inference.state_space.scoring import Optimum, maximize
+from swaynet.inference.state_space.scoring import Optimum
 
 MAX_CAUSES = 6
 TIE, BEYOND_PRICES = 2.0, 10.0  # In log-likelihood; the second for each agent.
@@ -37,14 +37,14 @@ def with_needed_causes(search: Search, fit: Optimum, prompted: bool = True) -> O
     Edges that are too weak to be fitted also reward a cause. So it has to gain more unless the
     search was ``prompted`` by residuals that go together.
     """
-    fit = maximize(search.local, fit, rough=True)
+    fit = search.tried(fit, rough=True)
     while richer := _next_richer(search := _restless_as(search, fit), fit):
         fit = richer
     if fit.unknowns.has_drifts and fit.unknowns.n_causes:
-        fit = min(fit, maximize(search.local, with_drifts(fit, 0.0)), key=search.cost)
+        fit = min(fit, search.tried(with_drifts(fit, 0.0)), key=search.cost)
     for k in reversed(range(fit.unknowns.n_causes)):
         others = [other for other in range(fit.unknowns.n_causes) if other != k]
-        simpler = maximize(search.local, with_causes(fit, fit.causes.only(others)))
+        simpler = search.tried(with_causes(fit, fit.causes.only(others)))
         surcharge = _unearned(search, fit, simpler, k)
         # Where drifts remain, a few of them go together by chance.
         surcharge += fit.unknowns.has_drifts * DRIFTING_PRICE * fit.unknowns.n_agents
@@ -71,7 +71,7 @@ def is_preferred(search: Search, rival: Stage, stage: Stage) -> bool:
     if gain > BEYOND_PRICES * search.restlessness * rival.fit.unknowns.n_agents:
         return True
     fit = search.reselect(rival)
-    return search.cost(fit) < search.cost(maximize(search.local, bare(fit)))
+    return search.cost(fit) < search.cost(search.tried(bare(fit)))
 
 
 def _restless_as(search: Search, fit: Optimum) -> Search:

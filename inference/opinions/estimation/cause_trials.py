@@ -15,7 +15,7 @@ from swaynet.inference.opinions.estimation.search import Search
 from swaynet.inference.opinions.estimation.starts import restart, with_causes, with_drifts
 from swaynet.inference.opinions.estimation.suspicion import next_hint
 from swaynet.inference.state_space.local_likelihood import local_residuals
-from swaynet.inference.state_space.scoring import Optimum, maximize
+from swaynet.inference.state_space.scoring import Optimum
 
 HANDICAP = 6.0  # In log-likelihood.
 LINGERING = 0.45  # An own weight.
@@ -27,10 +27,12 @@ def one_more(search: Search, fit: Optimum) -> Optimum | None:
     Shocks beside false edges can do nearly as well as a lasting cause. So a start without edges
     wins unless it is clearly worse.
     """
+    hint, trials = next_hint(search, fit), []
+    if not (hint or search.is_small or fit.unknowns.n_causes == 0):
+        return None
     # False edges, or slowness in everyone, may already stand in for the cause and hide it.
     alone = restart(search.panel, fit.unknowns.keep(~fit.unknowns.social), fit, share=0)
     residuals = local_residuals(search.panel, alone.unknowns, alone.vector)
-    hint, trials = next_hint(search, fit), []
     afresh, delayed = (
         find_hint(residuals) or hint,
         lined_up(residuals, longest_delay(search, fit.causes)),
@@ -46,10 +48,10 @@ def slow_one(search: Search, fit: Optimum) -> Optimum | None:
     """Fit a slow cause without a hint, since drifts or a few edges can hide a faint one wholly."""
     undrifted = with_drifts(fit, 0)
     hint = slow_hint(local_residuals(search.panel, undrifted.unknowns, undrifted.vector))
-    trial = maximize(search.local, _hinted(fit, hint), rough=True)
+    trial = search.tried(_hinted(fit, hint), rough=True)
     if fit.loss - trial.loss < LOADING_PRICE * fit.unknowns.n_agents / 2:
         return None
-    trial = maximize(search.local, trial)
+    trial = search.tried(trial)
     if not slow_causes(trial)[-1] or search.cost(trial) >= search.cost(fit):
         return None
     return min(trial, search.refreshed(trial), key=search.cost)
@@ -70,7 +72,7 @@ def in_place_of_a_clique(search: Search, fit: Optimum) -> Optimum | None:
 
 
 def _with_cause(search: Search, start: Optimum, hint: Hint) -> Optimum:
-    return search.refreshed(maximize(search.local, _hinted(start, hint)))
+    return search.refreshed(search.tried(_hinted(start, hint), rough=True))
 
 
 def _hinted(fit: Optimum, hint: Hint) -> Optimum:

@@ -12,7 +12,7 @@ from swaynet.inference.state_space.causes import Causes, state_index
 from swaynet.inference.state_space.inputs import Array
 from swaynet.inference.state_space.local_filter import ERROR, PRECISION, run_filter
 from swaynet.inference.state_space.local_likelihood import follow_causes
-from swaynet.inference.state_space.scoring import Optimum, maximize
+from swaynet.inference.state_space.scoring import Optimum
 
 LONGEST_DELAY = 12  # From the first who hear of a cause to the last, in steps.
 MOST_STATES = 20  # Of all causes together, since the filters' time grows as the cube of that.
@@ -34,7 +34,7 @@ def with_needed_lags(search: Search, fit: Optimum) -> Optimum:
     """
 
     def better(options: Iterable[Causes]) -> Optimum | None:
-        trials = (maximize(search.local, with_causes(fit, causes)) for causes in options)
+        trials = (search.tried(with_causes(fit, causes)) for causes in options)
         best = min((t for t in trials if not is_degenerate(t, fit)), key=search.cost, default=fit)
         return search.refreshed(best) if search.cost(best) < search.cost(fit) else None
 

@@ -18,7 +18,7 @@ from swaynet.inference.opinions.simple_rules import choose_smoothing, moving_ave
 from swaynet.inference.state_space.following import follow
 from swaynet.inference.state_space.inputs import Array, Indices, Observations
 from swaynet.inference.state_space.local_likelihood import expand_locally
-from swaynet.inference.state_space.scoring import Optimum, maximize
+from swaynet.inference.state_space.scoring import ROUGH, Optimum, maximize
 
 SHARES = [tenths / 10 for tenths in range(11)]
 FADING = 0.7  # From step to step, of the difference between the near and the far share.
@@ -78,7 +78,7 @@ def _trials(panel: Observations, fit: Optimum) -> Iterator[tuple[int, int, Array
         # The means that subconscious biases shrink toward must not know the later rows either.
         resting = resting_opinions(past) * np.any(fit.unknowns.resting)
         shrinkage = replace(fit.shrinkage, unknowns=replace(fit.unknowns, resting=resting))
-        earlier = maximize(partial(expand_locally, past), replace(fit, shrinkage=shrinkage), True)
+        earlier = maximize(partial(expand_locally, past), replace(fit, shrinkage=shrinkage), ROUGH)
         system = earlier.system
         following = follow(system, panel, earlier.causes, on_errors=True)
         due = (progress[1:] > end) & (progress[1:] <= end + 0.25) & (ahead[:-1] > 0)

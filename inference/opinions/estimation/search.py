@@ -26,12 +26,12 @@ from swaynet.inference.state_space.local_likelihood import (
     expand_locally,
     local_residuals,
 )
-from swaynet.inference.state_space.scoring import Likelihood, Optimum, maximize
+from swaynet.inference.state_space.scoring import FAIR, ROUGH, Likelihood, Optimum, maximize
 from swaynet.inference.state_space.unknowns import ANCHOR, NOVELTY, Unknowns
 
 # A cause takes over whatever edges are left out, so beside causes the doubtful ones are fitted too.
 GENEROUS_RATE = 0.2
-MANY_EDGES = 5000
+MANY_EDGES, FEW_CELLS = 5000, 50_000
 NOISELESS = 0.01  # Noise below this share of an agent's moves leaves no residuals to judge.
 
 
@@ -90,6 +90,11 @@ class Search:
         n_seen = np.count_nonzero(~np.isnan(self.panel.opinions))
         return len(self.candidates.speakers) > max(int(n_seen), MANY_EDGES)
 
+    @property
+    def is_small(self) -> bool:
+        """Whether edges could hide a cause so well that the residuals show no sign of it."""
+        return self.panel.opinions.size < FEW_CELLS
+
     def is_joint(self, fit: Optimum) -> bool:
         """Return whether the best likelihood for this many causes is the joint one."""
         if self.joint is not None:
@@ -106,10 +111,13 @@ class Search:
         """Return the measure by which fits are compared; less is better."""
         return fit.loss / self.restlessness + price(fit)
 
+    def tried(self, start: Optimum, rough: bool = False) -> Optimum:
+        """Fit by the local likelihood, well enough to compare costs unless ``rough``."""
+        return maximize(self.local, start, ROUGH if rough else FAIR)
+
     def with_edges(self, unknowns: Unknowns, fit: Optimum) -> Optimum:
         """Fit other edges by the local likelihood, roughly unless causes or drifts must settle."""
-        start = restart(self.panel, unknowns, fit)
-        return maximize(self.local, start, rough=fit.unknowns.is_bare)
+        return self.tried(restart(self.panel, unknowns, fit), rough=fit.unknowns.is_bare)
 
     def supported(self, stage: Stage) -> Mask:
         """Return the supported edges, and everyone's edge to herself.

@@ -7,7 +7,7 @@ import numpy as np
 
 from swaynet.inference.opinions.estimation import checks
 from swaynet.inference.opinions.estimation.cause_search import is_preferred, with_needed_causes
-from swaynet.inference.opinions.estimation.drifts import fit_drifts, may_drift
+from swaynet.inference.opinions.estimation.drifts import calls_for_drifts, fit_drifts
 from swaynet.inference.opinions.estimation.edge_tests import EdgeTests
 from swaynet.inference.opinions.estimation.hints import BEYOND_DOUBT
 from swaynet.inference.opinions.estimation.intervals import Range
@@ -33,7 +33,7 @@ from swaynet.inference.state_space.scoring import Optimum, maximize, tolerance
 SELECTION_ROUNDS = 3
 AKAIKE = 2**0.5  # One more parameter improves forecasts if it is this many deviations from zero.
 SLOW = 0.8  # An own weight.
-MANY_WEAK, FEW_CELLS = 13, 50_000
+MANY_WEAK = 13
 BRIEF = 200  # Rows in a run.
 OBVIOUS = 0.1  # A cause with this share of the residuals' variance is fitted without delay.
 
@@ -59,7 +59,7 @@ def estimate(search: Search, find_bound: bool) -> Estimate:
     """
     candidates = search.candidates
     alone = first_guess(search.panel, candidates.keep(~candidates.social))
-    first = search.examine(maximize(search.local, alone, rough=True), rough=True)
+    first = search.examine(search.tried(alone, rough=True), rough=True)
     fit = search.reselect(first)
     # It takes long to fit all the edges that an obvious cause would fake. But where runs settle
     # from afar, or by jumps, edges that are still missing look like one.
@@ -92,8 +92,8 @@ def _challenge(search: Search, stage: Stage, is_slow: bool) -> Stage:
         return stage
     prompted = may_hide_a_cause(search, stage)
     n_weak = np.count_nonzero(stage.fit.unknowns.weak & stage.fit.unknowns.social)
-    is_faint = n_weak >= MANY_WEAK and search.panel.opinions.size < FEW_CELLS
-    if not (prompted or is_slow or is_faint or may_drift(stage.fit, stage.residuals)):
+    is_faint = n_weak >= MANY_WEAK and search.is_small
+    if not (prompted or is_slow or is_faint or calls_for_drifts(search, stage)):
         return stage
     fit = with_needed_causes(search, search.reselect(stage), prompted)
     if fit.unknowns.is_bare:
