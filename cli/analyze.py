@@ -11,10 +11,18 @@ from swaynet.cli.options import INPUT_FILE, graph_options, json_option, out_opti
 
 @click.command()
 @click.argument("graph", type=INPUT_FILE)
+@click.option(
+    "--within",
+    type=click.IntRange(1),
+    default=10,
+    show_default=True,
+    metavar="N",
+    help="Also rank influence within N steps.",
+)
 @graph_options
 @json_option
 @out_option("report.html")
-def analyze(graph: Path, as_json: bool, out: Path | None, **options: Any) -> None:
+def analyze(graph: Path, within: int, as_json: bool, out: Path | None, **options: Any) -> None:
     """Find who controls whom in a graph.
 
     GRAPH is an edge list, an adjacency matrix, GraphML, GML, GEXF, Pajek or Matrix Market,
@@ -23,7 +31,7 @@ def analyze(graph: Path, as_json: bool, out: Path | None, **options: Any) -> Non
     from swaynet.networks import analyze_network
 
     network = read_graph(graph, options)
-    analysis = analyze_network(network)
+    analysis = analyze_network(network, within)
     if out is not None:
         from swaynet.visualization import report_network
 

@@ -15,8 +15,6 @@ from swaynet.cli.options import (
     table_options,
 )
 
-_NETCDF = b"\x89HDF"
-
 
 @click.command()
 @click.argument("beliefs", type=INPUT_FILE)
@@ -59,12 +57,14 @@ def influence(
     from swaynet.datasets import read_divergences
     from swaynet.files import list_names
 
-    log_shared = _read(beliefs, reading)
+    log_shared, network = _read(beliefs, reading)
     labels = log_shared.get_index("agent").map(str)
     if unknown := [name for name in agents if name not in labels]:
         raise ValueError(f"{beliefs}: {unknown[0]!r} is none of the agents {list_names(labels)}")
     hypotheses = log_shared.get_index("hypothesis").tolist()
     table = read_divergences(divergences, hypotheses, encoding=reading["encoding"])
+    if network is not None and network.structure.n_sending == table.shape[1]:
+        table.attrs["names"] = network.structure.names
     if agents:  # The senders' records help to judge the others, so they stay in for now.
         used = labels.isin(agents) | _likely_senders(log_shared, table)
         log_shared, labels = log_shared.isel(agent=used), labels[used]
@@ -100,16 +100,18 @@ def _likely_senders(log_shared: Any, divergences: Any) -> Any:
     return marked
 
 
-def _read(path: Path, reading: dict[str, Any]) -> Any:
+def _read(path: Path, reading: dict[str, Any]) -> tuple[Any, Any]:
+    """Return the log shared beliefs, and their network if the file holds it."""
     from swaynet.datasets import read_beliefs
+    from swaynet.files import is_netcdf
     from swaynet.observers import load_record
 
-    with path.open("rb") as file:
-        if file.read(len(_NETCDF)) != _NETCDF and path.suffix != ".nc":
-            return read_beliefs(path, **reading)
+    if not is_netcdf(path):
+        return read_beliefs(path, **reading), None
     record = load_record(path)
     if "log_shared" not in record.data:
         raise ValueError(f"{path} is a record of opinions, not of beliefs")
     if record.settings["pooling"] == "LinearPooling":
         raise ValueError(f"{path} was pooled linearly; only log-linear pooling reveals the weights")
-    return record.data["log_shared"].sel(step=slice(reading["start"], reading["end"]))
+    steps = slice(reading["start"], reading["end"])
+    return record.data["log_shared"].sel(step=steps), record.network

@@ -29,7 +29,8 @@ def serve(
 ) -> None:
     """Watch influence happen, in a browser.
 
-    SCENARIO is the page to start on, or a Python file whose `build` returns a model.
+    SCENARIO is the page to start on, or a Python file that defines a `page`, or a `build` that
+    returns a model.
     """
     if not all(map(find_spec, ["solara", "altair"])):
         raise ValueError(
@@ -37,24 +38,41 @@ def serve(
         )
     from swaynet.scenarios.pages import graph_pages, scenario_pages
     from swaynet.visualization import dashboard
+    from swaynet.visualization.dashboard.gallery import is_dashboard
 
     pages = graph_pages(read_graph(graph, options)) if graph else {}
     pages |= scenario_pages()
+    front = None
     if scenario is not None and scenario.endswith(".py"):
-        pages = {Path(scenario).name: _script_page(Path(scenario))} | pages
+        own = _script_page(Path(scenario))
+        pages, front = {Path(scenario).name: own} | pages, None if is_dashboard(own) else own
     elif scenario is not None:
         if (name := scenario.replace("_", "-")) not in pages:
             raise ValueError(f"the dashboard has no {scenario!r}; choose from {', '.join(pages)}")
         pages = {name: pages[name]} | pages
     open_browser = sys.stdout.isatty() and not no_open
-    dashboard.serve(dashboard.Gallery(pages), host=host, port=port, open_browser=open_browser)
+    front = dashboard.Gallery(pages) if front is None else front
+    dashboard.serve(front, host=host, port=port, open_browser=open_browser)
 
 
 def _script_page(path: Path) -> Any:
-    from swaynet.scenarios.pages import page
+    from reacton.core import Component, Element
 
+    from swaynet.scenarios.pages import script_page
+    from swaynet.visualization.dashboard.faults import describe_fault
+
+    path.stat()
     sys.path.insert(0, str(path.resolve().parent))  # As if Python had been given the script.
-    script = runpy.run_path(str(path))
+    try:
+        script = runpy.run_path(str(path))
+    except Exception as error:
+        raise ValueError(f"{path} failed. {describe_fault(error)}") from None
+    page = script.get("page", script.get("Page"))
+    if isinstance(page, Element | Component):
+        return page if isinstance(page, Element) else page()
     if not callable(script.get("build")):
-        raise ValueError(f"{path} must define `build`, a function or a class that gives a model")
-    return page(script["build"], script["__doc__"], script.get("model_params"))
+        raise ValueError(
+            f"{path} must define `page`, such as Dashboard(MyModel), or `build`, a function or a "
+            "class that gives a model"
+        )
+    return script_page(script)

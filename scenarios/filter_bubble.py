@@ -1,7 +1,9 @@
 """Of two equal camps, the one that the audience hears more often sways it.
 
-Size is only one way to gain aggregate weight. Here both camps have four members, but a receiver
-hears each on the left with probability 0.9, and each on the right with 0.1.
+Both camps have four senders, who see evidence for "left" or for "right". The link probability is
+the chance that a receiver listens to each of them: 0.9 on the left, and 0.1 on the right. A camp
+that holds over 0.75 of the weight on her (the dashed threshold) wins her. Even out the two
+probabilities to burst the bubble.
 """
 
 from functools import partial

@@ -1,7 +1,11 @@
 """The larger of two camps sways the audience.
 
-One camp's signals say "left" and the other's "right". By Theorem 1, a receiver joins a camp whose
-aggregate weight on her is above 0.75. If neither has that much, she settles on "middle".
+Senders on the left see evidence for "left", and those on the right for "right". Receivers see
+evidence for "middle", but also listen to both camps. A receiver joins a camp that holds over 0.75
+of the weight on her (the dashed threshold), and else stays in the middle. Add senders to a camp, or
+raise its link probability, to win her over.
+
+This is Theorem 1 of Matta, Bordignon, Santos and Sayed.
 """
 
 from pathlib import Path

@@ -1,7 +1,9 @@
 """Under bounded confidence, a group splits into clusters that no longer hear each other.
 
-The field's other rules run on the same agents. In Deffuant's and in Hegselmann and Krause's, people
-heed only opinions within their confidence. Under the voter and majority rules, they take sides.
+Under the rules of Deffuant (in pairs) and of Hegselmann and Krause (all at once), people move only
+toward opinions within their bound on confidence; lower it for more clusters. Under the other rules
+they take one of two sides: that of a random neighbour (voter), of three who agree (q-voter), or of
+most neighbours (majority).
 """
 
 from pathlib import Path
@@ -38,6 +40,18 @@ def build(
         model, opinions = OpinionModel(network, TWO_SIDED[rule], rng=rng), np.sign(opinions)
     model.add(Individual, network.labels, opinion=opinions)
     return model
+
+
+def verdict(model: OpinionModel) -> str:
+    """Say, for the dashboard, how the group has split."""
+    opinions = model.opinions
+    if not isinstance(model.rule, tuple(BOUNDED.values())):
+        return f"{(opinions > 0).sum()} take the side +1, and {(opinions < 0).sum()} the side -1."
+    n_expected = max(1 / model.parameters["confidence"].mean(), 1)
+    return (
+        f"Clusters that hold at least 5% of the people: {count_clusters(opinions, min_share=0.05)}."
+        f" Deffuant's rule of thumb is that about {n_expected:.0f} remain."
+    )
 
 
 def main(seed: int = 1, out: Path | None = None) -> None:

@@ -39,9 +39,17 @@ SIMULATIONS = (
 )
 
 
-def _slider(label: str, low: float, high: float, step: float = 1) -> dict[str, Any]:
+def _slider(label: str, low: float, high: float, step: float = 1, **more: Any) -> dict[str, Any]:
     kind = "SliderInt" if step == 1 else "SliderFloat"
-    return {"type": kind, "label": label, "min": low, "max": high, "step": step}
+    return {"type": kind, "label": label, "min": low, "max": high, "step": step, **more}
+
+
+def _is_bounded(settings: Mapping[str, Any]) -> bool:
+    return settings.get("rule") not in TWO_SIDED
+
+
+def _is_biased(settings: Mapping[str, Any]) -> bool:
+    return bool(settings.get("confirmation", 1) or settings.get("novelty", 1))
 
 
 # The input for each parameter of a ``build`` function, by name. It starts at the default.
@@ -58,7 +66,7 @@ CONTROLS = {
     "perturbation": _slider("Perturbation of the likelihoods", 0, 0.5, 0.02),
     "pooling": {"type": "Select", "label": "Pooling", "values": [*POOLINGS]},
     "rule": {"type": "Select", "label": "Rule", "values": [*BOUNDED, *TWO_SIDED]},
-    "confidence": _slider("Bound on confidence", 0.05, 1, 0.05),
+    "confidence": _slider("Bound on confidence", 0.05, 1, 0.05, when=_is_bounded),
     "n_individuals": _slider("Individuals", 5, 200),
     "n_contrarians": _slider("Contrarians", 0, 20),
     "camp_size": _slider("Individuals in each camp", 2, 100),
@@ -67,32 +75,44 @@ CONTROLS = {
     "novelty": _slider("Novelty bias", 0, 0.25, 0.01),
     "noise_bound": _slider("Bound on the noise", 0, 0.2, 0.01),
     "poll_noise": _slider("Error of the polls", 0, 0.2, 0.002),
-    "both_outlets": {"type": "Checkbox", "label": "Everyone hears both outlets"},
-    "dwell_time": _slider("Steps between the source's swings", 1, 500),
+    "both_outlets": {
+        "type": "Checkbox",
+        "label": "Everyone hears both outlets",
+        "when": _is_biased,
+    },
+    "dwell_time": _slider("Steps between swings of the news", 1, 500),
     "seed": _slider("Seed", 0, 100),
 }
 
 
-def page(build: Callable[..., Any], text: str | None, model_params: Mapping | None = None) -> Any:
-    """Return the dashboard of ``build``, headed by the first two paragraphs of ``text``."""
+def script_page(script: Mapping[str, Any]) -> Any:
+    """Return the dashboard of a script, given what it defines.
+
+    That is ``build``, and optionally ``model_params``, ``verdict`` and ``plots``. The first two
+    paragraphs of its docstring head the page.
+    """
+    build = script["build"]
     optional = [
         p.name for p in inspect.signature(build).parameters.values() if p.default is not p.empty
     ]
     known = {name: CONTROLS[name] for name in optional if name in CONTROLS}
-    title, description, *_ = [*inspect.cleandoc(text or "").split("\n\n"), ""]
-    return Dashboard(build, known if model_params is None else model_params, (), title, description)
+    title, description, *_ = [*inspect.cleandoc(script["__doc__"] or "").split("\n\n"), ""]
+    own = {name: script[name] for name in ("verdict", "plots") if name in script}
+    return Dashboard(build, script.get("model_params", known), (), title, description, **own)
 
 
 def scenario_pages() -> dict[str, Any]:
     """Return a dashboard for each scenario that simulates."""
-    scripts = {name: load_scenario(name) for name in SIMULATIONS}
-    return {name: page(script.build, script.__doc__) for name, script in scripts.items()}
+    return {name: script_page(vars(load_scenario(name))) for name in SIMULATIONS}
 
 
 def graph_pages(network: InfluenceNetwork) -> dict[str, Any]:
     """Return a dashboard for each model on a user's network."""
     builds: dict[str, Callable[..., Any]] = {"graph-beliefs": _learners, "graph-opinions": _public}
-    return {name: page(partial(build, network), build.__doc__) for name, build in builds.items()}
+    return {
+        name: script_page({"build": partial(build, network), "__doc__": build.__doc__})
+        for name, build in builds.items()
+    }
 
 
 def _learners(
@@ -100,8 +120,9 @@ def _learners(
 ) -> SocialLearningModel:
     """Social learning on your graph.
 
-    The sending components, from the most influential down, see signals for "left" and "right" in
-    turn. Receivers see signals for "middle".
+    A sending component is a group, or one agent, that listens to nobody else. From the strongest
+    down, they see evidence for "left" and "right" in turn, and all others for "middle". A larger
+    distance between hypotheses makes the evidence clearer. Choose an agent to see who sways her.
     """
     structure = network.structure
     rank = np.argsort(np.argsort(-structure.reach.to_numpy(), kind="stable"))
@@ -123,13 +144,14 @@ def _public(
 ) -> OpinionModel:
     """Opinions on your graph.
 
-    Everyone has a random subconscious bias, gives half her weight to those she hears, and is
-    reached by one source. Drag its opinion while the model plays.
+    Everyone has a random opinion to fall back on, and gives half her weight to those she hears.
+    Confirmation bias makes her heed the news the more she agrees with it, and novelty bias the more
+    it differs from her neighbours. Drag the opinion of the news while the model plays.
     """
     rng = np.random.default_rng(seed)
     model = OpinionModel(network.normalized(total=0.5), rng=rng)
     biases = [ConfirmationBias(confirmation), NoveltyBias(novelty)]
     opinions = rng.uniform(-1, 1, len(network))
     model.add(Individual, network.labels, opinion=opinions, noise_bound=noise_bound, biases=biases)
-    InformationSource(model, opinion=1.0)
+    InformationSource(model, opinion=1.0, name="news")
     return model

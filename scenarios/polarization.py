@@ -1,8 +1,10 @@
 """Confirmation bias drives two camps apart when each hears only its own outlet.
 
-Two outlets hold -1 and +1. Confirmation bias gives an outlet more weight the more one agrees with
-it, and novelty bias the more it differs from one's neighbours. With outlets at the extremes the
-model is linear, so theory gives its steady state.
+Two camps lean a little apart, and each has an outlet, at -1 or +1. Confirmation bias makes people
+heed an outlet the more they agree with it, and novelty bias the more it differs from their
+neighbours. Raise either to widen the gap, then let everyone hear both outlets to close it.
+
+With outlets at the extremes the model is linear, so theory gives its steady state.
 """
 
 from pathlib import Path
@@ -44,8 +46,26 @@ def build(
             noise_bound=noise_bound,
             biases=[ConfirmationBias(confirmation), NoveltyBias(novelty)],
         )
-        InformationSource(model, opinion=side, audience=None if both_outlets else camp)
+        name = "left outlet" if side < 0 else "right outlet"
+        InformationSource(model, opinion=side, audience=None if both_outlets else camp, name=name)
     return model
+
+
+def verdict(model: OpinionModel) -> str:
+    """Say, for the dashboard, how far apart the camps are."""
+
+    def gap(opinions: pd.Series) -> str:
+        left, right = np.split(opinions.to_numpy(), 2)
+        return f"{right.mean() - left.mean():z.2f}"
+
+    unbiased, given = OpinionModel(model.network), model.parameters
+    unbiased.add(Individual, given.index, **given[["subconscious_bias", "noise_bound"]])
+    now = f"The camps are {gap(model.opinions)} apart. Without the outlets it would be"
+    now += f" {gap(unbiased.steady_state())}."
+    try:
+        return f"{now} Theory: they settle {gap(model.steady_state())} apart."
+    except ValueError:
+        return f"{now} Theory needs each outlet to stay at -1 or +1."
 
 
 def main(seed: int = 1, out: Path | None = None) -> None:

@@ -1,9 +1,12 @@
 """Linear pooling leaves the audience torn, where log-linear pooling makes it certain.
 
-Under linear pooling, theory has a receiver mix the camps' beliefs by their aggregate weights. That
-is exact only if her own signals cannot tell the camps' hypotheses apart. Here they can, so her
-beliefs keep moving around the mixture. At a larger distance her own signals take over, and theory
-makes no prediction.
+Pooling is how people combine the beliefs that they hear. Linear pooling takes their mean, so a
+receiver keeps a mix of "left" and "right", in the camps' weights on her. Log-linear pooling takes
+their geometric mean, and one belief wins. Switch the pooling to compare. At a larger distance
+between hypotheses her own evidence takes over, and theory predicts no mix.
+
+The mix is exact only if her own signals cannot tell the camps' hypotheses apart. Here they can, so
+her beliefs keep moving around it.
 """
 
 from functools import partial

@@ -1,7 +1,12 @@
 """Noisy opinions reveal who listens to whom, and with which biases.
 
-A source swings between -1 and +1, and ten people are polled with error at every step. The paper's
-least squares is misled by that error however long it watches; maximum likelihood is not.
+People listen to each other, and to news that swings between -1 and +1. All are polled at every
+step, with some error. Play a few thousand steps, then fit the record: it sets the weights and
+biases that the polls alone reveal against the true ones. A larger error of the polls takes more
+steps.
+
+The paper's least squares is misled by that error however long it watches; maximum likelihood is
+not.
 """
 
 from pathlib import Path
@@ -49,9 +54,16 @@ def build(
             NoveltyBias(rng.uniform(0.01, 0.05, n)),
         ],
     )
-    InformationSource(model, opinion=swings(dwell_time, 100_000))
+    InformationSource(model, opinion=swings(dwell_time, 100_000), name="news")
     model.observe(OpinionObserver(noise=norm(0, poll_noise) if poll_noise else None))
     return model
+
+
+def verdict(model: OpinionModel) -> str:
+    """Say, for the dashboard, how much there is to fit."""
+    n_swings = np.count_nonzero(np.diff(model.observers[0].sources, axis=0))
+    advice = "Fit the record so far." if model.steps >= 1000 else "Play on to 1,000 or more."
+    return f"Polls so far: {model.steps + 1:,}. Swings of the news: {n_swings:,}. {advice}"
 
 
 def main(seed: int = 1, out: Path | None = None) -> None:
@@ -68,14 +80,15 @@ def main(seed: int = 1, out: Path | None = None) -> None:
 
     figure, axes = plt.subplots(3, 2, figsize=(11, 10), layout="constrained")
     viz.plot_network(model.network, model.opinions, sources=model.sources, ax=axes[0, 0])
-    viz.plot_opinions(opinions.iloc[9950:10_050], source[9950:10_050], ax=axes[0, 1])
+    viz.plot_opinions(opinions.iloc[9950:10_050], polls.sources[9950:10_050], ax=axes[0, 1])
     rows = {}
     for (name, truth), ax in zip(truths.items(), axes[1:].flat, strict=True):
         old, new, lower, upper = (getattr(f, name) for f in (paper, fit, fit.lower, fit.upper))
+        unknown = getattr(fit.undetermined, name)
         errors = [np.sqrt(np.mean(np.ravel(estimate - truth) ** 2)) for estimate in (old, new)]
         rows[name] = [*errors, np.mean(np.ravel((lower <= truth) & (truth <= upper)))]
         viz.plot_recovery(truth, old, label="Paper", color=viz.palette(2)[1], ax=ax)
-        viz.plot_recovery(truth, new, lower, upper, label="Default", ax=ax)
+        viz.plot_recovery(truth, new, lower, upper, undetermined=unknown, label="Default", ax=ax)
         ax.title.set_text(name.replace("_", " ").capitalize())
 
     table = pd.DataFrame(rows, ["paper's error", "default's error", "truth in interval"]).T

@@ -1,7 +1,11 @@
 """Three components with Beta likelihoods are identifiable too.
 
-Theorem 3 needs no Gaussians. Each component sees signals from its own Beta distribution, and knows
-the three candidates only up to small errors in their second parameter.
+Three groups of senders each see their own kind of evidence, between 0 and 1. They know the three
+kinds only up to small errors: that is the perturbation. A receiver's beliefs alone give an estimate
+(diamonds) of each group's true weight on her (bars). That takes thousands of steps, so raise the
+steps per frame.
+
+Theorem 3 of Matta, Bordignon, Santos and Sayed needs no Gaussians.
 """
 
 from pathlib import Path
@@ -12,7 +16,9 @@ from scipy.stats import beta
 from swaynet.agents import Beta, ReceivingAgent, SendingAgent
 from swaynet.models import SocialLearningModel
 from swaynet.networks import weak_graph
-from swaynet.scenarios.topology_gaussian import study
+from swaynet.scenarios import topology_gaussian
+
+verdict = topology_gaussian.verdict
 
 
 def build(
@@ -36,7 +42,7 @@ def build(
 
 def main(seed: int = 1, out: Path | None = None) -> None:
     """Learn the weights of three components from signals between 0 and 1."""
-    study(build(seed=seed), 50_000, "topology-beta", out)
+    topology_gaussian.study(build(seed=seed), 50_000, "topology-beta", out)
 
 
 if __name__ == "__main__":

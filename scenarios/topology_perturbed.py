@@ -1,7 +1,11 @@
 """Slightly different Gaussian likelihoods make three components identifiable.
 
-All agents see signals of mean 1, but each group has its own small errors in the means that it
-expects under each hypothesis. By Theorem 3, that diversity gives the matrix C full rank.
+Three groups of senders see the same kind of evidence, but each expects slightly different things
+under each hypothesis: that is the perturbation. It lets a receiver's beliefs alone give an estimate
+(diamonds) of each group's true weight on her (bars). That takes thousands of steps, so raise the
+steps per frame. At a perturbation of 0, nothing can be recovered.
+
+By Theorem 3 of Matta, Bordignon, Santos and Sayed, that diversity gives the matrix C full rank.
 """
 
 from pathlib import Path
@@ -12,7 +16,9 @@ from scipy.stats import norm
 from swaynet.agents import Gaussian, ReceivingAgent, SendingAgent
 from swaynet.models import SocialLearningModel
 from swaynet.networks import weak_graph
-from swaynet.scenarios.topology_gaussian import study
+from swaynet.scenarios import topology_gaussian
+
+verdict = topology_gaussian.verdict
 
 
 def build(
@@ -36,7 +42,7 @@ def build(
 
 def main(seed: int = 1, out: Path | None = None) -> None:
     """Learn the weights of three components that see the same kind of signals."""
-    study(build(seed=seed), 50_000, "topology-perturbed", out)
+    topology_gaussian.study(build(seed=seed), 50_000, "topology-perturbed", out)
 
 
 if __name__ == "__main__":

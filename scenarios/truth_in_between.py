@@ -1,7 +1,9 @@
 """Between two balanced camps, the audience settles on what neither believes.
 
-With equal sizes and equal links, neither camp tends to reach an aggregate weight of 0.75. The
-middle hypothesis is then the least wrong about both camps' signals, though no sender holds it.
+Senders on the left see evidence for "left", and those on the right for "right". With as many
+senders and the same link probability, neither camp tends to hold 0.75 of the weight on a receiver
+(the dashed threshold). She then settles on "middle", which is least wrong about both. Add senders
+to one camp to tip her.
 """
 
 from functools import partial

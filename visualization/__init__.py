@@ -7,6 +7,7 @@ the extra ``viz``, and is imported on its own as `swaynet.visualization.dashboar
 from swaynet.visualization.plots.beliefs import (
     plot_aggregate_weights,
     plot_beliefs,
+    plot_favourites,
     plot_log_beliefs,
 )
 from swaynet.visualization.plots.causes import plot_causes
@@ -36,6 +37,7 @@ __all__ = [
     "plot_convergence",
     "plot_effects",
     "plot_estimates",
+    "plot_favourites",
     "plot_forecast",
     "plot_heatmap",
     "plot_log_beliefs",

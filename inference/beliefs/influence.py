@@ -14,6 +14,7 @@ from swaynet.inference.beliefs.directions import Directions
 from swaynet.inference.beliefs.pseudo_inverse import pseudo_inverse_weights
 from swaynet.inference.beliefs.rates import LARGEST_MISFIT
 from swaynet.inference.beliefs.records import as_divergences, as_noise, as_record
+from swaynet.inference.beliefs.senders import name_components
 from swaynet.inference.beliefs.trajectory import trajectory_weights
 
 
@@ -37,6 +38,9 @@ class InfluenceEstimate:
     settled : Series of bool, or None from the paper's method
         Whether the record shows that the senders' news has reached the agent. If not, her weights
         are only those that her beliefs have followed so far, and her intervals allow for the rest.
+    names : tuple of str
+        What to call each component. A label that is a mere number gives way to the name that comes
+        with ``model.divergences()``, or else to an agent who follows that component alone.
     """
 
     weights: pd.DataFrame
@@ -47,6 +51,7 @@ class InfluenceEstimate:
     upper: pd.DataFrame | None = None
     misfit: pd.Series | None = None
     settled: pd.Series | None = None
+    names: tuple[str, ...] = ()
 
     def select(self, agents: Sequence[Hashable] | pd.Index) -> "InfluenceEstimate":
         """Return the estimate for some of its agents."""
@@ -62,10 +67,11 @@ class InfluenceEstimate:
         return text
 
     def _table(self) -> pd.DataFrame:
+        named = dict(zip(self.weights.columns, self.names, strict=False))
         if self.lower is None:
-            return self.weights.round(3)
+            return self.weights.round(3).rename(columns=named)
         parts = {"weight": self.weights, "lower": self.lower, "upper": self.upper}
-        table = pd.concat(parts, axis=1).swaplevel(axis=1).round(3)
+        table = pd.concat(parts, axis=1).swaplevel(axis=1).round(3).rename(columns=named, level=0)
         table = table.iloc[:, np.arange(table.shape[1]).reshape(len(parts), -1).T.ravel()]
         if self.settled is not None:
             table["settled", ""] = self.settled
@@ -144,7 +150,9 @@ def estimate_influence(
         _warn_of_misfit(misfit)
     weights = labelled(np.where(directions.determined(), values, np.nan))
     identifiable = weights.notna().all(axis=1).rename("identifiable")
-    return InfluenceEstimate(weights, identifiable, rank, method, lower, upper, misfit, settled)
+    names = name_components(divergences, weights if lower is None else lower.where(weights.notna()))
+    ends = lower, upper
+    return InfluenceEstimate(weights, identifiable, rank, method, *ends, misfit, settled, names)
 
 
 def _warn_of_misfit(misfit: pd.Series) -> None:

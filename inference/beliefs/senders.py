@@ -1,8 +1,9 @@
-"""The senders' noise: as it came with the divergences, or as the agents' records show it."""
+"""The senders' names and noise: as they came with the divergences, or as the records show."""
 
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 from scipy.sparse.csgraph import connected_components
@@ -11,6 +12,7 @@ from swaynet.inference.beliefs.arrival import N_BLOCKS, Floats
 from swaynet.inference.beliefs.records import BeliefRecord
 
 _COMMON = 0.2  # A correlation between most agents' moves that senders alone seldom cause.
+_SOLE = 0.8  # An agent who surely gives a component this much can lend it her name.
 
 
 class CarriedNoise(NamedTuple):
@@ -50,6 +52,21 @@ class Senders(NamedTuple):
             at_once = self.common * self.walks[:, rows].mean(axis=0)
         share, doubt = (weights**2).sum(axis=1), 0.15 if determined else 0.7
         return CarriedNoise(share, covariance, doubt, walks, bool(self.correlated), at_once)
+
+
+def name_components(divergences: object, least_weights: pd.DataFrame) -> tuple[str, ...]:
+    """Return a name for each component, given the least weight that it has on each agent."""
+    given, names = getattr(divergences, "attrs", {}).get("names", ()), []
+    for label, weights in least_weights.items():
+        if not str(label).isdecimal():
+            names.append(str(label))
+        elif int(label) < len(given):
+            names.append(given[int(label)])
+        elif len(sole := weights[weights > _SOLE]):
+            names.append(f"the side of {(sole - 1).abs().idxmin()}")
+        else:
+            names.append(f"component {label}")
+    return tuple(names)
 
 
 def possible_senders(distances: Floats, n_directions: int) -> NDArray[np.bool_]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,8 @@ from swaynet.files import Step, count
 
 if TYPE_CHECKING:
     from swaynet.inference.opinions.results import Diagnostics, OpinionFit, OpinionParameters
+
+USEFUL_MARGIN = 0.1  # Of a weight: about what it takes to tell a real edge from none.
 
 
 def summarize_text(fit: OpinionFit, max_rows: int | None = None) -> str:
@@ -34,6 +36,53 @@ def summarize_html(fit: OpinionFit, max_rows: int) -> str:
     return "".join(parts)
 
 
+def how_much_is_known(fit: OpinionFit) -> list[str]:
+    """Say what the record tells of the weights and, if that is little, what record would do."""
+    if fit.lower is None or fit.upper is None or fit.edges is None or fit.diagnostics is None:
+        return []
+    unknown = fit.undetermined.weights.to_numpy()
+    reach = np.maximum(fit.upper.weights - fit.weights, fit.weights - fit.lower.weights).to_numpy()
+    known = ~unknown & (reach > 0)  # An edge that may not exist has no interval.
+    n_known, n_sought, n_edges = known.sum(), (known | unknown).sum(), len(fit.edges)
+    edges = f"supports {count(n_edges, 'edge') if n_edges else 'no edge'} between agents"
+    margin = np.median(reach[known]) if 2 * n_known > n_sought else np.inf
+    if np.isfinite(margin):
+        finding = (
+            f"The record {edges}. It determines {n_known:,} of {count(n_sought, 'weight')}, "
+            f"typically to within {margin:.2g}."
+        )
+    else:
+        so = f". It {edges}, and may hide more" if n_edges else ": it cannot tell who hears whom"
+        finding = f"The record leaves {unknown.sum():,} of {n_sought:,} weights undetermined{so}."
+    if margin <= 1.5 * USEFUL_MARGIN:
+        return [finding]
+    n_times, n_heard = np.divide([fit.diagnostics.n_observations, n_sought], len(known))
+    needed = _times_needed(fit, n_times, n_heard, margin)
+    if needed < 1.5 * n_times:
+        return [finding, "The opinions vary too little, or too much alike, for it to tell more."]
+    advice = (
+        f"It is too short: knowing the weights to within {USEFUL_MARGIN} takes roughly {needed:,} "
+        f"answers from each agent, and it has {n_times:,.0f}."
+    )
+    fewer = " Fewer agents, or a network of the possible edges, would also leave less open."
+    return [finding, advice + fewer * bool(n_heard > n_times / 4)]
+
+
+def _times_needed(fit: Any, n_times: float, n_heard: float, margin: float) -> int:
+    """Return about how many times give the weights a margin of `USEFUL_MARGIN`.
+
+    A margin falls as the root of the times that exceed a listener's unknown weights. Where none
+    was measured, it is that of a regression on a speaker whose opinion is seen through noise.
+    """
+    if np.isfinite(margin):
+        spare = max(n_times - n_heard, 1) * (margin / USEFUL_MARGIN) ** 2
+    else:
+        noise = np.median(fit.observation_noise / fit.process_noise.clip(lower=1e-12)) ** 2
+        spare = (1.96 / USEFUL_MARGIN) ** 2 * (1 + min(noise, 4)) ** 2
+    unit = 10 ** int(np.log10(n_heard + spare))
+    return int(np.ceil((n_heard + spare) / unit) * unit)
+
+
 def _is_by_agent(table: pd.DataFrame, fit: OpinionFit) -> bool:
     return table.index.is_(fit.weights.index)
 
@@ -48,6 +97,7 @@ def _headlines(fit: OpinionFit) -> list[str]:
     ending = "converged" if found.converged else f"NOT CONVERGED ({found.gap:.3g} short)"
     return [
         *fit.verdict,
+        *how_much_is_known(fit),
         f"{heading}, from {found.n_observations:,} observations",
         *step,
         f"The {found.likelihood} likelihood {ending} after {found.n_iter} rounds: logarithm "

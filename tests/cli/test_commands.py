@@ -204,7 +204,7 @@ def test_influence_is_found_from_a_record_and_from_a_table():
     options = ("--divergences", "run/divergences.csv", "--agents", "ana")
     saved = answer("influence", "run/record.nc", *options, "--out", "found")
     np.testing.assert_allclose(saved["weights"], [[0.75, 0.25]], atol=0.05)
-    assert "Component 0 weighs most" in text_of_page(Path("found/report.html"))
+    assert "fox weighs most" in text_of_page(Path("found/report.html"))
     assert nx.read_graphml("found/network.graphml").has_edge("component 0", "ana")
     load_record("run/record.nc").data.log_shared.to_dataframe().to_csv("beliefs.csv")
     np.testing.assert_allclose(

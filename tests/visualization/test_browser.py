@@ -6,6 +6,10 @@ import shutil
 import subprocess
 import sys
 import time
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+from uuid import uuid4
 
 import pytest
 from PIL import Image
@@ -25,18 +29,19 @@ FLAGS = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
 )
+STEP = "Number(document.querySelector('.swaynet-step').innerText.replace(/\\D/g, ''))"
 OWN_MODEL = '''"""My <b>own</b> model."""
 from swaynet.agents import Individual
 from swaynet.models import OpinionModel
 from swaynet.networks import InfluenceNetwork
-from swaynet.visualization.dashboard import Slider
+from swaynet.visualization.dashboard import Dashboard, Slider
 
 class Pair(OpinionModel):
     def __init__(self, start):
         super().__init__(InfluenceNetwork.from_matrix([[0, 1], [0, 0]], ["a", "b"]))
         self.add(Individual, ["a", "b"], opinion=[0, start])
 
-build, model_params = Pair, {"start": Slider("Start", 0.5, -1, 1, 0.1)}
+page = Dashboard(Pair, {"start": Slider("Start", 0.5, -1, 1, 0.1)}, title=__doc__)
 '''
 
 
@@ -102,12 +107,14 @@ class Tab:
     def picture(self, title):
         return self.page.get_by_alt_text(title)
 
+    def wait_for_step(self, n_steps):
+        self.page.wait_for_function(f"{STEP} >= {n_steps}")
+
     def pause_after(self, n_steps):
-        shown = "document.querySelector('.swaynet-step').innerText.replace(/\\D/g, '')"
-        self.page.wait_for_function(f"{shown} >= {n_steps}")
+        self.wait_for_step(n_steps)
         self.button("Pause").click()
         expect(self.button("Step")).to_be_enabled()
-        return self.page.evaluate(f"Number({shown})")
+        return self.page.evaluate(STEP)
 
     def download(self, name, folder):
         with self.page.expect_download() as event:
@@ -149,14 +156,15 @@ def test_step_play_pause_and_reset(open_tab, scenario, plot):
 
 def test_social_learning_follows_its_controls_and_its_theory(open_tab, tmp_path):
     tab = open_tab("majority")
-    expect(tab.verdict).to_have_text("Simulation: 4 torn. Theory: 3 for left, 1 for middle.")
+    expect(tab.verdict).to_contain_text("4 torn. Theory: 3 for left, 1 for middle.")
     tab.slide("Link probability from the left", 0)
     expect(tab.verdict).to_contain_text("Theory: 4 for right")
     tab.slide("Link probability from the right", 0)
-    expect(tab.message).to_contain_text("hears nobody")
+    expect(tab.message).to_contain_text('raise "Link probability from the left"')
+    expect(tab.page.get_by_role("slider", name="from the right")).not_to_have_value("0")
 
     tab.slide("Steps per frame", 100)
-    tab.button("Play").click()  # The last good model still runs.
+    tab.button("Play").click()
     steps = tab.pause_after(200)
     record = load_record(tab.download("Record", tmp_path)).data
     assert record.log_belief.shape == (steps + 1, 20, 3)
@@ -168,28 +176,30 @@ def test_social_learning_follows_its_controls_and_its_theory(open_tab, tmp_path)
     tab.slide("Link probability from the right", 1)
     expect(tab.step).to_have_text("Step 0")
     tab.choose("Pooling", "linear")
-    expect(tab.verdict).to_contain_text("No prediction for 4 of 4 agents")
+    expect(tab.verdict).to_contain_text("No prediction: for 4 of them")
 
 
 def test_a_source_is_dragged_while_playing_and_the_record_is_fitted(open_tab):
     tab = open_tab("polarization")
     tab.button("Fit").click()
     expect(tab.message).to_contain_text("Cannot fit")
-    tab.slide("Confirmation bias", 0.25)
-    expect(tab.message).to_contain_text("impossible")
     tab.slide("Individuals in each camp", 3)
     tab.slide("Confirmation bias", 0.15)
-    expect(tab.verdict).to_contain_text("Theory: mean opinion")
+    expect(tab.verdict).to_contain_text("Theory: they settle")
+    tab.page.wait_for_url("**/*camp_size=3&confirmation=0.15")
 
     tab.slide("Steps per frame", 200)
     tab.button("Play").click()
     expect(tab.step).not_to_have_text("Step 0")
-    tab.slide("Opinion of source 0", 1)
-    expect(tab.verdict).to_contain_text(re.compile(r"Simulation: mean opinion \+0\.[2-9]"))
-    steps = tab.pause_after(2000)
+    tab.slide("Opinion of left outlet", 0.5)
+    expect(tab.verdict).to_contain_text("Theory needs each outlet")
+    tab.wait_for_step(2000)
 
     tab.button("Fit").click()
-    expect(tab.verdict).to_contain_text(re.compile(rf"Fitted to {steps:,} steps: .* off by 0\.0"))
+    expect(tab.page.locator(".swaynet-fit")).to_contain_text(re.compile(r"off by 0\.0"))
+    steps = tab.step.inner_text().removeprefix("Step ")  # The fit has paused the run.
+    expect(tab.page.locator(".swaynet-fit")).to_contain_text(f"Fitted to {steps} steps")
+    expect(tab.verdict).to_be_visible()
     expect(tab.picture("inferred against true")).to_have_count(4)
     tab.button("Close the fit").click()
     expect(tab.picture("Distribution")).to_be_visible()
@@ -211,13 +221,58 @@ def test_a_users_graph_and_other_pages_can_be_chosen(open_tab):
     tab = open_tab("graph-beliefs")
     tab.page.get_by_label("Choose an agent").click()
     tab.page.get_by_role("option", name="cy").click()
-    expect(tab.page.locator(".swaynet-agent")).to_contain_text(
-        "cy hears <i>ann</i> (0.5), $b$ (0.5)"
-    )
+    card = tab.page.locator(".swaynet-agent")
+    expect(card).to_contain_text("<i>ann</i> (0.5) $b$ (0.5)")
     expect(tab.picture("Log beliefs of agent cy")).to_be_visible()
 
     tab.choose("Scenario", "opinion-rules")
     expect(tab.picture("How far each has moved")).to_be_visible()
     tab.choose("Rule", "voter")
-    expect(tab.verdict).to_contain_text(re.compile(r"deviation (1\.00|0\.9)"))
-    assert tab.page.url.endswith("?scenario=opinion-rules")
+    expect(tab.verdict).to_contain_text("take the side +1")
+    tab.page.wait_for_url("**/?scenario=opinion-rules&rule=voter")
+
+    tab.page.go_back()
+    expect(card).to_contain_text("Agent cy believes")
+    tab.page.goto(tab.page.url.replace("graph-beliefs", "nothing"))
+    expect(tab.message).to_contain_text('no scenario "nothing"')
+
+
+def test_a_phone_gets_one_column_and_folding_controls(open_tab):
+    tab = open_tab("majority&agent=1")
+    tab.page.set_viewport_size({"width": 390, "height": 800})
+    assert tab.picture("Who listens").bounding_box()["width"] > 360
+    chooser = tab.page.get_by_label("Choose an agent")
+    expect(chooser).to_be_hidden()
+    tab.button("Controls").click()
+    for name in "2", "5":  # The second must not be added to the first.
+        chooser.press_sequentially(f"{name}\n")
+        expect(tab.page.locator(".swaynet-agent")).to_contain_text(f"Agent {name} believes")
+
+
+@pytest.mark.parametrize(
+    ("host", "origin", "is_own"),
+    [
+        ("127.0.0.1:{}", None, True),
+        ("localhost:{}", "http://localhost:{}", True),
+        ("other.example:{}", "http://other.example:{}", False),
+        ("127.0.0.1.other.example", None, False),
+        ("127.0.0.1:{}", "http://other.example", False),
+        ("127.0.0.1:{}", "http://127.0.0.1:1", False),
+        ("127.0.0.1:{}", "null", False),
+    ],
+)
+def test_the_server_answers_only_its_own_pages(address, host, origin, is_own):
+    port = urlsplit(address).port
+    headers = {"Host": host.format(port)} | ({"Origin": origin.format(port)} if origin else {})
+
+    def answer(path, **more):
+        with closing(HTTPConnection("127.0.0.1", port, timeout=PATIENCE)) as connection:
+            connection.request("GET", path, headers=headers | more)
+            return connection.getresponse()
+
+    upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
+    upgrade["Sec-WebSocket-Key"] = "A" * 22 + "=="
+    kernel = f"/jupyter/api/kernels/{uuid4()}/channels?session_id=tab"
+    page, socket = answer("/"), answer(kernel, **upgrade)
+    assert (page.status, socket.status) == ((200, 101) if is_own else (403, 403))
+    assert not is_own or page.headers["X-Frame-Options"] == "SAMEORIGIN"

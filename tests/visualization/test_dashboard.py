@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import re
 import socket
 import sys
 from functools import partial
@@ -25,9 +26,9 @@ ipyvuetify = pytest.importorskip("ipyvuetify")
 
 from swaynet.scenarios import pages  # noqa: E402
 from swaynet.visualization import dashboard  # noqa: E402
-from swaynet.visualization.dashboard import panels, session  # noqa: E402
+from swaynet.visualization.dashboard import panels, session, verdicts  # noqa: E402
 from swaynet.visualization.dashboard.canvas import Canvas  # noqa: E402
-from swaynet.visualization.dashboard.fitting import prepare_fit  # noqa: E402
+from swaynet.visualization.dashboard.fitting import can_fit, prepare_fit  # noqa: E402
 from swaynet.visualization.dashboard.tracker import Tracker  # noqa: E402
 
 
@@ -60,7 +61,7 @@ def test_every_simulating_scenario_has_a_page_and_every_parameter_a_control():
     [
         (
             partial(majority.build, pooling="linear"),
-            "Theory: mean belief 0.81 in left, 0.00 in middle",
+            "Theory: 0.81 in left, 0.00 in middle",
         ),
         (partial(opinion_rules.build, "voter"), "No prediction"),
         (adaptive, "2 for hypothesis 0. No prediction"),
@@ -74,7 +75,7 @@ def test_other_models_are_drawn_and_judged(build, verdict):
     tab.steps_per_frame = 30
     while tab.model.steps < 30 and not tab.message:
         tab.step()
-    assert verdict in panels.verdict(tab.model)
+    assert verdict in verdicts.verdict(tab.model)
     assert pixels(tab.figure_file(panels.standard_panels(tab.model))).std() > 20
 
 
@@ -93,25 +94,99 @@ def test_a_reused_canvas_shows_what_a_new_one_would(panel):
 @pytest.mark.parametrize("build", [majority.build, polarization.build])
 def test_the_chosen_agent_may_leave(build):
     tab = session.Session(build, {})
-    Tracker.of(tab.model).chosen = 17
+    Tracker.of(tab.model).choose("17")
     tab.step()
-    assert panels.heard_by_chosen(tab.model).startswith("Agent 17 hears")
+    assert tab.address == {"agent": 17}
     tab.model.agent(17).remove()
     tab.step()
     axes = Figure().subplots(4)
     for panel, ax in zip(panels.standard_panels(tab.model), axes, strict=True):
         panel(tab.model, ax)
     assert "17" not in [text.get_text() for text in axes[0].texts]
-    assert (panels.heard_by_chosen(tab.model), tab.message) == ("", "")
+    assert (tab.address, tab.message) == ({}, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "variable"), [("graph-beliefs", "log_belief"), ("graph-opinions", "opinion")]
+)
+def test_anyone_in_a_large_graph_can_be_followed(name, variable):
+    model = large(name)
+    tracker = Tracker.of(model)
+    model.run(3)
+    agent = next(a for a in model.network.structure.receiving if a not in tracker.observer.nodes)
+    tracker.choose(str(agent))
+    model.run(2)
+    record = tracker.record(variable, only=agent)
+    assert (record.step.values.tolist(), record.agent.item()) == ([3, 4, 5], agent)
+    assert {name for name, _ in verdicts.heard_by(model, agent)} == {
+        str(other.node) for other in model.agent(agent).neighbors
+    }
+    shares = re.findall(r"\(([\d.]+)%\)", verdicts.sway_on(model, agent))
+    assert sum(map(float, shares)) == pytest.approx(100, abs=4)  # Noise takes the rest.
+    tracker.choose("nobody")
+    assert (tracker.chosen, tracker.unknown) == (agent, "nobody")
+    assert tracker.suggest("49")[:2] == ["49", "490"]
+
+
+def scenario_tab(name, **address):
+    build, model_params, *_ = pages.scenario_pages()[name].args
+    return session.Session(build, model_params, address)
+
+
+def test_an_impossible_setting_stops_at_its_bound_and_names_the_way_on():
+    tab = scenario_tab("polarization")
+    tab.settings["confirmation"] = 0.25
+    tab.tick()
+    # The weights take 0.5, the noise 0.02 and novelty 0.04, which leaves twice 0.22.
+    assert tab.settings["confirmation"] == tab.model.agent(0).confirmation == 0.22
+    assert 'lower "Novelty bias" or lower "Bound on the noise"' in tab.message
+    assert "normalized" not in tab.message
+    tab.settings["both_outlets"] = True
+    tab.tick()
+    assert (tab.settings["both_outlets"], tab.address) == (False, {"confirmation": 0.22})
+    assert 'lower "Confirmation bias"' in tab.message
+
+
+def test_an_address_sets_only_what_the_controls_could():
+    tab = scenario_tab("majority", n_left="3", n_right="1e9", seed="1.5", pooling="Linear", x="1")
+    assert tab.address == {"n_left": 3, "pooling": "linear"}
+    assert '"Senders on the right" cannot be "1e9"' in tab.message
+    tab = scenario_tab("polarization", confirmation="0.2", novelty="0.2")
+    assert (tab.address, tab.model.agent(0).novelty) == ({}, 0.02)
+
+
+def test_what_cannot_act_is_not_offered():
+    tab = scenario_tab("opinion-rules", rule="voter")
+    assert not tab.controls["confidence"].acts(tab.settings)
+    tab = scenario_tab("polarization", confirmation="0", novelty="0", noise_bound="0")
+    assert not (Tracker.of(tab.model).heeded_sources or can_fit(tab.model))
+
+
+@pytest.mark.parametrize(
+    ("name", "point"),
+    [
+        ("topology-gaussian", r"off by at most 0\.0"),
+        ("topology-failure", "cannot be recovered.* 12 of the 12"),
+        ("contrarians", r"is (.*)\. In theory it settles on \1 with 3"),
+        ("polarization", r"are 0\.6. apart.* be 0\.33.* settle 0\.67"),
+        ("recovery", "Swings of the news: 19"),
+        ("opinion-rules", "people: [23]\\. .* about 3"),
+    ],
+)
+def test_a_scenarios_verdict_is_about_its_point(name, point):
+    model = scenario_tab(name).model
+    model.run(1000)
+    assert re.search(point, load_scenario(name).verdict(model))
+    assert Tracker.of(model).marked == ({"Contrarian": [0, 1, 2]} if "contra" in name else {})
 
 
 def test_the_analysis_finds_the_thresholds_and_the_weights():
     model = majority.build(distance=2)
     tracker = Tracker.of(model)
     model.run(2000)
-    assert tracker.analysis.thresholds == (0.25, 0.75)
+    assert tracker.analysis().thresholds == (0.25, 0.75)
     truth = model.network.structure.aggregate_weights
-    np.testing.assert_allclose(tracker.analysis.estimate.weights, truth, atol=0.02)
+    np.testing.assert_allclose(tracker.analysis().estimate.weights, truth, atol=0.02)
 
 
 def test_a_run_ends_at_the_limit_of_its_record(monkeypatch):
@@ -148,7 +223,7 @@ def test_a_record_without_sources_is_fitted_and_a_short_one_refused():
     assert prepare_fit(model)()[0].startswith("Cannot fit: too few rows")
     model.run(3000)
     summary, plots = prepare_fit(model)()
-    assert "3,000 steps: the weights are off by 0.0" in summary
+    assert re.search(r"3,000 steps.* determines 4 of 4 weights.* off by 0\.0", summary)
     assert len(plots) == 4
 
 
@@ -186,6 +261,16 @@ def test_serve_explains_a_bad_request(arguments, cause):
     result = CliRunner().invoke(main, ["serve", *arguments])
     assert result.exit_code == 2
     assert cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "kind"), [("page = 1 / 0", "ZeroDivisionError"), ("page = (", "SyntaxError")]
+)
+def test_serve_shows_the_line_of_an_error(line, kind, tmp_path):
+    (script := tmp_path / "mine.py").write_text(f"import math\n{line}\n")
+    result = CliRunner().invoke(main, ["serve", str(script)])
+    assert result.exit_code == 2
+    assert kind in result.stderr and f"mine.py, line 2: {line}" in result.stderr
 
 
 def test_serve_explains_a_taken_port():

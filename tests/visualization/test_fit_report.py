@@ -40,4 +40,18 @@ def test_a_misfit_leads_and_causes_come_on_the_users_scale(tmp_path):
     assert len(json.loads(report.to_json())["causes"]["course"]) == 800
 
     signed = report_fit(fit_opinions(opinions, signed=True), panel)
-    assert "b listens to a, with a weight of -0." in signed.finding[1]
+    assert "b listens to a, with a weight of -0." in " ".join(signed.finding)
+
+
+def test_a_short_record_is_called_short_and_its_bands_stay_on_the_scale():
+    steps = np.random.default_rng(0).normal(0, 0.15, (14, 12))
+    opinions = pd.DataFrame(steps.cumsum(axis=0).clip(-1, 1))
+    fit = fit_opinions(opinions)
+    report = report_fit(fit, Panel(opinions, scale=Scale(1, 7)), forecast=30)
+    known, advice = report.finding[len(fit.verdict) :][:2]
+    assert f"leaves {fit.undetermined.weights.sum(axis=None)} of 144 weights undetermined" in known
+    assert advice.startswith("It is too short") and "no edge" not in str(report)
+    assert known in fit.summary()
+    bands = report.values()["forecast"]
+    assert (bands["lower"].min(axis=None), bands["upper"].max(axis=None)) == (1, 7)
+    assert "Self-check" in [section.title for section in report.sections]

@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+import warnings
 from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
@@ -16,6 +17,8 @@ from matplotlib.quiver import Quiver
 
 from swaynet import visualization as viz
 from swaynet.networks import InfluenceNetwork, weak_graph
+from swaynet.visualization.plots import fonts
+from swaynet.visualization.plots.style import OPEN_RANGE, PALE
 
 BLUE, VERMILION = map(to_rgba, viz.palette(2))
 AWKWARD = [r"$\oops$", "_hidden", (1, "a"), 7]
@@ -80,7 +83,7 @@ def test_a_large_network_is_summarised_in_proportion(ax):
 def test_lesser_components_are_summed(ax):
     star = InfluenceNetwork.from_networkx(nx.DiGraph((k, "hub") for k in range(200)))
     viz.plot_aggregate_weights(star, ax=ax)
-    assert legend(ax)[-1] == "195 others"
+    assert legend(ax)[-1] == "195 other senders"
     x = ax.collections[-1].get_paths()[0].vertices[:, 0]
     assert (x.min(), x.max()) == pytest.approx((5 / 200, 1))
 
@@ -98,7 +101,7 @@ def test_long_records_are_thinned_but_keep_their_ends(ax):
     first = np.linspace(0.01, 0.99, 20_000)[:, None, None] * np.ones((60, 1))
     viz.plot_beliefs(record(np.dstack([first, 1 - first])), ax=ax)
     curves = ax.collections[0].get_segments()
-    assert np.shape(curves) == (50, 1000, 2)
+    assert np.shape(curves) == (100, 1000, 2)
     np.testing.assert_allclose(curves[0][[0, -1]], [[0, 0.01], [19_999, 0.99]])
     assert "50 of 60" in ax.get_title()
 
@@ -115,6 +118,71 @@ def test_the_histogram_holds_shares(ax):
     assert (heights[0], heights[-1], sum(heights)) == (0.25, 0.75, 1)
 
 
+@pytest.mark.parametrize("scale", [(1, 7), None])
+def test_rounding_noise_is_not_drawn_as_disagreement(scale):
+    opinions = pd.Series(4 + 1e-15 * np.arange(-4, 4))
+    picture, histogram, course = Figure().subplots(3)
+    viz.plot_network(weak_graph([8], [], 0.5, rng=1), opinions, scale=scale, ax=picture)
+    assert np.ptp(dots(picture).get_facecolors(), axis=0).max() < 0.01
+    viz.plot_opinion_distribution(opinions, scale=scale, ax=histogram)
+    assert max(path.vertices[:, 1].max() for path in histogram.collections[0].get_paths()) == 1
+    viz.plot_opinions(pd.DataFrame([opinions] * 2), scale=scale, ax=course)
+    assert np.ptp(course.get_ylim()) > 0.5
+
+
+def test_the_ends_of_a_scale_get_the_ends_of_the_colours(ax):
+    network = InfluenceNetwork.from_matrix(np.ones((3, 3)))
+    viz.plot_network(network, pd.Series([0, 0.5, 1]), scale=(0, 1), ax=ax)
+    np.testing.assert_allclose(dots(ax).get_fc(), [BLUE, to_rgba(PALE), VERMILION], atol=0.01)
+    assert legend(ax) == ["Opinion 1", "Opinion 0.5", "Opinion 0"]
+
+
+def test_components_and_sources_go_by_their_names():
+    network = InfluenceNetwork.from_edges([("fox", "ana", 3), ("owl", "ana", 1)])
+    picture, bars, course = Figure().subplots(3)
+    tv = SimpleNamespace(name="tv", opinion=1, audience=["ana"])
+    viz.plot_network(network, sources=[tv], ax=picture)
+    assert legend(picture)[:2] == ["fox: 58.3%", "owl: 41.7%"]
+    assert "tv" in [text.get_text() for text in picture.texts]
+    assert legend(viz.plot_aggregate_weights(network, ax=bars)) == ["fox", "owl"]
+    viz.plot_opinions(pd.DataFrame({"ana": [0, 1]}), pd.DataFrame({"tv": [1]}), ax=course)
+    assert legend(course) == ["ana", "tv (source)"]
+
+
+@pytest.mark.parametrize("winner", [0, 1])
+def test_the_majority_is_on_top_where_curves_coincide(winner):
+    beliefs = np.where(np.arange(2) == winner, 0.999, 0.001) * np.ones((3, 200, 1))
+    beliefs[:, ::4] = beliefs[:, ::4, ::-1]
+    curves, shares = Figure().subplots(2)
+    (lines,) = viz.plot_beliefs(record(beliefs), ax=curves).collections
+    high = [line[-1, 1] > 0.5 for line in lines.get_segments()]
+    colours = lines.get_colors()[high]
+    np.testing.assert_allclose(colours[-1], [BLUE, VERMILION][winner])
+    assert (colours == colours[-1]).all(axis=1).mean() == pytest.approx(0.75, abs=0.03)
+    first = viz.plot_favourites(record(beliefs), ax=shares).collections[0]
+    assert first.get_paths()[0].vertices[:, 1].max() == [0.75, 0.25][winner]
+
+
+def test_a_few_opinions_that_coincide_all_show(ax):
+    viz.plot_opinions(pd.DataFrame(np.ones((4, 1)) * [0.5, 0.5, -0.5]), ax=ax)
+    below, above, alone = ax.collections[0].get_linewidths()
+    assert below > above == alone
+
+
+def test_labels_fall_back_on_installed_fonts(ax):
+    script_letter = "\N{SCRIPT SMALL G}"  # Matplotlib brings a font for it, but not its usual one.
+    viz.plot_estimates(pd.Series({script_letter: 1.0}), ax=ax)
+    with warnings.catch_warnings(action="error"):
+        ax.figure.savefig(io.BytesIO())
+    assert len(ax.get_yticklabels()[0].get_fontfamily()) == 2
+
+
+def test_a_missing_font_is_named(ax, monkeypatch):
+    monkeypatch.setattr(fonts, "_family_with", lambda character: None)
+    with pytest.warns(fonts.MissingFontWarning, match="such as 三张"):
+        viz.plot_estimates(pd.Series({"张三": 1.0}), ax=ax)
+
+
 def test_estimates_are_matched_by_label(ax):
     truth = pd.Series({"a": 1.0, "b": 2.0})
     viz.plot_recovery(truth, pd.Series({"b": 2.5, "a": 1.5}), ax=ax)
@@ -127,7 +195,9 @@ def test_undetermined_estimates_get_no_point(ax):
     estimate = pd.Series({"a": 0.1, "b": 0.2})
     viz.plot_estimates(estimate, estimate - 1, estimate + 1, undetermined=estimate < 0.15, ax=ax)
     assert ax.lines[0].get_xydata().tolist() == [[0.2, 1]]
-    assert "Undetermined" in legend(ax)
+    assert legend(ax) == ["Estimate", "95% interval", OPEN_RANGE]
+    viz.plot_recovery([0.1], [0.2], [0], [1], undetermined=[True], ax=ax.figure.add_subplot())
+    assert "95% interval" not in legend(ax.figure.axes[1])
 
 
 def test_listeners_are_rows_from_the_top(ax):

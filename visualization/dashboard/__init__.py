@@ -5,7 +5,6 @@ Importing this turns off Solara's telemetry, and its call home from notebooks.
 
 from swaynet.visualization.dashboard.adjustments import Slider
 from swaynet.visualization.dashboard.components import (
-    AgentChooser,
     BeliefView,
     DistributionView,
     LogBeliefView,
@@ -17,7 +16,9 @@ from swaynet.visualization.dashboard.components import (
     WeightView,
     live_plot,
 )
-from swaynet.visualization.dashboard.page import Dashboard, Gallery
+from swaynet.visualization.dashboard.following import AgentChooser
+from swaynet.visualization.dashboard.gallery import Gallery
+from swaynet.visualization.dashboard.page import Dashboard
 from swaynet.visualization.dashboard.server import serve
 
 __all__ = [

@@ -13,6 +13,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
+from swaynet.visualization.plots.fonts import fit_fonts
+
 INCHES = (5.6, 3.0)
 _DPI = 125
 
@@ -25,6 +27,7 @@ class Canvas:
         self._agg = FigureCanvasAgg(figure)
         self.ax = figure.add_subplot(facecolor="none")
         self._lettering: tuple | None = None
+        self.lack = ""  # Words on any characters that no font has.
 
     def render(self, draw: Callable[[Axes], object]) -> bytes:
         """Return as JPEG what ``draw`` puts on the axes, in place of the last frame."""
@@ -64,5 +67,6 @@ class Canvas:
     def _draw_overlay(self) -> Image.Image:
         for artist in self._data():
             artist.set_animated(True)  # A full drawing leaves such artists out.
+        self.lack = fit_fonts(self.ax)
         self._agg.draw()
         return Image.fromarray(np.array(self._agg.buffer_rgba()))

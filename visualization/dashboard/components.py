@@ -8,16 +8,23 @@ from typing import Any
 import solara
 from mesa.visualization.utils import force_update, update_counter
 
-from swaynet.visualization.dashboard import panels
+from swaynet.visualization.dashboard import panels, verdicts
 from swaynet.visualization.dashboard.canvas import Canvas
+from swaynet.visualization.dashboard.faults import describe_fault
 from swaynet.visualization.dashboard.tracker import Tracker
 
 
 @solara.component_vue("slider.vue")
 def RangeInput(
-    label: str, value: float, min: float, max: float, step: float, event_move: Callable
+    label: str,
+    value: float,
+    min: float,
+    max: float,
+    step: float,
+    event_move: Callable,
+    refusals: int = 0,
 ) -> None:
-    """A slider that calls ``event_move`` with each value that the user drags it to."""
+    """A slider that calls ``event_move`` as it is dragged. A new refusal sets it to ``value``."""
 
 
 @solara.component
@@ -26,12 +33,20 @@ def Picture(model: Any, panel: panels.Panel, live: bool = True) -> Any:
     if live:
         update_counter.get()
     canvas = solara.use_memo(Canvas, [model, panel])
-    picture = b64encode(canvas.render(partial(panel, model))).decode()
-    return solara.v.Html(
+    try:
+        picture = b64encode(canvas.render(partial(panel, model))).decode()
+    except Exception as error:
+        text = f"This plot cannot be drawn. {describe_fault(error)}"
+        return solara.Div(children=[solara.Text(text, classes=["swaynet-message"])])
+    image = solara.v.Html(
         tag="img",
         attributes={"src": f"data:image/jpeg;base64,{picture}", "alt": canvas.ax.get_title()},
-        style_="display: block; width: 100%; height: 100%; object-fit: contain",
+        style_="display: block; width: 100%; height: 100%; min-height: 0; object-fit: contain",
     )
+    if not canvas.lack:
+        return image
+    note = solara.Text(canvas.lack, style="font-size: 11px")
+    return solara.Div(children=[image, note], style="display: flex; flex-direction: column")
 
 
 def live_plot(panel: panels.Panel) -> Callable[[Any], Any]:
@@ -45,38 +60,14 @@ def live_plot(panel: panels.Panel) -> Callable[[Any], Any]:
 
 
 @solara.component
-def Verdict(model: Any) -> Any:
+def Verdict(model: Any, verdict: Callable[[Any], str] = verdicts.verdict) -> Any:
     """Say what the simulation shows now, beside what theory predicts."""
     update_counter.get()
-    return solara.Text(panels.verdict(model), classes=["swaynet-verdict"])
-
-
-@solara.component
-def AgentChooser(model: Any, on_change: Callable[[], None] = force_update) -> Any:
-    """Let the user choose an agent, and say whom it hears."""
-    update_counter.get()
-    tracker, network = Tracker.of(model), model.network
-    names = solara.use_memo(lambda: {str(label): label for label in network.labels}, [network])
-    typed, set_typed = solara.use_state("")
-
-    def choose(name: str | None) -> None:
-        set_typed(name or "")
-        tracker.chosen = names.get(name or "")
-        on_change()
-
-    with solara.Div(classes=["swaynet-agent"]) as chooser:
-        unknown = typed and typed not in names
-        solara.v.Combobox(
-            label="Choose an agent",
-            items=list(names if tracker.records_all else map(str, tracker.observer.nodes)),
-            v_model=typed,
-            on_v_model=choose,
-            clearable=True,
-            dense=True,
-            hide_details=True,
-        )
-        solara.Text(f"There is no agent {typed}." if unknown else panels.heard_by_chosen(model))
-    return chooser
+    try:
+        text, kind = Tracker.of(model).recent(verdict), "swaynet-verdict"
+    except Exception as error:
+        text, kind = f"There is no verdict. {describe_fault(error)}", "swaynet-message"
+    return solara.Text(text, classes=[kind])
 
 
 @solara.component
@@ -89,8 +80,8 @@ def SourceSliders(model: Any, on_change: Callable[[], None] = force_update) -> A
         on_change()
 
     with solara.Div(classes=["swaynet-stack"]) as sliders:
-        for k, source in enumerate(getattr(model, "sources", ())):
-            label, opinion = f"Opinion of source {k}", round(source.opinion, 2)
+        for source in Tracker.of(model).heeded_sources:
+            label, opinion = f"Opinion of {source.name}", round(source.opinion, 2)
             RangeInput(
                 label=label,
                 value=opinion,

@@ -7,7 +7,9 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
+from swaynet.files import count
 from swaynet.inference import fit_opinions
+from swaynet.inference.opinions.summary import how_much_is_known
 from swaynet.visualization import plot_recovery
 from swaynet.visualization.dashboard.panels import Panel
 from swaynet.visualization.dashboard.tracker import Tracker
@@ -21,8 +23,11 @@ _TITLES = {
 
 
 def can_fit(model: Any) -> bool:
-    """Return whether a model follows the equation that ``fit_opinions`` fits."""
-    return not Tracker.of(model).learns and model.rule is None
+    """Return whether a model follows the fitted equation, has noise, and is recorded whole."""
+    tracker = Tracker.of(model)
+    if tracker.learns or model.rule is not None or not tracker.records_all:
+        return False
+    return bool(model.arrays.noise_bounds.any())
 
 
 def prepare_fit(model: Any) -> Callable[[], tuple[str, list[Panel]]]:
@@ -40,25 +45,31 @@ def prepare_fit(model: Any) -> Callable[[], tuple[str, list[Panel]]]:
     audiences = dict(zip(sources, (source.audience for source in model.sources), strict=False))
 
     def run() -> tuple[str, list[Panel]]:
-        if not truths["noise_bound"].any():
-            return "Cannot fit: the fit learns from how noise spreads, and this model has none.", []
         given = {"source": sources, "audiences": audiences} if audiences else {}
         try:
             fit = fit_opinions(opinions, noise_bound=truths["noise_bound"], **given)
         except ValueError as refusal:
             return f"Cannot fit: {refusal}", []
-        error = ((fit.weights - weights) ** 2).mean(axis=None) ** 0.5
-        n_open = sum(getattr(fit.undetermined, name).to_numpy().sum() for name in _TITLES)
-        summary = f"Fitted to {len(opinions) - 1:,} steps: the weights are off by {error:.3f}"
-        summary += " (root mean square)."
-        if n_open:
-            summary += f" The record leaves {n_open} of the parameters open: they get only a range."
+        errors = (fit.weights - weights).mask(fit.undetermined.weights)
+        sentences = [f"Fitted to {len(opinions) - 1:,} steps.", *fit.verdict]
+        sentences += how_much_is_known(fit)
+        if errors.notna().any(axis=None):
+            error = (errors**2).mean(axis=None) ** 0.5
+            sentences.append(f"Those weights are off by {error:.3f} (root mean square).")
+        if fit.causes:
+            sentences.append(f"It also finds {count(len(fit.causes), 'unseen common cause')}.")
+        if audiences and (n_open := fit.undetermined.confirmation.sum()):
+            sentences.append(
+                f"The two biases are undetermined for {count(n_open, 'agent')}: they show once a "
+                "source has moved, in those who lean to one side."
+            )
+        summary = " ".join(sentences)
         return summary, [partial(_draw, fit, name, truths[name]) for name in _TITLES]
 
     return run
 
 
 def _draw(fit: Any, name: str, truth: Any, model: Any, ax: Axes) -> None:
-    estimate = getattr(fit, name).mask(getattr(fit.undetermined, name))
-    plot_recovery(truth, estimate, getattr(fit.lower, name), getattr(fit.upper, name), ax=ax)
+    *estimates, unknown = (getattr(f, name) for f in (fit, fit.lower, fit.upper, fit.undetermined))
+    plot_recovery(truth, *estimates, undetermined=unknown, ax=ax)
     ax.title.set_text(f"{_TITLES[name]}: inferred against true")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
-from urllib.parse import parse_qs, urlencode
+from urllib.parse import parse_qsl, urlencode
 
 import reacton.core
 import solara
@@ -12,23 +12,23 @@ import solara.lab
 from mesa.visualization.solara_viz import UserInputs
 from mesa.visualization.utils import force_update, update_counter
 
-from swaynet.visualization.dashboard.components import (
-    AgentChooser,
-    Picture,
-    RangeInput,
-    SourceSliders,
-    Verdict,
-)
+from swaynet.visualization.dashboard import verdicts
+from swaynet.visualization.dashboard.components import Picture, RangeInput, SourceSliders, Verdict
 from swaynet.visualization.dashboard.fitting import can_fit, prepare_fit
+from swaynet.visualization.dashboard.following import AgentCard, AgentSearch
 from swaynet.visualization.dashboard.panels import Panel, standard_panels
 from swaynet.visualization.dashboard.session import Session
 from swaynet.visualization.dashboard.tracker import Tracker
-from swaynet.visualization.plots.layout import MAX_NODES
 from swaynet.visualization.plots.style import BLUE
 
+STYLE = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
+in_gallery: Any = solara.create_context((None, None))  # The page's name, and the menu of pages.
 _FITTING = "Fitting… The first fit also compiles its loops."
-_STYLE = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
-_menu: Any = solara.create_context(None)  # What a gallery puts at the top of its pages' controls.
+
+
+@solara.component_vue("address.vue")
+def Address(query: str) -> None:
+    """Put ``query`` in the browser's address whenever it changes."""
 
 
 @solara.component_vue("ticker.vue")
@@ -43,6 +43,8 @@ def Dashboard(
     components: Sequence[Any] = (),
     title: str = "",
     description: str = "",
+    verdict: Callable[[Any], str] = verdicts.verdict,
+    plots: Sequence[Panel] = (),
 ) -> Any:
     """Show a model as it runs. Each browser tab builds its own.
 
@@ -53,14 +55,21 @@ def Dashboard(
     model_params : dict, optional
         Its arguments, as for Mesa's ``SolaraViz``: each a ``Slider``, the dictionary of another
         input, or a fixed value. A dictionary without a ``value`` starts at ``build``'s default.
+        One with a ``when`` is shown only while that function of all the settings is true.
     components : list, optional
         More components to show below the usual four, such as `live_plot` or Mesa makes.
     title, description : str, optional
         Text for the top of the page.
+    verdict : callable, optional
+        Takes the model, and returns the line above the plots.
+    plots : list, optional
+        Functions of the model and a pair of axes, in place of the last of the usual four plots.
     """
     update_counter.get()
-    session = solara.use_memo(lambda: Session(build, model_params or {}), [build])
-    menu = solara.use_context(_menu)
+    router, (scenario, menu) = solara.use_router(), solara.use_context(in_gallery)
+    asked = dict(parse_qsl(router.search or ""))
+    session = solara.use_memo(lambda: Session(build, model_params or {}, asked, scenario), [build])
+    unfolded, set_unfolded = solara.use_state(False)
     ticks, set_ticks = solara.use_state(0)
     stale, set_stale = solara.use_state(False)
     fit_job, set_fit_job = solara.use_state(cast(Any, None))
@@ -87,66 +96,71 @@ def Dashboard(
         set_stale(True)
 
     def play_or_pause() -> None:
-        session.playing = not session.playing
+        session.playing, session.message = not session.playing, ""
+        set_fit_job(None)
+
+    def step() -> None:
+        session.message = ""
+        session.step()
+        set_fit_job(None)
 
     def start_fit() -> None:
+        session.playing = False
         set_fit_job((model, prepare_fit(model)))
 
     report, fit_panels = "", list[Panel]()
     if fit_job and fit_job[0] is model:
         done, outcome = fit.value or (None, (_FITTING, []))
         report, fit_panels = outcome if done is fit_job else (_FITTING, [])
-    panels = fit_panels or (standard_panels(model) if model else [])
+    usual = standard_panels(model) if model else []
+    panels = fit_panels or (usual and [*usual[: max(4 - len(plots), 0)], *plots])
     figure_file = solara.use_memo(lambda: partial(session.figure_file, panels), [*panels])
+    redraw, ended = partial(set_stale, True), session.has_ended
 
     with solara.Div(classes=["swaynet"]) as page:
-        solara.Style(_STYLE)
+        solara.Style(STYLE)
         Ticker(active=session.playing or stale, ticks=ticks, event_tick=then_draw(tick))
+        if router.routes:
+            Address(query=urlencode(({"scenario": scenario} if menu else {}) | session.address))
         with solara.Div(classes=["swaynet-controls", "swaynet-stack"]):
             solara.Div(children=[menu] if menu else [])
             with solara.Div(classes=["swaynet-buttons"]):
                 label = "Pause" if session.playing else "Play"
-                _button(label, then_draw(play_or_pause), disabled=not model, filled=True)
-                _button("Step", then_draw(session.step), disabled=not model or session.playing)
+                _button(label, then_draw(play_or_pause), disabled=ended, filled=True)
+                _button("Step", then_draw(step), disabled=ended or session.playing)
                 _button("Reset", then_draw(session.reset))
-            set_pace = partial(setattr, session, "steps_per_frame")
-            RangeInput(
-                label="Steps per frame",
-                value=session.steps_per_frame,
-                min=1,
-                max=200,
-                step=1,
-                event_move=set_pace,
-            )
-            if model:
-                SourceSliders(model, partial(set_stale, True))
-            solara.v.Divider()
-            for name, control in session.controls.items():
-                _input(name, control | {"value": session.settings[name]}, change)
-            if model:
-                AgentChooser(model, partial(set_stale, True))
-                if report:
-                    _button("Close the fit", partial(set_fit_job, None))
-                elif can_fit(model) and Tracker.of(model).records_all:
-                    _button("Fit the record so far", start_fit, filled=True)
-                elif can_fit(model):
-                    _button(f"Fit (at most {MAX_NODES} agents)", None, disabled=True)
+                label, fold = (
+                    "Fold" if unfolded else "Controls",
+                    partial(set_unfolded, not unfolded),
+                )
+                _button(label, fold, classes=["swaynet-unfold"])
+            with solara.Div(classes=["swaynet-stack", *["swaynet-folded"] * (not unfolded)]):
+                if model:
+                    AgentSearch(model, redraw)
+                _inputs(session, change, redraw)
+                with solara.Div(classes=["swaynet-buttons"]).key("fit"):
+                    if report:
+                        _button("Close the fit", partial(set_fit_job, None))
+                    elif model and can_fit(model):
+                        _button("Fit the record so far", then_draw(start_fit), filled=True)
                 with solara.Div(classes=["swaynet-buttons"]).key("downloads"):
-                    _download("Record", session.record_file, "record.nc")
-                    _download("Figure", figure_file, "figure.png")
+                    if model:
+                        _download("Record", session.record_file, "record.nc")
+                        _download("Figure", figure_file, "figure.png")
 
-        with solara.Div(classes=["swaynet-view"]):
+        with solara.Div(classes=["swaynet-view"]).key("view"):
             with solara.Div(classes=["swaynet-heading"]):
-                solara.v.Html(tag="h2", children=[title or type(model).__name__])
+                solara.v.Html(tag="h2", children=[title or _name(build)])
                 solara.Text(f"Step {model.steps:,}" if model else "", classes=["swaynet-step"])
             solara.Text(description, classes=["swaynet-description"])
+            if model:
+                Verdict(model, verdict).key("verdict")
+                AgentCard(model, redraw).key("agent")
+            if report:
+                refused = not fit_panels and report != _FITTING
+                solara.Text(report, classes=["swaynet-message" if refused else "swaynet-fit"])
             if session.message:
                 solara.Text(session.message, classes=["swaynet-message"])
-            elif report:
-                refused = not fit_panels and report != _FITTING
-                solara.Text(report, classes=["swaynet-message" if refused else "swaynet-verdict"])
-            elif model:
-                Verdict(model)
             with solara.Div(classes=["swaynet-plots"]).key("plots"):
                 for panel in panels:
                     Picture(model, panel, live=not fit_panels)
@@ -155,28 +169,8 @@ def Dashboard(
     return page
 
 
-@solara.component
-def Gallery(pages: Mapping[str, Any]) -> Any:
-    """Show one of several dashboards, by name. ``?scenario=NAME`` in the address chooses it."""
-    router = solara.use_router()
-    asked = parse_qs(router.search or "").get("scenario", [""])[0]
-    name, set_name = solara.use_state(asked if asked in pages else next(iter(pages)))
-
-    def choose(chosen: str) -> None:
-        router.push(f"/?{urlencode({'scenario': chosen})}")
-        set_name(chosen)
-
-    options: dict[str, Any] = {
-        "dense": True,
-        "outlined": True,
-        "hide_details": True,
-        "menu_props": {"maxHeight": 600},
-    }
-    menu = solara.v.Select(
-        label="Scenario", items=[*pages], v_model=name, on_v_model=choose, **options
-    )
-    _menu.provide(menu)
-    return solara.Div(children=[solara.Div(children=[pages[name]]).key(name)])
+def _name(build: Callable[..., Any]) -> str:
+    return build.__name__ if isinstance(build, type) else "Your model"
 
 
 def _button(label: str, on_click: Callable | None, *, filled: bool = False, **options: Any) -> Any:
@@ -189,18 +183,27 @@ def _download(label: str, contents: Callable[[], bytes], name: str) -> None:
         _button(label, None, icon_name="mdi-download", block=True)
 
 
-def _input(name: str, control: dict[str, Any], change: Callable[[str, Any], None]) -> None:
-    if number := {"SliderInt": int, "SliderFloat": float}.get(control["type"]):
-        label, value = control["label"], control["value"]
-        low, high = min(control["min"], value), max(control["max"], value)
-        step = control.get("step", 1 if number is int else 0.1)
+def _inputs(session: Session, change: Callable[[str, Any], None], redraw: Callable) -> None:
+    """Show what acts on the running model, and then each parameter that has an effect."""
+    pace, set_pace = session.steps_per_frame, partial(setattr, session, "steps_per_frame")
+    RangeInput(label="Steps per frame", value=pace, min=1, max=200, step=1, event_move=set_pace)
+    if session.model:
+        SourceSliders(session.model, redraw)
+    solara.v.Divider()
+    for name, control in session.controls.items():
+        value = session.settings[name]
+        if not control.acts(session.settings):
+            continue
+        if (number := control.number) is None:
+            options = {name: {**control.options, "value": value}}
+            UserInputs(options, on_change=change).key(f"{name} {session.n_refusals}")
+            continue
         RangeInput(
-            label=label,
+            label=control.label,
             value=value,
-            min=low,
-            max=high,
-            step=step,
-            event_move=lambda moved: change(name, number(moved)),
-        )
-    else:
-        UserInputs({name: control}, on_change=change)
+            min=control.ends[0],
+            max=control.ends[1],
+            step=control.notch,
+            event_move=lambda moved, name=name, number=number: change(name, number(moved)),
+            refusals=session.n_refusals,
+        ).key(name)

@@ -1,4 +1,4 @@
-"""The plots of a running model, and the words that go with them.
+"""The plots of a running model.
 
 The limits of their axes change seldom, as each change costs a full drawing.
 """
@@ -13,25 +13,24 @@ from matplotlib.axes import Axes
 
 from swaynet import visualization as viz
 from swaynet.visualization.dashboard.tracker import Tracker
-from swaynet.visualization.plots.style import MAX_LINES, evenly, short_text
+from swaynet.visualization.plots.style import MARK_COLOURS, MAX_LINES, evenly, short_text
 
 Panel: TypeAlias = Callable[[Any, Axes], object]
 
 _POINTS = 200
-_MAX_LISTED = 8
 
 
 def network(model: Any, ax: Axes) -> None:
     """Draw the network, coloured by belief or opinion."""
     tracker = Tracker.of(model)
     values, sources = (model.beliefs, []) if tracker.learns else (model.opinions, [*model.sources])
-    chosen = tracker.chosen if tracker.chosen in model.network.index else None
-    viz.plot_network(model.network, values, sources=sources, highlight=chosen, ax=ax)
+    marks: dict = {"highlight": tracker.chosen, "marked": tracker.marked}
+    viz.plot_network(model.network, values, sources=sources, ax=ax, **marks)
 
 
 def beliefs(model: Any, ax: Axes) -> None:
     """Draw the beliefs of the receivers, or of the chosen agent."""
-    limit, record = Tracker.of(model).analysis.prediction, _belief_record(model)
+    limit, record = Tracker.of(model).analysis().prediction, _belief_record(model)
     mixture = None if limit is None or Tracker.of(model).collapses else limit.belief
     viz.plot_beliefs(record, limit=mixture, ax=ax).set_xlim(0, _roomy(model.steps, 50))
     ax.title.set_text(_belief_title("Beliefs", model, record))
@@ -40,7 +39,7 @@ def beliefs(model: Any, ax: Axes) -> None:
 def log_beliefs(model: Any, ax: Axes) -> None:
     """Draw their log beliefs, beside the rates of Theorem 1."""
     tracker, record = Tracker.of(model), _belief_record(model)
-    limit = tracker.analysis.prediction if tracker.collapses else None
+    limit = tracker.analysis().prediction if tracker.collapses else None
     viz.plot_log_beliefs(record, rates=None if limit is None else limit.rates, ax=ax)
     steps, lowest = _roomy(model.steps, 50), np.nan_to_num(record, neginf=0).min()
     depth = _roomy(-lowest, 12.5 if limit is None else 50)
@@ -50,7 +49,7 @@ def log_beliefs(model: Any, ax: Axes) -> None:
 
 def aggregate_weights(model: Any, ax: Axes) -> None:
     """Draw the receivers' aggregate weights, with Theorem 1's thresholds and the live estimate."""
-    analysis = Tracker.of(model).analysis
+    analysis = Tracker.of(model).analysis()
     viz.plot_aggregate_weights(
         model.network, estimate=analysis.estimate, thresholds=analysis.thresholds, ax=ax
     )
@@ -60,12 +59,14 @@ def opinions(model: Any, ax: Axes) -> None:
     """Draw the latest opinions of everyone, or of the chosen agent, and those of the sources."""
     tracker, recent = Tracker.of(model), slice(-_POINTS - 1, None)
     table = tracker.record("opinion", recent, only=tracker.chosen).to_pandas()
-    span = min(_roomy(len(table) - 1, 25), _POINTS)
+    span = min(_roomy(model.steps, 25), _POINTS)
     sources = tracker.observer.sources.reindex(table.index[:-1])
     table.index = pd.Index(table.index - model.steps, name="steps from now")
-    viz.plot_opinions(table, sources, ax=ax)
+    viz.plot_opinions(table, sources, scale=(-1, 1), marked=tracker.marked, ax=ax)
     ax.axis((-span, 0, -1.08, 1.08))
-    if table.shape[1] > 1 and not tracker.records_all:
+    if tracker.chosen is not None:
+        ax.title.set_text(f"Opinion of agent {short_text(tracker.chosen)}")
+    elif not tracker.records_all:
         ax.title.set_text(f"Opinions of {table.shape[1]} of {len(model.network):,} agents")
 
 
@@ -78,7 +79,7 @@ def distribution(model: Any, ax: Axes) -> None:
 def steady_state(model: Any, ax: Axes) -> None:
     """Draw each opinion against theory's steady state or, failing that, where it comes from."""
     tracker = Tracker.of(model)
-    if (reference := tracker.analysis.prediction) is not None:
+    if (reference := tracker.analysis().prediction) is not None:
         title, across, same = "Simulation against theory", "Steady state in theory", "Settled"
     elif model.rule is None:
         reference = model.parameters["subconscious_bias"]
@@ -88,6 +89,9 @@ def steady_state(model: Any, ax: Axes) -> None:
         title, across, same = "How far each has moved", "First opinion", "Unmoved"
     reference = reference.iloc[evenly(len(reference), 1000)]
     viz.plot_recovery(reference, model.opinions, label="Agent", diagonal=same, ax=ax)
+    for (kind, agents), colour in zip(tracker.marked.items(), MARK_COLOURS, strict=False):
+        theirs, look = reference[reference.index.isin(agents)], {"label": kind, "color": colour}
+        viz.plot_recovery(theirs, model.opinions, diagonal=same, ax=ax, **look)
     ax.set(xlabel=across, ylabel="Opinion now", xlim=(-1.08, 1.08), ylim=(-1.08, 1.08))
     ax.title.set_text(title)
 
@@ -99,65 +103,10 @@ def standard_panels(model: Any) -> list[Panel]:
     return [network, opinions, distribution, steady_state]
 
 
-def verdict(model: Any) -> str:
-    """Say what the simulation shows now, and what theory predicts."""
-    tracker = Tracker.of(model)
-    analysis, audience = tracker.analysis, tracker.audience
-    prediction = analysis.prediction
-    if not tracker.learns:
-        now, theory = _moments(model.opinions), prediction is not None and _moments(prediction)
-    elif prediction is not None and not tracker.collapses:
-        now, reasons = _mean_belief(model.beliefs[audience]), prediction.reason[audience].dropna()
-        if len(reasons):
-            whom = f"{len(reasons):,} of {audience.sum():,} agents"
-            return f"Simulation: {now}. No prediction for {whom}: for each, {reasons.iloc[0]}."
-        theory = _mean_belief(prediction.belief[audience]) + ", roughly" * (not prediction.exact)
-    else:
-        now = _tally(model.log_beliefs[audience])
-        theory = prediction is not None and _tally(prediction.rates[audience])
-    predicted = f"Theory: {theory}" if theory else f"No prediction: {analysis.obstacle}"
-    return f"Simulation: {now}. {predicted}."
-
-
-def heard_by_chosen(model: Any) -> str:
-    """Say whom the chosen agent hears, and with which weights."""
-    chosen = Tracker.of(model).chosen
-    if chosen not in model.network.index:
-        return ""
-    weights = sorted(model.agent(chosen).weights.items(), key=lambda pair: -pair[1])
-    total = sum(weight for _, weight in weights) if Tracker.of(model).learns else 1
-    parts = [f"{node} ({weight / total:.2g})" for node, weight in weights[:_MAX_LISTED]]
-    more = f" and {len(weights) - _MAX_LISTED:,} more" * (len(weights) > _MAX_LISTED)
-    return f"Agent {chosen} hears {', '.join(parts) or 'nobody'}{more}."
-
-
-def _moments(values: pd.Series) -> str:
-    return f"mean opinion {values.mean():+z.2f}, deviation {values.std(ddof=0):.2f}"
-
-
-def _mean_belief(table: pd.DataFrame) -> str:
-    means = zip(table.mean(), _hypotheses(table), strict=True)
-    return "mean belief " + ", ".join(f"{mean:.2f} in {name}" for mean, name in means)
-
-
-def _tally(scores: pd.DataFrame) -> str:
-    """Count the agents whose best score is for each hypothesis, and those who have several."""
-    values = scores.to_numpy()
-    best = values == values.max(axis=1, keepdims=True)
-    torn = best.sum(axis=1) > 1
-    counts = zip(best[~torn].sum(axis=0), _hypotheses(scores), strict=True)
-    parts = [f"{n:,} for {name}" for n, name in counts if n]
-    return ", ".join([*parts, f"{torn.sum():,} torn"] if torn.any() else parts)
-
-
-def _hypotheses(table: pd.DataFrame) -> list[str]:
-    return [f"hypothesis {name}" if isinstance(name, int) else str(name) for name in table]
-
-
 def _belief_record(model: Any) -> xr.DataArray:
     tracker = Tracker.of(model)
-    steps = evenly(tracker.observer.data.sizes["step"], _POINTS)
-    return tracker.record("log_belief", steps, only=tracker.chosen)
+    record = tracker.record("log_belief", only=tracker.chosen)
+    return record[evenly(len(record), _POINTS)]
 
 
 def _belief_title(what: str, model: Any, record: xr.DataArray) -> str:

@@ -8,10 +8,14 @@ import threading
 import warnings
 import webbrowser
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 import solara
+from mesa.visualization import SolaraViz
 from solara.server import settings
+
+from swaynet.visualization.dashboard.guard import Guard
 
 _served: list[Any] = []
 
@@ -24,7 +28,9 @@ def Page() -> Any:
 
 @solara.component
 def Layout(children: list[Any]) -> Any:
-    """Add nothing around the page."""
+    """Add nothing around the page, but the frame that Mesa's ``SolaraViz`` puts its controls in."""
+    if any(getattr(page, "component", None) is SolaraViz for page in _served):
+        return solara.AppLayout(children=children)
     return solara.Div(children=children)
 
 
@@ -38,7 +44,8 @@ def serve(
     page : Solara element
         Such as ``Dashboard(MyModel)``.
     host : str
-        The address to listen on. There is no login: anyone who can reach it can use the page.
+        The address to listen on. There is no login: anyone who can reach it can use the page,
+        though no other web page can.
     port : int
         0 takes any free port. The address is printed.
     open_browser : bool
@@ -58,7 +65,7 @@ def serve(
     warnings.filterwarnings("ignore", "Cookies with samesite")  # Only matters inside an iframe.
     os.environ["SOLARA_APP"] = __name__
     config = uvicorn.Config(
-        "solara.server.starlette:app",
+        Guard(import_module("solara.server.starlette").app, host),
         log_level="warning",
         ws_per_message_deflate=False,  # The pictures are compressed already.
         timeout_graceful_shutdown=2,
@@ -69,6 +76,5 @@ def serve(
         print(f"The dashboard is at {address} (Ctrl-C stops it)", file=sys.stderr, flush=True)
         if open_browser:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-        config.load()
         gc.freeze()  # Frames make much garbage; spare each collection the imported libraries.
         uvicorn.Server(config).run([listener])

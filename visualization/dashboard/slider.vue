@@ -12,7 +12,8 @@
       :value="shown"
       @input="slide"
       @pointerdown="held = true"
-      @pointerup="held = false"
+      @pointerup="release"
+      @pointercancel="release"
     />
   </label>
 </template>
@@ -20,7 +21,7 @@
 <script>
 module.exports = {
   data() {
-    return { held: false, slid: null };
+    return { held: false, slid: null, overruled: false };
   },
   computed: {
     shown() {
@@ -31,11 +32,20 @@ module.exports = {
     value() {
       if (!this.held) this.slid = null;
     },
+    refusals() {
+      this.overruled = true;
+      if (!this.held) this.release();
+    },
   },
   methods: {
     slide(event) {
       this.slid = Number(event.target.value);
+      this.overruled = false;
       this.move(this.slid);
+    },
+    release() {
+      this.held = false;
+      if (this.overruled) this.slid = null;
     },
   },
 };

@@ -1,7 +1,8 @@
 """What the dashboard keeps about one model: its record, and what theory and inference say."""
 
+import heapq
 import time
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,14 +11,18 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from swaynet.agents import LogLinearPooling
+from swaynet.agents.base import NetworkAgent
+from swaynet.equations import is_internal
 from swaynet.inference import estimate_influence
 from swaynet.models import OpinionModel, SocialLearningModel
 from swaynet.observers import BeliefObserver, OpinionObserver
 from swaynet.visualization.plots.layout import MAX_NODES
 from swaynet.visualization.plots.style import MAX_COLOURS, MAX_TICKS, evenly
 
-_REST = 15  # After an analysis, this many times its duration passes before the next.
-_NOT_LINEAR = "theory needs the paper's rule, with any sources held at -1 or +1"
+_REST = 15  # After a costly result, this many times its duration passes before the next.
+_AT_ONCE = 0.005  # The seconds within which a result is not costly.
+_SUGGESTIONS = 8
+_NOT_LINEAR = "theory needs each source to stay at -1 or +1"
 
 
 @dataclass(frozen=True)
@@ -36,19 +41,21 @@ class Tracker:
     Attributes
     ----------
     observer : BeliefObserver or OpinionObserver
-    chosen : label or None
-        The agent that the user looks at.
+    unknown : str
+        What the user last asked for, if no agent is called that.
     """
 
     def __init__(self, model: Any) -> None:
         if not isinstance(model, SocialLearningModel | OpinionModel):
             raise TypeError(f"expected a SocialLearningModel or an OpinionModel; got {model!r}")
-        self.model = model
-        self.chosen: Hashable | None = None
+        self.model: Any = model
+        self.unknown = ""
+        self._chosen: Hashable | None = None
         self.learns = isinstance(model, SocialLearningModel)
         self.records_all = len(model.network) <= MAX_NODES
         self.observer: Any = self._find_observer()
-        self._analysis, self._due, self._network = Analysis(), 0.0, model.network
+        self._followers: dict[Hashable, Any] = {}
+        self._results: dict[Callable, tuple[tuple, float, Any]] = {}
 
     @staticmethod
     def of(model: Any) -> "Tracker":
@@ -68,32 +75,72 @@ class Tracker:
         receives = self.model.network.structure.component < 0
         return receives if self.learns and receives.any() else np.ones_like(receives)
 
+    @property
+    def marked(self) -> dict[str, list[Hashable]]:
+        """The agents of the user's own classes, by class, unless all are of one."""
+        return self.recent(_marked)
+
+    @property
+    def heeded_sources(self) -> list[Any]:
+        """The sources, unless nobody can heed them."""
+        if self.learns:
+            return []
+        arrays, kinds = self.model.arrays, self.model.agents_by_type
+        is_heeded = any(map(np.any, arrays.strengths.values())) or not all(map(is_internal, kinds))
+        return [*self.model.sources] if is_heeded else []
+
+    @property
+    def chosen(self) -> Hashable | None:
+        """The agent whom the user follows, for as long as she is in the model."""
+        return self._chosen if self._chosen in self.model.network.index else None
+
+    def choose(self, name: str) -> None:
+        """Follow the agent who is called this, or nobody if it is empty; record her from now on."""
+        labels = self.model.network.labels
+        found = [label for label in labels if str(label) == name] or [
+            label for label in labels if str(label).casefold() == name.strip().casefold()
+        ]
+        self.unknown = "" if found else name
+        if found or not name:
+            self._chosen = found[0] if name else None
+        is_recorded = self.records_all or self._chosen in [None, *self.observer.nodes]
+        if not is_recorded and self._chosen not in self._followers:
+            self._followers[self._chosen] = self.model.observe(type(self.observer)([self._chosen]))
+
+    def suggest(self, typed: str) -> list[str]:
+        """Return the few labels that best match what the user has typed so far."""
+        part = typed.strip().casefold()
+        names = (name for name in map(str, self.model.network.labels) if part in name.casefold())
+        return heapq.nsmallest(_SUGGESTIONS, names, lambda n: (n.casefold().find(part), len(n), n))
+
     def record(
         self, name: str, steps: Any = slice(None), only: Hashable | None = None
     ) -> xr.DataArray:
         """Return a variable for one agent if she is recorded, or else for the recorded audience."""
-        values = self.observer.data[name].isel(step=steps)
+        values = self._followers.get(only, self.observer).data[name].isel(step=steps)
         recorded = values["agent"].to_index()
         if only in recorded:
             return values.isel(agent=[recorded.get_loc(only)])
         positions = self.model.network.index.get_indexer(recorded)
         return values.isel(agent=(positions >= 0) & self.audience[positions])
 
-    @property
+    def recent(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        """Return ``work(model, *arguments)``; if costly, it is renewed less often than frames."""
+        start, key = time.monotonic(), (len(self.model.network), *arguments)
+        made_for, due, result = self._results.get(work, ((), 0.0, None))
+        if start >= due or made_for != key:
+            result = work(self.model, *arguments)
+            cost = time.monotonic() - start
+            self._results[work] = key, start + (_REST * cost if cost > _AT_ONCE else cost), result
+        return result
+
     def analysis(self) -> Analysis:
-        """A recent analysis; a costly one is renewed less often than frames are drawn."""
-        if (start := time.monotonic()) >= self._due or self._network is not self.model.network:
-            self._network = self.model.network
-            try:
-                self._analysis = self._analyze()
-            except ValueError as error:
-                self._analysis = Analysis(obstacle=str(error) if self.learns else _NOT_LINEAR)
-            self._due = start + _REST * (time.monotonic() - start)
-        return self._analysis
+        """Return a recent analysis."""
+        return self.recent(_analyze)
 
     def expire(self) -> None:
-        """Have the next frame show an analysis of the present, whatever it costs."""
-        self._due = 0.0
+        """Have the next frame show results for the present, whatever they cost."""
+        self._results.clear()
 
     def _find_observer(self) -> Any:
         """Return the model's own record of everything, noisy or not, or else start one."""
@@ -104,16 +151,32 @@ class Tracker:
         whole = (o for o in model.observers if type(o) is kind and o.nodes is None and o.every == 1)
         return next(whole, None) or model.observe(kind())
 
-    def _analyze(self) -> Analysis:
-        model = self.model
-        if not self.learns:
+
+def _marked(model: Any) -> dict[str, list[Hashable]]:
+    kinds = {
+        kind: agents
+        for kind, agents in model.agents_by_type.items()
+        if len(agents) and issubclass(kind, NetworkAgent)
+    }
+    own = [kind for kind in kinds if len(kinds) > 1 and not is_internal(kind)]
+    return {kind.__name__: kinds[kind].get("node") for kind in own}
+
+
+def _analyze(model: Any) -> Analysis:
+    tracker = Tracker.of(model)
+    if not tracker.learns and model.rule is not None:
+        return Analysis(obstacle="theory has no steady state for this rule")
+    try:
+        if not tracker.learns:
             return Analysis(model.steady_state())
         limit, structure = model.limit(), model.network.structure
-        if not self.collapses or structure.n_sending > MAX_COLOURS:
+        if not tracker.collapses or structure.n_sending > MAX_COLOURS:
             return Analysis(limit)
-        divergences, shared = model.divergences(), self.record("log_shared")
+        divergences, shared = model.divergences(), tracker.record("log_shared")
         estimate = estimate_influence(shared, divergences) if len(shared) > 10 else None
-        return Analysis(limit, thresholds=thresholds(divergences.to_numpy()), estimate=estimate)
+    except ValueError as error:
+        return Analysis(obstacle=_NOT_LINEAR if "not linear" in str(error) else str(error))
+    return Analysis(limit, thresholds=thresholds(divergences.to_numpy()), estimate=estimate)
 
 
 def thresholds(divergences: np.ndarray) -> tuple[float, ...]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from swaynet.networks import InfluenceNetwork
 from swaynet.visualization.plots import style
+from swaynet.visualization.plots.fonts import lettered
 from swaynet.visualization.plots.layout import layout_of, leading_components
 
 _MAX_BARS = 200
@@ -37,6 +38,7 @@ class WeightEstimate(Protocol):
         """Their upper ends."""
 
 
+@lettered
 def plot_beliefs(
     log_belief: xr.DataArray, *, limit: pd.DataFrame | None = None, ax: Axes | None = None
 ) -> Axes:
@@ -45,8 +47,9 @@ def plot_beliefs(
     Parameters
     ----------
     log_belief : DataArray over (step, agent, hypothesis), or (step, hypothesis) for one agent
-        As a ``BeliefObserver`` records it. At most 50 agents and 1,000 steps are drawn, evenly
-        spaced.
+        As a ``BeliefObserver`` records it. At most 1,000 steps are drawn, evenly spaced, and 50
+        agents, in proportion to their last favourites. Where lines coincide, the colour that most
+        of them have is on top.
     limit : DataFrame, optional
         The final beliefs that theory predicts (agent by hypothesis), drawn as dashed lines.
     ax : Axes, optional
@@ -65,6 +68,7 @@ def plot_beliefs(
     return ax
 
 
+@lettered
 def plot_log_beliefs(
     log_belief: xr.DataArray, *, rates: pd.DataFrame | None = None, ax: Axes | None = None
 ) -> Axes:
@@ -86,8 +90,33 @@ def plot_log_beliefs(
     return ax
 
 
-def _thinned(log_belief: xr.DataArray) -> tuple[xr.DataArray, str]:
-    """Return as much of a record as can be told apart, and words for whose it is."""
+@lettered
+def plot_favourites(log_belief: xr.DataArray, *, ax: Axes | None = None) -> Axes:
+    """Draw what share of all agents favours each hypothesis over time; see `plot_beliefs`.
+
+    Examples
+    --------
+    >>> record = xr.DataArray(np.log([[0.5, 0.5], [0.9, 0.1]]), dims=["step", "hypothesis"])
+    >>> plot_favourites(record).get_ylabel()
+    'Share of agents'
+    """
+    record = _in_order(log_belief)
+    best = (record == record.max("hypothesis")).to_numpy()
+    n_best = best.sum(axis=2, keepdims=True)
+    counts = np.dstack([best & (n_best == 1), n_best > 1]).sum(axis=1)
+    names = [style.kind_text("Hypothesis", name) for name in record["hypothesis"].to_numpy()]
+    ax = style.prepare(ax, "Favourite hypotheses", "Step", "Share of agents")
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    areas = ax.stackplot(record["step"], shares.T, colors=[*style.palette(len(names)), style.PALE])
+    ax.margins(0)
+    ax.locator_params("x", integer=True)
+    entries = [*zip(names[: style.MAX_LEGEND], areas, strict=False), ("Torn", areas[-1])]
+    style.add_legend(ax, dict(entries[::-1]))
+    return ax
+
+
+def _in_order(log_belief: xr.DataArray) -> xr.DataArray:
+    """Return a record over (step, agent, hypothesis), at as many steps as can be told apart."""
     if not isinstance(log_belief, xr.DataArray):
         raise TypeError(f"expected an observer's data.log_belief; got {type(log_belief).__name__}")
     if "agent" not in log_belief.dims:
@@ -95,9 +124,15 @@ def _thinned(log_belief: xr.DataArray) -> tuple[xr.DataArray, str]:
     record = log_belief.transpose("step", "agent", "hypothesis")
     if "step" not in record.coords:
         record = record.assign_coords(step=record["step"])
-    n_steps, n_agents, _ = record.shape
-    agents = style.evenly(n_agents, style.MAX_LINES)
-    record = record.isel(step=style.evenly(n_steps, style.MAX_POINTS), agent=agents)
+    return record.isel(step=style.evenly(len(record), style.MAX_POINTS))
+
+
+def _thinned(log_belief: xr.DataArray) -> tuple[xr.DataArray, str]:
+    """Return the record of a fair sample of the agents, and words for whose it is."""
+    record = _in_order(log_belief)
+    n_agents, favourites = record.sizes["agent"], record[-1].to_numpy().argmax(axis=1)
+    agents = np.sort(favourites.argsort(kind="stable")[style.evenly(n_agents, style.MAX_LINES)])
+    record = record.isel(agent=agents)
     if n_agents == 1 and "agent" in record.coords:
         return record, f" of agent {style.short_text(record['agent'].to_numpy()[0])}"
     return record, style.shown_of(len(agents), n_agents, "agents")
@@ -109,19 +144,26 @@ def _rows(table: pd.DataFrame, record: xr.DataArray) -> NDArray[np.float64]:
 
 def _draw_curves(ax: Axes, record: xr.DataArray, curves: NDArray, theory: NDArray | None) -> None:
     steps, hypotheses = record["step"].to_numpy(), record["hypothesis"].to_numpy()
-    colours, legend = style.palette(len(hypotheses)), {}
-    for k, (name, colour) in enumerate(zip(hypotheses, colours, strict=True)):
-        ax.add_collection(style.lines(steps, curves[..., k], colors=colour, linewidths=1.4))
-        if k < style.MAX_LEGEND:
-            legend[style.kind_text("Hypothesis", name)] = style.key(colour)
+    colours = style.palette(len(hypotheses))
+    legend = {
+        style.kind_text("Hypothesis", name): style.key(colour)
+        for name, colour in zip(hypotheses[: style.MAX_LEGEND], colours, strict=False)
+    }
+    ends = curves[-1]
+    crowds = (np.abs(ends - ends[:, None]) <= 0.02 * np.abs(ends).clip(1)).sum(axis=0)
+    agent, hypothesis = np.unravel_index(crowds.argsort(axis=None, kind="stable"), ends.shape)
+    stacked = {"colors": [colours[k] for k in hypothesis], "linewidths": 1.4}
+    ax.add_collection(style.lines(steps, curves[:, agent, hypothesis], **stacked))
     if theory is not None:
         look = {"colors": style.INK, "linewidths": 0.8, "linestyles": "--"}
         ax.add_collection(style.lines(steps[[0, -1]], theory.reshape(2, -1), **look))
         legend["Theory"] = style.key(style.INK, linewidth=0.8, linestyle="--")
     ax.autoscale_view()
+    ax.locator_params("x", integer=True)
     style.add_legend(ax, legend)
 
 
+@lettered
 def plot_aggregate_weights(
     weights: pd.DataFrame | InfluenceNetwork,
     *,
@@ -187,13 +229,14 @@ def _shares(weights: pd.DataFrame | InfluenceNetwork) -> pd.DataFrame:
     shares = weights.iloc[:, leading_components(weights.sum().to_numpy())]
     shares = shares.set_axis([style.kind_text("Component", name) for name in shares], axis=1)
     if n_others := weights.shape[1] - shares.shape[1]:
-        shares[f"{n_others:,} others"] = weights.sum(axis=1) - shares.sum(axis=1)
+        shares[f"{n_others:,} other senders"] = weights.sum(axis=1) - shares.sum(axis=1)
     return shares
 
 
 def _draw_estimate(ax: Axes, estimate: WeightEstimate, receivers: pd.Index) -> dict:
     rows = receivers.get_indexer(estimate.weights.index)
-    drawn, known, legend = rows >= 0, estimate.identifiable.to_numpy(bool), {}
+    drawn, known = rows >= 0, estimate.identifiable.to_numpy(bool)
+    legend: dict = {}
     n_splits = estimate.weights.shape[1] - 1
     apart = np.linspace(-0.15, 0.15, n_splits) * (n_splits > 1)  # Intervals must not merge.
     if known.any():
@@ -210,7 +253,9 @@ def _draw_estimate(ax: Axes, estimate: WeightEstimate, receivers: pd.Index) -> d
         spans = np.vstack([ends[:, 0], 1 - ends[:, -1]])
         heights = np.add.outer(apart[[0, -1]], rows[drawn]).ravel()
         bars = np.dstack([spans, np.column_stack([heights, heights])])
-        ax.add_collection(LineCollection(list(bars), colors=style.INK, linewidths=2))
-        name = "95% interval" if known.any() else "Range of a split\n(not identifiable)"
-        legend[name] = style.key(style.INK, linewidth=2)
+        sure = np.tile(known[drawn], 2)
+        for name, kind, dots in ("95% interval", sure, "-"), (style.OPEN_RANGE, ~sure, ":"):
+            if kind.any():
+                look = {"colors": style.INK, "linewidths": 2, "linestyles": dots}
+                legend[name] = ax.add_collection(LineCollection(list(bars[kind]), **look))
     return legend

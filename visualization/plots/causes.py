@@ -7,11 +7,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from swaynet.visualization.plots import style
+from swaynet.visualization.plots.fonts import lettered
 
 if TYPE_CHECKING:
     from swaynet.inference import CommonCauses
 
 
+@lettered
 def plot_causes(causes: "CommonCauses", *, ax: Axes | None = None) -> Axes:
     """Draw the course of each common cause in a lane of its own, the strongest on top.
 

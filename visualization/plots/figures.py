@@ -7,6 +7,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from swaynet.files import atomic_path
+from swaynet.visualization.plots.fonts import fit_fonts
 
 
 def show_or_save(figure: Figure, out: str | Path | None, name: str) -> Path | None:
@@ -22,6 +23,7 @@ def show_or_save(figure: Figure, out: str | Path | None, name: str) -> Path | No
     import matplotlib.pyplot as plt
 
     try:
+        fit_fonts(figure)
         if out is not None:
             names = (f"{name}-{k}.png" if k > 1 else f"{name}.png" for k in itertools.count(1))
             path = next(

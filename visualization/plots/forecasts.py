@@ -8,10 +8,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from swaynet.visualization.plots import style
+from swaynet.visualization.plots.fonts import lettered
+from swaynet.visualization.plots.scales import Ends, scale_of, span
 
 Opinions: TypeAlias = pd.Series | pd.DataFrame
 
 
+@lettered
 def plot_forecast(
     history: Opinions,
     forecast: Opinions | Mapping[str, pd.Series],
@@ -19,6 +22,7 @@ def plot_forecast(
     upper: Opinions | None = None,
     *,
     actual: Opinions | None = None,
+    scale: Ends = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw past opinions, and dashed, the forecast that follows them.
@@ -32,6 +36,8 @@ def plot_forecast(
         The edges of a 95% band.
     actual : like ``history``, optional
         What really followed.
+    scale : (low, high), optional
+        The ends of the scale of opinions. By default the axis fits the curves.
     ax : Axes, optional
 
     Examples
@@ -73,6 +79,8 @@ def plot_forecast(
         legend["95% band"] = style.key(style.GREY, linewidth=8, alpha=0.3)
     ax.axvline(future[0], color=style.GREY, linewidth=0.8)
     ax.autoscale_view()
+    if scale is not None:
+        ax.set_ylim(span(ax.dataLim.intervaly, scale_of(known, scale)))
     style.add_legend(ax, legend)
     return ax
 
@@ -89,6 +97,7 @@ def _columns(opinions: Opinions, past: pd.DataFrame) -> pd.DataFrame:
     return opinions.reindex(columns=past.columns)
 
 
+@lettered
 def plot_backtest(errors: pd.Series | pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw the forecast errors of several models; lower is better.
 

@@ -4,7 +4,7 @@ A small network is drawn node by node. A large one is drawn as a few groups, eac
 that stand for equal shares of its members, with one arrow for all the influence between two groups.
 """
 
-import re
+import textwrap
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from swaynet.networks import InfluenceNetwork
 from swaynet.networks.control import MAJORITY
-from swaynet.visualization.plots.style import MAX_COLOURS, kind_text
+from swaynet.visualization.plots.style import MAX_COLOURS, short_text
 
 HALF_WIDTH = 1.7  # The picture spans -1 to 1 upwards.
 MAX_NODES = 80
@@ -72,20 +72,18 @@ def _sending_groups(network: InfluenceNetwork) -> tuple[NDArray[np.intp], pd.Dat
     structure = network.structure
     influence = structure.reach.to_numpy()
     leading = leading_components(influence)
-    names = [kind_text("Component", number) for number in leading]
+    names = [short_text(structure.names[number]) for number in leading]
     if n_others := len(influence) - len(leading):
-        names.append(f"{n_others:,} others")
+        names.append(f"{n_others:,} other senders")
     group_of = np.full(len(influence), len(leading))
     group_of[leading] = range(len(leading))
     shares = pd.DataFrame(structure.spread(np.eye(len(names))[group_of]), network.index, names)
     return np.where(structure.component < 0, -1, group_of[structure.component]), shares
 
 
-def _caption(name: str, n_members: int, n_groups: int) -> str:
-    """Return a group's name and size, the shorter the more groups share its row."""
-    if n_groups > 4:
-        name = re.sub(r"[\d,]+ others", "others", name.replace("Component ", "#"))
-    return f"{name} ({n_members:,})" if n_groups < 3 else f"{name}\n({n_members:,})"
+def _caption(name: str, n_groups: int) -> str:
+    """Break a group's name into lines, the shorter the more groups share its row."""
+    return textwrap.fill(name, max(8, 56 // n_groups), max_lines=2, placeholder="…")
 
 
 def _columns(sizes: list[int]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -115,7 +113,7 @@ def _node_by_node(network: InfluenceNetwork, side: NDArray, shares: pd.DataFrame
         shares, senders, *_columns([*map(len, senders)]), strict=True
     ):
         dots = _ring(len(members), x, y, min(0.8 * half, 1.8 * height), height)
-        caption = _caption(name, len(members), len(senders)) if len(members) < len(side) else ""
+        caption = _caption(name, len(senders)) if len(members) < len(side) else ""
         groups.append(Group(members, dots, caption, (x, 0.92)))
     if n := len(receivers):
         dots = _ring(n, 0, -0.7, min(0.3 * n, 1.55), 0.22)
@@ -137,27 +135,27 @@ def _group_by_group(network: InfluenceNetwork, side: NDArray, shares: pd.DataFra
     weights = shares.to_numpy()
     senders = {name: np.flatnonzero(side == k) for k, name in enumerate(shares)}
     leader = np.where(weights.max(axis=1) > MAJORITY, weights.argmax(axis=1), -1)
-    names = {k: f"Led by\n{name}" for k, name in enumerate(shares)} | {-1: "Led by\nnone"}
-    receivers = {names[k]: np.flatnonzero((side < 0) & (leader == k)) for k in names}
-    receivers = {name: members for name, members in receivers.items() if len(members)}
-    rows = [(senders, 0.46, 0.92), (receivers, -0.38, -0.86)]
+    names = {k: f"led by {name}" for k, name in enumerate(shares)} | {-1: "contested"}
+    led = {name: np.flatnonzero((side < 0) & (leader == k)) for k, name in names.items()}
+    receivers = {f"{len(who):,} {name}": who for name, who in led.items() if len(who)}
+    rows = [(senders, 0.46, 1), (receivers, -0.38, -1)]
     if not receivers:
-        rows = [(senders, -0.1, 0.92)]
+        rows = [(senders, -0.1, 1)]
     reach = min(0.28 if receivers else 0.85, 0.9 * HALF_WIDTH / max(len(senders), len(receivers)))
     n_dots = _MAX_DOTS * (1 if receivers else 4)
     spacing = reach / np.sqrt(n_dots)
     per_dot = max(1, max(map(len, [*senders.values(), *receivers.values()])) / n_dots)
 
     groups, places = [], np.empty((len(side), 2))
-    for row, y, caption_y in rows:
+    for row, y, above in rows:
         for k, (name, members) in enumerate(row.items()):
             x = HALF_WIDTH * ((2 * k + 1) / len(row) - 1)
             turn = np.arange(np.clip(np.ceil(len(members) / per_dot), _MIN_DOTS, len(members)))
             disc = np.sort(spacing * np.sqrt(turn) * np.exp(1j * _GOLDEN_ANGLE * turn))
             dots = np.column_stack([x + disc.real, y + disc.imag])
             places[members] = x, y
-            caption = _caption(name, len(members), len(row))
-            groups.append(Group(members, dots, caption, (x, caption_y)))
+            caption_at = x, y + above * (np.abs(disc).max() + 0.19)
+            groups.append(Group(members, dots, _caption(name, len(row)), caption_at))
 
     flows = np.array([weights[members].mean(axis=0) for members in receivers.values()])
     listener, speaker = np.nonzero(flows.reshape(-1, len(senders)) > 0.01)

@@ -5,8 +5,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from swaynet.visualization.plots import style
+from swaynet.visualization.plots.fonts import lettered
 
 
+@lettered
 def plot_heatmap(
     table: pd.DataFrame,
     *,

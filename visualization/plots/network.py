@@ -7,15 +7,19 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection
-from matplotlib.colors import Normalize, to_rgba, to_rgba_array
+from matplotlib.colors import to_rgba, to_rgba_array
 from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike, NDArray
 
+from swaynet.datasets import Scale
 from swaynet.networks import InfluenceNetwork
 from swaynet.visualization.plots import style
+from swaynet.visualization.plots.fonts import lettered
 from swaynet.visualization.plots.layout import HALF_WIDTH, Layout, layout_of, shortened
+from swaynet.visualization.plots.scales import Ends, scale_of
 
-_SOURCE_X = -HALF_WIDTH - 0.2
+_SOURCE_X = -HALF_WIDTH - 0.35
+_RING: dict = {"marker": "o", "markersize": 9, "mfc": "none", "mew": 2}
 _ON_NODE: dict = {"path_effects": [withStroke(linewidth=1.8, foreground="white", alpha=0.65)]}
 _OVER_ARROWS: dict = {"bbox": {"facecolor": "white", "alpha": 0.7, "pad": 0.5, "linewidth": 0}}
 
@@ -23,16 +27,20 @@ _OVER_ARROWS: dict = {"bbox": {"facecolor": "white", "alpha": 0.7, "pad": 0.5, "
 class Source(Protocol):
     """What the picture needs to know of an information source."""
 
+    name: str
     opinion: Any
     audience: Any
 
 
+@lettered
 def plot_network(
     network: InfluenceNetwork,
     values: pd.DataFrame | pd.Series | None = None,
     *,
     sources: Sequence[Source] = (),
     highlight: Hashable | None = None,
+    scale: Ends = None,
+    marked: style.Marked | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw a network with its sending components above and its receivers below.
@@ -51,7 +59,11 @@ def plot_network(
     sources : sequence of InformationSource
         Drawn as squares, joined to their audiences.
     highlight : label, optional
-        An agent to ring, with the arrows of those whom it hears.
+        An agent to ring, with the arrows of those whom she hears.
+    scale : (low, high), optional
+        The ends of the scale that opinions are on, as for `plot_opinions`.
+    marked : dict, optional
+        Agents to outline in a colour of their own, by the name of their kind; up to 80 nodes.
     ax : Axes, optional
 
     Examples
@@ -63,46 +75,55 @@ def plot_network(
     layout = layout_of(network)
     chosen = None if highlight is None else network.positions([highlight])[0]
     if values is None:
-        values = layout.shares
+        shares = layout.shares
+        values = shares.rename(columns=lambda name: f"{name}: {shares[name].mean():.1%}")
     elif not values.index.equals(network.index):
         network.positions(values.index)
         values = values.reindex(network.index)
     ax = style.prepare(ax, "Who listens to whom")
     ax.set_axis_off()
     ax.set_aspect("equal")
-    ax.set_xlim(_SOURCE_X - 0.25 if len(sources) else -HALF_WIDTH, HALF_WIDTH + 0.12)
+    ax.set_xlim(_SOURCE_X - 0.4 if len(sources) else -HALF_WIDTH, HALF_WIDTH + 0.12)
     ax.set_ylim(-1.04, 1.06)
 
-    paint = _paint_opinions if isinstance(values, pd.Series) else _paint_shares
-    colours, order, legend = paint(values)
+    if isinstance(values, pd.Series):
+        ends = scale_of(values, scale)
+        colours, order, legend = _paint_opinions(values, ends)
+    else:
+        ends, (colours, order, legend) = Scale(), _paint_shares(values)
     _draw_arrows(ax, layout.tails, layout.heads, layout.strengths, faint=layout.detailed)
     _draw_groups(ax, layout, colours, order)
     if layout.detailed:
         _draw_labels(ax, layout, network.labels)
+        for (kind, agents), colour in zip((marked or {}).items(), style.MARK_COLOURS, strict=False):
+            theirs = layout.places[network.positions(agents)]
+            _draw_dots(ax, theirs, 1.1 * layout.radius, fc="none", ec=colour, lw=3)
+            legend[style.short_text(kind)] = style.key(colour, **_RING)
     if len(sources):
-        _draw_sources(ax, layout, network, sources)
+        # A source knows only the model's scale, which is the opinions' own unless one is given.
+        _draw_sources(ax, layout, network, sources, Scale() if scale else ends)
         legend["Source"] = style.key(style.GREY, marker="s", markersize=9)
     if chosen is not None:
         heard = layout.places[network.weights[[chosen]].indices]
         heard = np.unique(heard[(heard != layout.places[chosen]).any(axis=1)], axis=0)
-        ends = shortened(heard, layout.places[[chosen]], layout.radius)
-        _draw_arrows(ax, *ends, np.ones(len(heard)), faint=False)
+        arrows = shortened(heard, layout.places[[chosen]], layout.radius)
+        _draw_arrows(ax, *arrows, np.ones(len(heard)), faint=False)
         _draw_dots(ax, layout.places[[chosen]], 1.25 * layout.radius, fc="none", ec=style.INK, lw=2)
-        legend["Chosen agent"] = style.key(style.INK, marker="o", markersize=9, mfc="none", mew=2)
+        legend[f"Agent {style.short_text(highlight)}"] = style.key(style.INK, **_RING)
     style.add_legend(ax, legend)
     return ax
 
 
-def _paint_opinions(opinions: pd.Series) -> tuple[NDArray, NDArray, dict]:
+def _paint_opinions(opinions: pd.Series, scale: Scale) -> tuple[NDArray, NDArray, dict]:
     """Return each node's colour, a key that sorts like colours together, and the legend."""
     x = opinions.to_numpy(float)
-    low, high = style.opinion_range(x)
-    scale = Normalize(low, high)
     legend = {
-        f"Opinion {value:.3g}": style.key(style.DIVERGING(scale(value)), marker="o", markersize=9)
-        for value in (high, (low + high) / 2, low)
+        f"Opinion {scale.from_model(end):zg}": style.key(
+            style.DIVERGING((end + 1) / 2), marker="o", markersize=9
+        )
+        for end in (1, 0, -1)
     }
-    return style.DIVERGING(scale(x)), x, legend
+    return style.DIVERGING((scale.to_model(x) + 1) / 2), x, legend
 
 
 def _paint_shares(shares: pd.DataFrame) -> tuple[NDArray, NDArray, dict]:
@@ -158,7 +179,7 @@ def _draw_groups(ax: Axes, layout: Layout, colours: NDArray, order: NDArray) -> 
             quantiles = ((np.arange(n) + 0.5) / n * len(members)).astype(int)
             members = members[np.argsort(order[members])[quantiles]]
         shown.append(members)
-        size = "small" if layout.shares.shape[1] < 4 else "x-small"
+        size = "small" if layout.shares.shape[1] < 4 or len(group.caption) < 8 else "x-small"
         ax.text(*group.caption_at, group.caption, ha="center", va="center", fontsize=size)
     places = np.vstack([group.dots for group in layout.groups])
     fill = colours[np.concatenate(shown)]
@@ -190,11 +211,11 @@ def _draw_labels(ax: Axes, layout: Layout, labels: list) -> None:
 
 
 def _draw_sources(
-    ax: Axes, layout: Layout, network: InfluenceNetwork, sources: Sequence[Source]
+    ax: Axes, layout: Layout, network: InfluenceNetwork, sources: Sequence[Source], scale: Scale
 ) -> None:
     heights = np.linspace(1, -1, len(sources) + 2)[1:-1]
-    for number, (source, y) in enumerate(zip(sources, heights, strict=True)):
-        colour = style.DIVERGING((source.opinion + 1) / 2)
+    for source, y in zip(sources, heights, strict=True):
+        colour = style.DIVERGING((scale.to_model(source.opinion) + 1) / 2)
         reached = layout.places[[group.members[0] for group in layout.groups]]
         if len(source.audience) < len(network) or layout.detailed:
             reached = np.unique(layout.places[network.positions(source.audience)], axis=0)
@@ -202,4 +223,5 @@ def _draw_sources(
         links = LineCollection(lines, colors=colour, linewidths=0.6, alpha=0.4, zorder=0)
         ax.add_collection(links, autolim=False)
         ax.plot(_SOURCE_X, y, "s", color=colour, markersize=15, markeredgecolor=style.INK)
-        ax.text(_SOURCE_X, y, f"Source {number}\n", ha="center", va="bottom", fontsize="small")
+        name = style.short_text(source.name, 14)
+        ax.text(_SOURCE_X, y + 0.11, name, ha="center", va="bottom", fontsize="small")

@@ -5,9 +5,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from swaynet.inference import PeerFit
+from swaynet.visualization.plots.fonts import lettered
 from swaynet.visualization.plots.style import BLUE, GREY, INK, VERMILION, prepare, short_text
 
 
+@lettered
 def plot_effects(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw estimates with their intervals: rows of a `PeerFit`'s ``effects`` or ``comparison``."""
     ax = prepare(ax, "Estimates with 95% intervals", "Weight in one step")

@@ -1,7 +1,7 @@
 """The colours, labels and limits that all plots share."""
 
-from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, Literal
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,10 @@ INK, GREY, PALE = "#222222", "#8A8A8A", "#E4E4E4"
 DIVERGING = LinearSegmentedColormap.from_list("swaynet_diverging", [BLUE, PALE, VERMILION])
 DIVERGING_LINES = LinearSegmentedColormap.from_list("swaynet_lines", [BLUE, "#B0B0B0", VERMILION])
 SEQUENTIAL = LinearSegmentedColormap.from_list("swaynet_sequential", ["white", BLUE, "#00263C"])
+MARK_COLOURS = _BETWEEN
+
+Marked: TypeAlias = Mapping[str, Collection[Hashable]]  # Agents, by the name of their kind.
+OPEN_RANGE = "Undetermined:\npossible range"
 
 MAX_COLOURS = len(_BETWEEN) + 2
 MAX_LEGEND = 12
@@ -55,15 +59,16 @@ def plain_text(label: Hashable) -> str:
     return str(label).replace("$", r"\$")
 
 
-def short_text(label: Hashable) -> str:
+def short_text(label: Hashable, most: int = _MAX_LABEL) -> str:
     """Return a label as plain text, without its middle if it would crowd a plot out."""
-    text, half = str(label), _MAX_LABEL // 2
-    return plain_text(text if len(text) <= _MAX_LABEL else f"{text[:half]}…{text[1 - half :]}")
+    text, half = str(label), most // 2
+    return plain_text(text if len(text) <= most else f"{text[:half]}…{text[1 - half :]}")
 
 
 def kind_text(kind: str, label: Hashable) -> str:
     """Return a label as plain text, saying what it stands for if it is only a number."""
-    return f"{kind} {label}" if isinstance(label, int | np.integer) else short_text(label)
+    is_number = isinstance(label, int | float | np.number)
+    return f"{kind} {label}" if is_number else short_text(label)
 
 
 def name_text(name: Hashable, default: str = "") -> str:
@@ -91,15 +96,6 @@ def times_on(ax: Axes, times: pd.Index) -> NDArray[np.float64]:
     places, names = times.factorize()
     label_ticks(ax, "x", names)
     return places.astype(float)
-
-
-def opinion_range(opinions: NDArray[np.float64]) -> tuple[float, float]:
-    """Return the ends of the scale that opinions are on: -1 and 1, unless they reach beyond."""
-    known = opinions[np.isfinite(opinions)]
-    if np.abs(known).max(initial=0) <= 1 + 1e-9:
-        return -1, 1
-    low, high = known.min(), known.max()
-    return (low, high) if low < high else (low - 1, high + 1)
 
 
 def evenly(n: int, most: int) -> NDArray[np.intp]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from swaynet.datasets import Panel, Scale
 from swaynet.files import Step, count, list_names
+from swaynet.inference.opinions.summary import how_much_is_known
 from swaynet.networks import InfluenceNetwork
 from swaynet.visualization.plots.estimates import plot_estimates
 from swaynet.visualization.plots.matrices import plot_weight_matrix
@@ -25,6 +26,7 @@ from swaynet.visualization.reports.report import (
     graph_file,
     with_interval,
 )
+from swaynet.visualization.reports.self_check import self_check_part
 
 if TYPE_CHECKING:
     from swaynet.inference import Backtest, OpinionFit, OpinionParameters
@@ -79,7 +81,7 @@ def report_fit(
     scale = panel.scale
     shown = _on_scale(fit, scale)
     agents = _agent_table(shown)
-    sections = [_network_section(shown, panel), _trait_section(shown)]
+    sections = [_network_section(shown, panel), _trait_section(shown, scale)]
     if fit.negative_edges is not None and len(fit.negative_edges):
         text = "These listeners move away from their speakers. A signed fit would estimate that."
         table, formats = fit.negative_edges, {"p_value": "{:.1g}"}
@@ -98,6 +100,7 @@ def report_fit(
     files["fit.nc"] = ("The whole fit, on the model's scale of -1 to 1, for load_fit.", fit.save)
     finding, caveats, values = _finding(shown, scale), _caveats(fit, panel), _values(shown, scale)
     parts = [causes_part(fit.causes, scale)] if fit.causes else []
+    parts += [self_check_part(fit)] if fit.diagnostics else []
     parts += [backtest_part(backtest, scale)] if backtest is not None else []
     for part in parts + ([forecast_part(fit, panel, forecast)] if forecast else []):
         finding, caveats = [*finding, *part.finding], [*caveats, *part.caveats]
@@ -107,7 +110,7 @@ def report_fit(
     seen = scale.from_model(panel.opinions)
     if seen.index.nlevels > 1:
         seen = seen.set_axis(pd.RangeIndex(len(seen), name="rows, run after run"))
-    draw = partial(plot_opinions, seen, said)
+    draw = partial(plot_opinions, seen, said, scale=scale)
     sections.append(Section("The data", plots=[Plot("opinions", panel.summary(), draw)]))
     notes = [f"{origin}: " * bool(origin) + panel.summary(), *panel.notes]
     if fit.step is not None and not any("One step is" in note for note in panel.notes):
@@ -173,7 +176,7 @@ def _network_section(fit: "OpinionFit", panel: Panel) -> Section:
         Plot(
             "network",
             "Arrows run from speaker to listener; colours are the latest opinions." + omitted,
-            partial(plot_network, _supported_network(fit), latest),
+            partial(plot_network, _supported_network(fit), latest, scale=panel.scale),
             (8, 5),
         ),
         Plot(
@@ -185,7 +188,9 @@ def _network_section(fit: "OpinionFit", panel: Panel) -> Section:
         ),
     ]
     if fit.edges is not None and fit.edges.empty:
-        return Section("Weights", "No edge between agents is supported.", plots[1:])
+        return Section(
+            "Weights", "The record shows no edge, which does not rule any out.", plots[1:]
+        )
     text = "A weight is the share of the listener's next opinion that comes from the speaker."
     if fit.edges is None or fit.diagnostics is None:
         table = _known_weights(fit).rename_axis("listener").reset_index(allow_duplicates=True)
@@ -195,32 +200,39 @@ def _network_section(fit: "OpinionFit", panel: Panel) -> Section:
     return Section("Supported edges", text, plots, fit.edges, {"p_value": "{:.1g}"})
 
 
-def _trait_section(fit: "OpinionFit") -> Section:
-    estimates, unknown = _by_agent(fit), _by_agent(fit.undetermined)
-    ends = [_by_agent(end) for end in (fit.lower, fit.upper) if end is not None]
+def _trait_section(fit: "OpinionFit", scale: Scale) -> Section:
+    """Return the traits that are known for anyone, with the best known and most heard first."""
+    unknown = _by_agent(fit.undetermined)
+    order = np.lexsort([-np.abs(_between(fit)).sum(axis=0), unknown.sum(axis=1)])
+    estimates, unknown = _by_agent(fit).iloc[order], unknown.iloc[order]
+    ends = [_by_agent(end).iloc[order] for end in (fit.lower, fit.upper) if end is not None]
     height = min(1.4 + 0.2 * len(estimates), 7.5)
     plots, cells = [], {}
-    for name, values in estimates.items():
+    for name, values in estimates.loc[:, ~unknown.all()].items():
         interval = [end[name] for end in ends]
         text = with_interval(values, *interval) if ends else values.astype(object)
         cells[name] = text.mask(unknown[name], "undetermined")
-        if name in _TRAITS and not unknown[name].all():
-            draw = partial(plot_estimates, values, *interval, undetermined=unknown[name])
+        if name in _TRAITS:
+            look = {"undetermined": unknown[name], "scale": {"subconscious_bias": scale}.get(name)}
+            draw = partial(plot_estimates, values, *interval, **look)
             plots.append(
                 Plot(name, _TRAITS[name], draw, (8, height), f"{name.split('_')[0].title()} bias")
             )
+    if not cells:
+        return Section("Agents", "The record determines nothing about any single agent.")
     title = "Agents" + ", with 95% intervals" * bool(ends)
-    return Section(title, plots=plots, table=pd.DataFrame(cells).reset_index())
+    text = "The best known and the most heard are first."
+    return Section(title, text, plots, pd.DataFrame(cells).reset_index())
+
+
+def _between(fit: "OpinionFit") -> np.ndarray:
+    """Return the supported weights that agents give to others."""
+    return fit.weights.to_numpy() * _supported(fit) * (1 - np.eye(len(fit.weights)))
 
 
 def _finding(fit: "OpinionFit", scale: Scale) -> list[str]:
-    names = fit.weights.index
-    weights = fit.weights.to_numpy() * _supported(fit) * (1 - np.eye(len(names)))
-    finding, n_edges = [*fit.verdict], int(np.count_nonzero(weights))
-    if fit.edges is not None:
-        finding.append(
-            f"The data support {count(n_edges, 'edge') if n_edges else 'no edge'} between agents."
-        )
+    names, weights = fit.weights.index, _between(fit)
+    finding, n_edges = [*fit.verdict, *how_much_is_known(fit)], np.count_nonzero(weights)
     if n_edges:
         listener, speaker = np.unravel_index(np.abs(weights).argmax(), weights.shape)
         finding.append(
@@ -245,15 +257,16 @@ def _finding(fit: "OpinionFit", scale: Scale) -> list[str]:
         return finding
     middle = scale.from_model(0)
     above, below = fit.lower.subconscious_bias > middle, fit.upper.subconscious_bias < middle
-    finding.append(
-        f"The subconscious bias lies clearly above {middle:g} for {above.sum():,} of "
-        f"{count(len(names), 'agent')}, and clearly below for {below.sum():,}."
-    )
-    if len(fit.audiences):
+    if not fit.undetermined.subconscious_bias.all():
+        finding.append(
+            f"The subconscious bias lies clearly above {middle:g} for {above.sum():,} of "
+            f"{count(len(names), 'agent')}, and clearly below for {below.sum():,}."
+        )
+    if not (fit.undetermined.confirmation & fit.undetermined.novelty).all():
         confirming, novel = (fit.lower.confirmation > 0).sum(), (fit.lower.novelty > 0).sum()
         finding.append(
-            f"Confirmation bias is clearly above zero for {confirming:,}, and novelty bias for "
-            f"{novel:,}."
+            f"Confirmation bias toward {list_names(fit.audiences.index)} is clearly above zero for "
+            f"{confirming:,}, and novelty bias for {novel:,}."
         )
     if fit.drift is not None and fit.drift.any():
         finding.append(f"Agents also drift by themselves, {fit.drift.idxmax()} the most.")

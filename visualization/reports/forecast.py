@@ -89,7 +89,10 @@ def forecast_part(fit: "OpinionFit", panel: Panel, n_steps: int) -> Report:
     else:
         bands = fit.forecast_bands(*given, past_source=panel.source)
         paths = {"mean": bands.mean, "lower": bands.lower, "upper": bands.upper}
-    paths = {name: panel.scale.from_model(path) for name, path in paths.items()}
+    # An end of the scale binds future answers unless past ones have crossed it, as noisy polls do.
+    seen = panel.opinions.to_numpy(float)
+    ends = [None if (end * seen > 1 + 1e-9).any() else end for end in (-1, 1)]
+    paths = {name: panel.scale.from_model(path.clip(*ends)) for name, path in paths.items()}
     table = pd.DataFrame({name: path.stack() for name, path in paths.items()})
     table = table.rename_axis(["time", "agent"])
     times = paths["mean"].index
@@ -105,13 +108,17 @@ def forecast_part(fit: "OpinionFit", panel: Panel, n_steps: int) -> Report:
         )
     history = panel.scale.from_model(panel.opinions.tail(max(40, 4 * n_steps)))
     caption = "Observed opinions, and dashed, the forecast."
-    plot = Plot("forecast", caption, partial(plot_forecast, history, *paths.values()))
+    moves = (paths["mean"].iloc[-1] - history.ffill().iloc[-1]).abs()
+    order = moves.sort_values(ascending=False, kind="stable").index
+    draw = partial(plot_forecast, history[order], *paths.values(), scale=panel.scale)
+    plot = Plot("forecast", caption, draw)
     last = pd.DataFrame({name: path.iloc[-1] for name, path in paths.items()}).rename_axis("agent")
     section = Section(
         f"Forecast for {labels[-1]}, {count(n_steps, 'step')} ahead",
-        "Bands hold each future observation with a chance of 95%." * ("lower" in paths),
+        "Those who are to move most are first."
+        + " Bands hold each future observation with a chance of 95%." * ("lower" in paths),
         [plot],
-        last.reset_index(),
+        last.loc[order].rename_axis("agent").reset_index(),
     )
     files = {"forecast.csv": ("The forecast, by time and agent.", table)}
     values = {"forecast": {"times": labels, **paths}}

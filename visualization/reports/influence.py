@@ -3,6 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from swaynet.inference import InfluenceEstimate
 
 _FIELDS = ("weights", "lower", "upper", "identifiable", "settled")
+_SOLE = 0.98  # An agent who gives one component more is a sender, or hears no other.
 
 
 def report_influence(
@@ -40,14 +42,13 @@ def report_influence(
 
     Examples
     --------
-    >>> import numpy as np
     >>> from scipy.special import log_softmax
     >>> from swaynet.inference import estimate_influence
     >>> beliefs = log_softmax(np.arange(50)[:, None, None] * [-0.1, -0.4], axis=2)
     >>> beliefs = xr.DataArray(beliefs, dims=["step", "agent", "hypothesis"])
     >>> estimate = estimate_influence(beliefs, pd.DataFrame({"fox": [0, 0.5], "owl": [0.5, 0]}))
     >>> report_influence(estimate, beliefs).finding[0]
-    'Component fox weighs most, with 80% on average.'
+    'Of the senders, fox weighs most, with 80% on average.'
     """
     weights = estimate.weights.rename_axis(index="agent", columns="component")
     ends = {"lower": estimate.lower, "upper": estimate.upper} if estimate.lower is not None else {}
@@ -56,17 +57,22 @@ def report_influence(
         for name, part in {"weight": weights, **ends}.items()
     }
     table = pd.DataFrame({name: part.stack() for name, part in parts.items()})
-    known = weights[estimate.identifiable]
+    names = np.array(estimate.names, object)
+    known = weights[estimate.identifiable].set_axis(names, axis=1)
 
-    cells = weights.astype(object).fillna("?")
+    cells = weights.astype(object).fillna("undetermined")
     if ends:
         cells = weights.apply(lambda w: with_interval(w, *(end[w.name] for end in ends.values())))
-        cells = cells.replace(r"^- \[", "? [", regex=True)
+    strongest = np.argsort(-weights.mean().to_numpy(), kind="stable")
+    cells = cells.set_axis(names, axis=1).iloc[:, strongest]
     if estimate.settled is not None:
         table["settled"] = estimate.settled.to_numpy().repeat(weights.shape[1])
         cells.insert(
             0, "settled", estimate.settled.map({True: "yes", False: "no"}), allow_duplicates=True
         )
+    table["senders"] = np.tile(names, len(weights))
+    largest = weights.max(axis=1).to_numpy()
+    cells = cells.iloc[np.lexsort([-largest, ~_trusted(estimate), largest > _SOLE])]
     plots = []
     if len(known):
         caption = "Each bar splits one agent's long-run belief among the sending components."
@@ -79,9 +85,9 @@ def report_influence(
     sections = [
         Section(
             "Weight of each sending component"
-            + ", with 95% intervals" * bool(ends)
-            + " (? is undetermined)" * (not estimate.identifiable.all()),
-            "The weights count all paths from a component to the agent, and sum to one.",
+            + ", with 95% intervals" * bool(ends and weights.notna().any(axis=None)),
+            "The weights count all paths from a component to the agent, and sum to one. The most "
+            "swayed of those who have settled are first; senders and their echoes are last.",
             plots,
             cells.reset_index(allow_duplicates=True),
         ),
@@ -101,6 +107,7 @@ def report_influence(
     values = {
         "agents": weights.index,
         "components": weights.columns,
+        "names": estimate.names,
         "method": estimate.method,
         "rank": estimate.rank,
         **{name: getattr(estimate, name) for name in _FIELDS},
@@ -111,13 +118,13 @@ def report_influence(
         _finding(estimate),
         _caveats(estimate),
         sections,
-        files | _graph(weights),
+        files | _graph(weights, estimate.names),
         values.copy,
     )
     return deliver(report, out, overwrite)
 
 
-def _graph(weights: pd.DataFrame) -> dict:
+def _graph(weights: pd.DataFrame, names: tuple[str, ...]) -> dict:
     """Return the file of a network with an edge from each component to each agent it sways."""
     components = [f"component {name}" for name in weights.columns]
     labels = [*components, *weights.index]
@@ -129,8 +136,9 @@ def _graph(weights: pd.DataFrame) -> dict:
         for agent, weight in column[column > 0].items()
     ]
     network = InfluenceNetwork.from_edges(edges, labels=labels)
+    called = [*names, *map(str, weights.index)]
     kinds = ["component"] * len(components) + ["agent"] * len(weights)
-    return graph_file(network, pd.DataFrame({"kind": kinds}, network.index))
+    return graph_file(network, pd.DataFrame({"kind": kinds, "name": called}, network.index))
 
 
 def _trusted(estimate: "InfluenceEstimate") -> pd.Series:
@@ -147,16 +155,16 @@ def _finding(estimate: "InfluenceEstimate") -> list[str]:
             f"of {count(len(estimate.settled), 'agent')}; go by their intervals, or record longer."
         )
     floor = estimate.weights if estimate.lower is None else estimate.lower
-    controls = (floor > 0.5).sum()
+    controls = (floor > 0.5).sum().set_axis(estimate.names)
     clearly = "" if estimate.lower is None else " clear"
     if 2 * len(known) > estimate.identifiable.sum():
         among = f" over {count(len(known), 'other agent')}" * (len(known) < len(floor))
-        mean = known.mean()
+        mean = known.mean().set_axis(estimate.names)
         finding.append(
-            f"Component {mean.idxmax()} weighs most, with {mean.max():.0%} on average{among}."
+            f"Of the senders, {mean.idxmax()} weighs most, with {mean.max():.0%} on average{among}."
         )
     finding += [
-        f"Component {name} holds a{clearly} majority in {n:,} of {count(len(floor), 'agent')}."
+        f"In {n:,} of {count(len(floor), 'agent')}, {name} holds a{clearly} majority."
         for name, n in controls[controls > 0].nlargest(5).items()
     ]
     if n_open := len(floor) - controls.sum():

@@ -9,6 +9,17 @@ from swaynet.visualization.plots.beliefs import plot_aggregate_weights
 from swaynet.visualization.plots.network import plot_network
 from swaynet.visualization.reports.report import Folder, Plot, Report, Section, deliver, graph_file
 
+_EXPLANATIONS = {
+    "Sending": "A sending component is a group that listens to nobody outside itself, named after "
+    "its strongest members. Its reach is the number of agents that it controls, counting fractions "
+    "and its own members.",
+    "Most influential in": "An agent's influence is her share of everyone's long-run opinion.",
+    "Most influential within": "Her share of all opinions over these first steps. Unlike the long "
+    "run, this does not belong to whoever happens to listen to nobody.",
+    "Controlled": "One component holds most of their long-run opinion.",
+    "Contested": "No component holds most of their long-run opinion; the largest share is shown.",
+}
+
 
 def report_network(
     analysis: NetworkAnalysis, out: Folder = None, *, origin: str = "", overwrite: bool = False
@@ -25,20 +36,11 @@ def report_network(
     ['components.csv', 'agents.csv', 'network.graphml']
     """
     network, agents = analysis.network, analysis.agents
-    shares = ["share"] if analysis.exact else ["share", "share_at_most"]
-
-    def agents_section(
-        title: str, text: str, role: str, key: str, shown: list[str]
-    ) -> list[Section]:
-        rows = agents[agents["role"] == role].sort_values(key, ascending=False, kind="stable")
-        table = rows[[*shown, "listeners"]].reset_index()
-        return [Section(title, text, table=table, formats=FORMATS)] if len(rows) else []
-
     plots = [
         Plot(
             "network",
             "Senders above and receivers below, each in the colour of the component that sways "
-            "her most.",
+            "her most. The legend has each one's share of everyone's long-run opinion.",
             partial(plot_network, network),
             (8, 5),
         )
@@ -48,33 +50,9 @@ def report_network(
         plots.append(Plot("aggregate_weights", caption, partial(plot_aggregate_weights, network)))
     sections = [
         Section("The network", plots=plots),
-        Section(
-            "Sending components",
-            "A sending component is a group that listens to nobody outside itself. Its reach is "
-            "the number of agents that it controls, counting fractions and its own members.",
-            table=analysis.components.reset_index(),
-            formats=FORMATS,
-        ),
-        *agents_section(
-            "Most influential agents",
-            "An agent's influence is her share of everyone's long-run opinion.",
-            "sender",
-            "influence",
-            ["component", "influence"],
-        ),
-        *agents_section(
-            "Controlled receivers",
-            "One component holds most of their long-run opinion. The most heard are first.",
-            "controlled",
-            "listeners",
-            ["component", *shares],
-        ),
-        *agents_section(
-            "Contested receivers",
-            "No component holds most of their long-run opinion; the largest share is shown.",
-            "contested",
-            "listeners",
-            shares,
+        *(
+            Section(title, _explanation(title), table=table, formats=FORMATS)
+            for title, table in analysis.tables()
         ),
     ]
     files = {
@@ -93,3 +71,7 @@ def report_network(
         analysis.to_dict,
     )
     return deliver(report, out, overwrite)
+
+
+def _explanation(title: str) -> str:
+    return next((text for start, text in _EXPLANATIONS.items() if title.startswith(start)), "")

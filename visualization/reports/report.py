@@ -18,6 +18,7 @@ from matplotlib.figure import Figure
 
 from swaynet.files import atomic_path, write_table
 from swaynet.networks import InfluenceNetwork, write_graphml
+from swaynet.visualization.plots.fonts import MissingFontWarning, fit_fonts
 
 Folder = str | os.PathLike[str] | None
 
@@ -42,9 +43,8 @@ class Plot:
         self.draw(ax=(ax := figure.subplots()))
         if self.title:
             ax.title.set_text(self.title)
-        with warnings.catch_warnings():  # The tables have the labels that the font lacks.
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            figure.savefig(png, format="png", dpi=_DPI)
+        fit_fonts(figure)
+        figure.savefig(png, format="png", dpi=_DPI)
         return png.getvalue()
 
 
@@ -108,16 +108,17 @@ class Report:
 
     def to_html(self) -> str:
         """Return one page that needs no other file and no network."""
-        return self._page(self._pictures(), with_files=False)
+        return self._page(*self._pictures(), with_files=False)
 
     def write(self, out: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write the tables, the figures and ``report.html`` to a folder; return the page's path."""
-        folder, pictures = Path(out).expanduser(), self._pictures()
+        folder, (pictures, troubles) = Path(out).expanduser(), self._pictures()
         contents = {
             name: content for name, (_, content) in self.files.items() if content is not None
         }
         contents |= {f"{name}.png": png for name, png in pictures.items()}
-        contents["report.html"] = self._page(pictures, with_files=True).encode(errors="replace")
+        page = self._page(pictures, troubles, with_files=True)
+        contents["report.html"] = page.encode(errors="replace")
         if not overwrite and (taken := [name for name in contents if (folder / name).exists()]):
             raise FileExistsError(
                 f"{folder / taken[0]} already exists; choose another folder, or pass "
@@ -150,10 +151,22 @@ class Report:
 
         return f'<iframe srcdoc="{escape(self.to_html())}" width="100%" height="700"></iframe>'
 
-    def _pictures(self) -> dict[str, bytes]:
-        return {plot.name: plot.render() for section in self.sections for plot in section.plots}
+    def _pictures(self) -> tuple[dict[str, bytes], list[str]]:
+        """Return the figures that can be drawn, and what went wrong. One that fails is left out."""
+        pictures, troubles = {}, []
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", MissingFontWarning)
+            for plot in (plot for section in self.sections for plot in section.plots):
+                try:
+                    pictures[plot.name] = plot.render()
+                except Exception as error:
+                    troubles.append(f"The figure '{plot.name}' could not be drawn: {error}")
+        troubles += [str(w.message) for w in caught if w.category is MissingFontWarning][:1]
+        for trouble in troubles:
+            warnings.warn(trouble, stacklevel=3)
+        return pictures, troubles
 
-    def _page(self, pictures: Mapping[str, bytes], with_files: bool) -> str:
+    def _page(self, pictures: Mapping[str, bytes], troubles: list[str], with_files: bool) -> str:
         import jinja2
 
         source = resources.files(__package__).joinpath("report.html").read_text("utf-8")
@@ -161,6 +174,7 @@ class Report:
         return template.render(
             report=self,
             pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},
+            troubles=troubles,
             files=self.files if with_files else {},
             n_rows=_PAGE_ROWS,
         )
@@ -182,8 +196,10 @@ def graph_file(network: InfluenceNetwork, attributes: pd.DataFrame) -> dict[str,
 
 
 def with_interval(estimate: pd.Series, lower: pd.Series, upper: pd.Series) -> pd.Series:
-    """Return estimates as text, each followed by its interval."""
-    return estimate.map(_cell) + " [" + lower.map(_cell) + ", " + upper.map(_cell) + "]"
+    """Return estimates as text, each with its interval; one that is NaN has only a range."""
+    low, high = lower.map(_cell), upper.map(_cell)
+    known = estimate.map(_cell) + " [" + low + ", " + high + "]"
+    return known.where(estimate.notna(), "undetermined: " + low + " to " + high)
 
 
 def _cell(value: Any, form: str | None = None) -> str:

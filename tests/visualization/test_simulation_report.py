@@ -1,0 +1,76 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from scipy.special import log_softmax
+
+from swaynet.experiments import set_up_learning, set_up_opinions
+from swaynet.inference import estimate_influence
+from swaynet.networks import InfluenceNetwork, weak_graph
+from swaynet.visualization import Report, report_influence, report_simulation
+from swaynet.visualization.origins import trace_origins
+from swaynet.visualization.reports.report import Plot, Section
+
+NETWORK = InfluenceNetwork.from_edges([("owl", "ana", 1), ("fox", "ana", 3), ("ana", "bo", 1)])
+
+
+def table_of(report, title):
+    return next(section.table for section in report.sections if section.title.startswith(title))
+
+
+def test_a_figure_that_fails_costs_nothing_else(tmp_path):
+    plots = [Plot("bad", "", lambda ax: 1 / 0), Plot("good", "", lambda ax: None, (1, 1))]
+    files = {"table.csv": ("", pd.DataFrame({"a": [1]}))}
+    with pytest.warns(UserWarning, match="'bad' could not be drawn: division by zero"):
+        page = Report("", [], [], [], [Section("", plots=plots)], files).write(tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {"good.png", "report.html", "table.csv"}
+    assert "could not be drawn" in page.read_text()
+
+
+@pytest.mark.parametrize(("n_steps", "biases"), [(3, 0), (400, 0.05)])
+def test_the_origins_of_an_opinion_add_up_to_it(n_steps, biases):
+    given = {"confirmation": biases, "novelty": biases, "susceptibility": 0.8}
+    sources = {"tv": 0.4, "radio": -1}
+    network = weak_graph([3], [4], 0.5, rng=1)
+    model = set_up_opinions(network, given, sources=sources, audiences={"tv": [1, 5]}, rng=1).model
+    first = model.opinions
+    model.run(n_steps)
+    origins = trace_origins(model, np.eye(7)[6], n_steps)
+    assert origins.agents.sum() + origins.sources.sum() == pytest.approx(1)
+    rebuilt = origins.agents @ first + origins.sources @ pd.Series(sources)
+    assert rebuilt == pytest.approx(model.opinions[6], abs=1e-6)
+
+
+def test_a_run_of_opinions_names_its_sources_and_their_moves():
+    sources = {"tv": [1] * 5 + [7] * 15, "radio": [2, 3] * 10}
+    setup = set_up_opinions(NETWORK, {"confirmation": 0.1}, sources=sources, scale=(1, 7), rng=1)
+    setup.model.run(20)
+    report = report_simulation(setup)
+    assert "The source tv held 1, then 7 from step 5." in report.finding
+    assert "radio moved 19 times between 2 and 3" in str(report)
+    assert table_of(report, "Where")["influence"].is_monotonic_decreasing
+
+
+def test_a_run_of_beliefs_names_its_senders_and_their_truths():
+    setup = set_up_learning(NETWORK, {"truth": {"fox": 1, "owl": -0.9}}, rng=1)
+    setup.model.run(20)
+    report = report_simulation(setup)
+    assert "point to 1 hold 62.5% of the long-run weight: fox." in report.finding[1]
+    assert table_of(report, "Senders").to_numpy().tolist() == [
+        ["fox", 1, 1, 1, 0.625],
+        ["owl", 1, -0.9, -1, 0.375],
+    ]
+    assert set(table_of(report, "Where")["agent"][:2]) == {"ana", "bo"}
+
+
+def test_a_numbered_component_is_named_after_one_who_follows_it_alone():
+    divergences = pd.DataFrame([[0, 0.5], [0.5, 0]])
+    rates = -np.array([[1, 0], [0.7, 0.3]]) @ divergences.to_numpy()
+    beliefs = log_softmax(np.arange(50)[:, None, None] * rates, axis=2)
+    beliefs = xr.DataArray(beliefs, {"agent": ["fox", "ana"]}, ["step", "agent", "hypothesis"])
+    estimate = estimate_influence(beliefs, divergences)
+    assert estimate.names == ("the side of fox", "component 1")
+    assert table_of(report_influence(estimate, beliefs), "Weight")["agent"].tolist() == [
+        "ana",
+        "fox",
+    ]

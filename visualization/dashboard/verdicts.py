@@ -1,0 +1,94 @@
+"""What the page says in words: of the whole model, and of one agent."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from swaynet.files import count
+from swaynet.visualization.dashboard.tracker import Tracker
+from swaynet.visualization.origins import trace_origins
+from swaynet.visualization.words import favourites, hypothesis_text, largest_shares, tally
+
+_HORIZON = 200  # The steps over which an opinion is traced back.
+_MOST_NAMED = 6
+
+
+def verdict(model: Any) -> str:
+    """Say what the simulation shows now, and what theory predicts."""
+    tracker = Tracker.of(model)
+    analysis, audience = tracker.analysis(), tracker.audience
+    prediction = analysis.prediction
+    if not tracker.learns:
+        now, theory = _moments(model.opinions), prediction is not None and _moments(prediction)
+        return f"Simulation: {now}. {_predicted(theory, analysis.obstacle)}."
+    obstacle, theory = analysis.obstacle, ""
+    if prediction is not None and not tracker.collapses:
+        now, reasons = (
+            _beliefs(model.beliefs[audience].mean()),
+            prediction.reason[audience].dropna(),
+        )
+        if len(reasons):
+            obstacle = f"for {len(reasons):,} of them, {reasons.iloc[0]}"
+        else:
+            theory = _beliefs(prediction.belief[audience].mean())
+            theory += ", roughly" * (not prediction.exact)
+        now = f"on average {now}"
+    else:
+        now = tally(favourites(model.log_beliefs[audience]))
+        theory = prediction is not None and tally(favourites(prediction.rates[audience]))
+    whom = count(audience.sum(), "agent" if audience.all() else "receiver")
+    return f"Simulation, of {whom}: {now}. {_predicted(theory, obstacle)}.{_strongest(model)}"
+
+
+def state_of(model: Any, agent: Any) -> str:
+    """Say who an agent is, and what she thinks now."""
+    tracker = Tracker.of(model)
+    kinds = "".join(f", a {kind}," for kind, agents in tracker.marked.items() if agent in agents)
+    if tracker.learns:
+        return f"Agent {agent}{kinds} believes {_beliefs(model.beliefs.loc[[agent]].iloc[0])}."
+    return f"Agent {agent}{kinds} holds the opinion {model.agent(agent).opinion:+z.2f}."
+
+
+def heard_by(model: Any, agent: Any) -> list[tuple[str, str]]:
+    """Return all whom an agent hears, with their weights, the heaviest first."""
+    weights = sorted(model.agent(agent).weights.items(), key=lambda pair: -abs(pair[1]))
+    total = sum(weight for _, weight in weights) if Tracker.of(model).learns else 1
+    return [(str(node), f"{weight / total:.2g}") for node, weight in weights]
+
+
+def sway_on(model: Any, agent: Any) -> str:
+    """Say who sways an agent, along all paths."""
+    network = model.network
+    if Tracker.of(model).learns or model.rule is not None:
+        structure = network.unsigned().structure
+        if structure.n_sending == 1 and not Tracker.of(model).learns:
+            return ""
+        shares = structure.sway(agent).set_axis(structure.names)
+        return f"In the long run she is swayed by {largest_shares(shares, _MOST_NAMED)}."
+    her = np.arange(len(network)) == network.positions([agent])[0]
+    origins = trace_origins(model, her.astype(float), _HORIZON)
+    own = pd.Series({"herself": origins.agents[her].sum()})
+    shares = pd.concat([own, origins.agents[~her], origins.sources])
+    return f"Over {_HORIZON} steps she is swayed by {largest_shares(shares, _MOST_NAMED)}."
+
+
+def _predicted(theory: Any, obstacle: str) -> str:
+    return f"Theory: {theory}" if theory else f"No prediction: {obstacle}"
+
+
+def _strongest(model: Any) -> str:
+    structure = model.network.structure
+    if structure.n_sending == 1:
+        return ""
+    name, share = structure.names[structure.reach.argmax()], structure.reach.max()
+    share /= len(model.network)
+    return f" The strongest, {name}, holds {share:.1%} of everyone's long-run weight."
+
+
+def _moments(values: pd.Series) -> str:
+    return f"mean opinion {values.mean():+z.2f}, deviation {values.std(ddof=0):.2f}"
+
+
+def _beliefs(beliefs: pd.Series) -> str:
+    return ", ".join(f"{belief:.2f} in {hypothesis_text(h)}" for h, belief in beliefs.items())
