@@ -1,4 +1,4 @@
-"""Three components with Beta likelihoods are identifiable too.
+"""Beliefs reveal the weights of three groups whose evidence is not normal, too.
 
 Three groups of senders each see their own kind of evidence, between 0 and 1. They know the three
 kinds only up to small errors: that is the perturbation. A receiver's beliefs alone give an estimate

@@ -1,4 +1,4 @@
-"""Three components that share one Gaussian model cannot be told apart.
+"""Beliefs cannot tell apart three groups that judge evidence alike.
 
 Three groups of senders see evidence for a low, a middle and a high value. To a receiver, hearing
 the middle group is just like hearing the other two equally. Her beliefs then give only a range

@@ -1,4 +1,4 @@
-"""A receiver's beliefs reveal how much each of two sending components sways her.
+"""A receiver's beliefs reveal how much each of two groups sways her.
 
 Each sending component is a group that listens only to itself, and sees evidence for its own
 hypothesis. How fast a receiver's belief in the others falls depends on each group's weight on her.

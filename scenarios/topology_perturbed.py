@@ -1,4 +1,4 @@
-"""Slightly different Gaussian likelihoods make three components identifiable.
+"""Beliefs reveal the weights of three groups that judge evidence a little differently.
 
 Three groups of senders see the same kind of evidence, but each expects slightly different things
 under each hypothesis: that is the perturbation. It lets a receiver's beliefs alone give an estimate

@@ -78,7 +78,7 @@ def _times_needed(fit: Any, n_times: float, n_heard: float, margin: float) -> in
         spare = max(n_times - n_heard, 1) * (margin / USEFUL_MARGIN) ** 2
     else:
         noise = np.median(fit.observation_noise / fit.process_noise.clip(lower=1e-12)) ** 2
-        spare = (1.96 / USEFUL_MARGIN) ** 2 * (1 + min(noise, 4)) ** 2
+        spare = (1.96 / USEFUL_MARGIN) ** 2 * (1 + min(noise, 4))
     unit = 10 ** int(np.log10(n_heard + spare))
     return int(np.ceil((n_heard + spare) / unit) * unit)
 

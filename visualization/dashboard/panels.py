@@ -65,7 +65,7 @@ def opinions(model: Any, ax: Axes) -> None:
     viz.plot_opinions(table, sources, scale=(-1, 1), marked=tracker.marked, ax=ax)
     ax.axis((-span, 0, -1.08, 1.08))
     if tracker.chosen is not None:
-        ax.title.set_text(f"Opinion of agent {short_text(tracker.chosen)}")
+        ax.title.set_text(f"Opinion of {_followed(tracker, tracker.chosen)}")
     elif not tracker.records_all:
         ax.title.set_text(f"Opinions of {table.shape[1]} of {len(model.network):,} agents")
 
@@ -112,9 +112,14 @@ def _belief_record(model: Any) -> xr.DataArray:
 def _belief_title(what: str, model: Any, record: xr.DataArray) -> str:
     agents, n = record["agent"].to_index(), Tracker.of(model).audience.sum()
     if len(agents) == 1:
-        return f"{what} of agent {short_text(agents[0])}"
+        return f"{what} of {_followed(Tracker.of(model), agents[0])}"
     whom, shown = "agents" if n == len(model.network) else "receivers", min(len(agents), MAX_LINES)
     return f"{what} of {shown} of {n:,} {whom}" if shown < n else f"{what} of the {n} {whom}"
+
+
+def _followed(tracker: Tracker, agent: Any) -> str:
+    first = int(tracker.observer_of(agent).data["step"][0])
+    return f"agent {short_text(agent)}" + f", from step {first:,}" * (first > 0)
 
 
 def _roomy(value: float, least: float) -> float:

@@ -113,11 +113,15 @@ class Tracker:
         names = (name for name in map(str, self.model.network.labels) if part in name.casefold())
         return heapq.nsmallest(_SUGGESTIONS, names, lambda n: (n.casefold().find(part), len(n), n))
 
+    def observer_of(self, agent: Hashable | None) -> Any:
+        """Return the observer that was started for an agent, or else the common one."""
+        return self._followers.get(agent, self.observer)
+
     def record(
         self, name: str, steps: Any = slice(None), only: Hashable | None = None
     ) -> xr.DataArray:
         """Return a variable for one agent if she is recorded, or else for the recorded audience."""
-        values = self._followers.get(only, self.observer).data[name].isel(step=steps)
+        values = self.observer_of(only).data[name].isel(step=steps)
         recorded = values["agent"].to_index()
         if only in recorded:
             return values.isel(agent=[recorded.get_loc(only)])

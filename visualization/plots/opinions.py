@@ -35,7 +35,7 @@ def plot_opinions(
     Parameters
     ----------
     opinions : DataFrame or DataArray, time by agent
-        Missing values leave gaps.
+        Missing values leave gaps, and a value between two gaps is a dot.
     source : array of shape (n_times,) or (n_times, n_sources), optional
         The opinions of sources; entry k holds from row k on, and the last may be left out. A
         pandas object brings their names.
@@ -65,6 +65,9 @@ def plot_opinions(
         legend = _draw_few(ax, times, values, table.columns, scale)
     else:
         legend = _draw_many(ax, times, values, table.columns, scale, marked or {})
+    seen = np.pad(~np.isnan(values[:, : style.MAX_LINES]), [(1, 1), (0, 0)])
+    row, agent = np.nonzero(seen[1:-1] & ~seen[:-2] & ~seen[2:])  # No line would show these.
+    ax.plot(times[row], values[row, agent], ".", color=style.GREY, markersize=4)
     for (name, held), dashes in zip(said.items(), itertools.cycle(_DASHES)):
         look: dict = {"color": style.INK, "linewidth": 1.2, "linestyle": dashes}
         steps = ax.plot(times, held.iloc[rows.clip(max=len(held) - 1)], ds="steps-post", **look)
