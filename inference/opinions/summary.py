@@ -62,7 +62,7 @@ def how_much_is_known(fit: OpinionFit) -> list[str]:
         return [finding, "The opinions vary too little, or too much alike, for it to tell more."]
     advice = (
         f"It is too short: knowing the weights to within {USEFUL_MARGIN} takes roughly {needed:,} "
-        f"answers from each agent, and it has {n_times:,.0f}."
+        f"answers in a row from each agent, and it has {n_times:,.0f}."
     )
     fewer = " Fewer agents, or a network of the possible edges, would also leave less open."
     return [finding, advice + fewer * bool(n_heard > n_times / 4)]

@@ -83,7 +83,7 @@ def test_a_large_network_is_summarised_in_proportion(ax):
 def test_lesser_components_are_summed(ax):
     star = InfluenceNetwork.from_networkx(nx.DiGraph((k, "hub") for k in range(200)))
     viz.plot_aggregate_weights(star, ax=ax)
-    assert legend(ax)[-1] == "195 other senders"
+    assert legend(ax)[-1] == "195 lesser ones"
     x = ax.collections[-1].get_paths()[0].vertices[:, 0]
     assert (x.min(), x.max()) == pytest.approx((5 / 200, 1))
 

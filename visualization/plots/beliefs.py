@@ -206,10 +206,12 @@ def plot_aggregate_weights(
     rows, legend = np.arange(len(shares))[:, None], {}
     splits = np.column_stack([0 * rows, shares.to_numpy().cumsum(axis=1)])
     half = 0.5 if n_receivers > style.MAX_TICKS else 0.4
-    for k, (name, colour) in enumerate(zip(shares, style.palette(n_components), strict=True)):
+    for k, (name, colour) in enumerate(
+        zip(shares, style.share_colours(shares.columns), strict=True)
+    ):
         corners = np.dstack([splits[:, [k, k + 1, k + 1, k]], rows + half * np.r_[-1, -1, 1, 1]])
         ax.add_collection(PolyCollection([*corners], facecolors=colour, antialiased=False))
-        legend[name] = style.key(colour, marker="s", markersize=9)
+        legend[style.kind_text("Component", name)] = style.key(colour, marker="s", markersize=9)
     for threshold in thresholds:
         legend["Threshold"] = ax.axvline(threshold, color=style.INK, linestyle="--", linewidth=1)
     if estimate is not None and 1 < n_components == estimate.weights.shape[1]:
@@ -223,13 +225,12 @@ def plot_aggregate_weights(
 
 
 def _shares(weights: pd.DataFrame | InfluenceNetwork) -> pd.DataFrame:
-    """Return the receivers' weights in as few columns as there are colours, under plain names."""
+    """Return the receivers' weights in as few columns as there are colours."""
     if isinstance(weights, InfluenceNetwork):
         return layout_of(weights).shares[weights.structure.component < 0]
     shares = weights.iloc[:, leading_components(weights.sum().to_numpy())]
-    shares = shares.set_axis([style.kind_text("Component", name) for name in shares], axis=1)
     if n_others := weights.shape[1] - shares.shape[1]:
-        shares[f"{n_others:,} other senders"] = weights.sum(axis=1) - shares.sum(axis=1)
+        shares[f"{n_others:,} {style.OTHERS}"] = weights.sum(axis=1) - shares.sum(axis=1)
     return shares
 
 

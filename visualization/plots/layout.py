@@ -4,7 +4,6 @@ A small network is drawn node by node. A large one is drawn as a few groups, eac
 that stand for equal shares of its members, with one arrow for all the influence between two groups.
 """
 
-import textwrap
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 
 from swaynet.networks import InfluenceNetwork
 from swaynet.networks.control import MAJORITY
-from swaynet.visualization.plots.style import MAX_COLOURS, short_text
+from swaynet.visualization.plots.style import MAX_COLOURS, OTHERS, short_text
 
 HALF_WIDTH = 1.7  # The picture spans -1 to 1 upwards.
 MAX_NODES = 80
@@ -72,18 +71,21 @@ def _sending_groups(network: InfluenceNetwork) -> tuple[NDArray[np.intp], pd.Dat
     structure = network.structure
     influence = structure.reach.to_numpy()
     leading = leading_components(influence)
-    names = [short_text(structure.names[number]) for number in leading]
+    names = [structure.names[number] for number in leading]
     if n_others := len(influence) - len(leading):
-        names.append(f"{n_others:,} other senders")
+        names.append(f"{n_others:,} {OTHERS}")
     group_of = np.full(len(influence), len(leading))
     group_of[leading] = range(len(leading))
     shares = pd.DataFrame(structure.spread(np.eye(len(names))[group_of]), network.index, names)
     return np.where(structure.component < 0, -1, group_of[structure.component]), shares
 
 
-def _caption(name: str, n_groups: int) -> str:
-    """Break a group's name into lines, the shorter the more groups share its row."""
-    return textwrap.fill(name, max(8, 56 // n_groups), max_lines=2, placeholder="…")
+def _caption(name: str, n_groups: int, above: str = "") -> str:
+    """Return a group's name, the shorter the more groups share its row."""
+    width = 76 // n_groups
+    if len(name) > width and " " in name and not above:
+        above, _, name = name.partition(" & " if " & " in name else " ")
+    return f"{short_text(above, max(width, 16))}\n{short_text(name, width)}".strip()
 
 
 def _columns(sizes: list[int]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -113,7 +115,7 @@ def _node_by_node(network: InfluenceNetwork, side: NDArray, shares: pd.DataFrame
         shares, senders, *_columns([*map(len, senders)]), strict=True
     ):
         dots = _ring(len(members), x, y, min(0.8 * half, 1.8 * height), height)
-        caption = _caption(name, len(senders)) if len(members) < len(side) else ""
+        caption = _caption(name, len(senders)) if 1 < len(members) < len(side) else ""
         groups.append(Group(members, dots, caption, (x, 0.92)))
     if n := len(receivers):
         dots = _ring(n, 0, -0.7, min(0.3 * n, 1.55), 0.22)
@@ -133,11 +135,15 @@ def _node_by_node(network: InfluenceNetwork, side: NDArray, shares: pd.DataFrame
 
 def _group_by_group(network: InfluenceNetwork, side: NDArray, shares: pd.DataFrame) -> Layout:
     weights = shares.to_numpy()
-    senders = {name: np.flatnonzero(side == k) for k, name in enumerate(shares)}
+    senders = {(name, ""): np.flatnonzero(side == k) for k, name in enumerate(shares)}
     leader = np.where(weights.max(axis=1) > MAJORITY, weights.argmax(axis=1), -1)
-    names = {k: f"led by {name}" for k, name in enumerate(shares)} | {-1: "contested"}
+    names = {k: ("led by", name) for k, name in enumerate(shares)} | {-1: ("", "contested")}
+    if shares.columns[-1].endswith(OTHERS):
+        names[len(senders) - 1] = "follow", "the rest"
     led = {name: np.flatnonzero((side < 0) & (leader == k)) for k, name in names.items()}
-    receivers = {f"{len(who):,} {name}": who for name, who in led.items() if len(who)}
+    receivers = {
+        (name, f"{len(who):,} {how}".strip()): who for (how, name), who in led.items() if len(who)
+    }
     rows = [(senders, 0.46, 1), (receivers, -0.38, -1)]
     if not receivers:
         rows = [(senders, -0.1, 1)]
@@ -148,14 +154,14 @@ def _group_by_group(network: InfluenceNetwork, side: NDArray, shares: pd.DataFra
 
     groups, places = [], np.empty((len(side), 2))
     for row, y, above in rows:
-        for k, (name, members) in enumerate(row.items()):
+        for k, ((name, heading), members) in enumerate(row.items()):
             x = HALF_WIDTH * ((2 * k + 1) / len(row) - 1)
             turn = np.arange(np.clip(np.ceil(len(members) / per_dot), _MIN_DOTS, len(members)))
             disc = np.sort(spacing * np.sqrt(turn) * np.exp(1j * _GOLDEN_ANGLE * turn))
             dots = np.column_stack([x + disc.real, y + disc.imag])
             places[members] = x, y
             caption_at = x, y + above * (np.abs(disc).max() + 0.19)
-            groups.append(Group(members, dots, _caption(name, len(row)), caption_at))
+            groups.append(Group(members, dots, _caption(name, len(row), heading), caption_at))
 
     flows = np.array([weights[members].mean(axis=0) for members in receivers.values()])
     listener, speaker = np.nonzero(flows.reshape(-1, len(senders)) > 0.01)

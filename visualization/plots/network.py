@@ -74,9 +74,9 @@ def plot_network(
     """
     layout = layout_of(network)
     chosen = None if highlight is None else network.positions([highlight])[0]
+    notes = [""] * len(getattr(values, "columns", ()))
     if values is None:
-        shares = layout.shares
-        values = shares.rename(columns=lambda name: f"{name}: {shares[name].mean():.1%}")
+        values, notes = layout.shares, [f": {share:.1%}" for share in layout.shares.mean()]
     elif not values.index.equals(network.index):
         network.positions(values.index)
         values = values.reindex(network.index)
@@ -90,7 +90,7 @@ def plot_network(
         ends = scale_of(values, scale)
         colours, order, legend = _paint_opinions(values, ends)
     else:
-        ends, (colours, order, legend) = Scale(), _paint_shares(values)
+        ends, (colours, order, legend) = Scale(), _paint_shares(values, notes)
     _draw_arrows(ax, layout.tails, layout.heads, layout.strengths, faint=layout.detailed)
     _draw_groups(ax, layout, colours, order)
     if layout.detailed:
@@ -126,14 +126,14 @@ def _paint_opinions(opinions: pd.Series, scale: Scale) -> tuple[NDArray, NDArray
     return style.DIVERGING((scale.to_model(x) + 1) / 2), x, legend
 
 
-def _paint_shares(shares: pd.DataFrame) -> tuple[NDArray, NDArray, dict]:
-    """Do the same for rows that sum to one: beliefs or aggregate weights."""
+def _paint_shares(shares: pd.DataFrame, notes: list[str]) -> tuple[NDArray, NDArray, dict]:
+    """Do the same for rows that sum to one: beliefs or aggregate weights. Notes follow names."""
     p, n = np.nan_to_num(shares.to_numpy(float)), shares.shape[1]
-    colours, favourite = style.palette(n), p.argmax(axis=1)
+    colours, favourite = style.share_colours(shares.columns), p.argmax(axis=1)
     lead = (np.partition(p, -2, axis=1)[:, -2:] @ [-1, 1] if n > 1 else p[:, 0])[:, None].clip(0, 1)
     legend = {
-        style.kind_text("Hypothesis", name): style.key(colour, marker="o", markersize=9)
-        for name, colour in zip(shares.columns[: style.MAX_LEGEND], colours, strict=False)
+        style.kind_text("Hypothesis", name) + note: style.key(colour, marker="o", markersize=9)
+        for name, note, colour in zip(shares, notes, colours[: style.MAX_LEGEND], strict=False)
     }
     if n > 1:
         legend["Torn"] = style.key(style.PALE, marker="o", markersize=9)
@@ -194,14 +194,14 @@ def _draw_groups(ax: Axes, layout: Layout, colours: NDArray, order: NDArray) -> 
 
 
 def _draw_labels(ax: Axes, layout: Layout, labels: list) -> None:
-    """Write short labels inside their nodes and longer ones above, if there is room."""
-    if layout.radius < 0.055:
-        return
+    """Write short labels in their nodes and longer ones above; in a crowd, only lone senders'."""
     inside = max(len(str(label)) for label in labels) <= 2
-    for label, (x, y) in zip(labels, layout.places, strict=True):
+    alone = [group.members[0] for group in layout.groups if len(group.members) == 1]
+    for k in range(len(labels)) if layout.radius >= 0.055 else alone:
+        label, (x, y) = labels[k], layout.places[k]
         ax.text(
             x,
-            y - 0.005 if inside else y + 1.2 * layout.radius,
+            y - 0.005 if inside else y + 1.2 * max(layout.radius, 0.05),
             style.short_text(label),
             fontsize="x-small",
             ha="center",

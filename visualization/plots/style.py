@@ -24,6 +24,7 @@ SEQUENTIAL = LinearSegmentedColormap.from_list("swaynet_sequential", ["white", B
 MARK_COLOURS = _BETWEEN
 
 Marked: TypeAlias = Mapping[str, Collection[Hashable]]  # Agents, by the name of their kind.
+OTHERS = "lesser ones"  # Ends the name of the lesser sending components, taken together.
 OPEN_RANGE = "Undetermined:\npossible range"
 
 MAX_COLOURS = len(_BETWEEN) + 2
@@ -46,6 +47,12 @@ def palette(n: int) -> list[str]:
     ['#0072B2', '#D55E00']
     """
     return [BLUE, *(_BETWEEN[k % len(_BETWEEN)] for k in range(n - 2)), VERMILION][:n]
+
+
+def share_colours(names: pd.Index) -> list[str]:
+    """Return the palette for the columns of some shares, with grey for the sum of the `OTHERS`."""
+    has_others = str(names[-1]).endswith(OTHERS)
+    return palette(len(names) - has_others) + [GREY] * has_others
 
 
 def plain_text(label: Hashable) -> str:

@@ -148,7 +148,8 @@ def _trusted(estimate: "InfluenceEstimate") -> pd.Series:
 def _finding(estimate: "InfluenceEstimate") -> list[str]:
     known, finding = estimate.weights[_trusted(estimate)], []
     if not estimate.identifiable.any():
-        return ["The beliefs do not determine how much each sending component weighs."]
+        senders = list_names(estimate.names)
+        return [f"The beliefs do not determine how much each of the senders weighs: {senders}."]
     if estimate.settled is not None and (n_unsettled := (~estimate.settled).sum()):
         finding.append(
             f"The record is too short to show that the senders' news has reached {n_unsettled:,} "
