@@ -57,6 +57,8 @@ class Cells:
 
     def observed(self) -> "Cells":
         """Return the cells from the time of the first opinion to that of the last."""
+        if not np.isnan(self.values.sum()):
+            return self
         layout, axis = self.layout, int(self.layout.kind == "transposed")
         keep = observed_span(layout.times, np.any(~np.isnan(self.values), axis=1 - axis))
         return (
@@ -69,7 +71,7 @@ class Cells:
         codes, labels = layout.agents.codes, layout.agents.categories
         heard = np.unique(codes[seen.any(axis=0 if layout.kind == "wide" else 1)])
         names = pd.Index(sorted(labels[heard], key=natural_order), dtype=object, name="agent")
-        moments, times = pd.factorize(layout.times)
+        moments, times = layout.moments
         rows, steps = pd.factorize(grid.steps(times), sort=True)
         check_size(layout.table.name, len(steps), len(names))
         if layout.kind == "wide" and len(steps) == len(moments) and len(heard) == len(codes):

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,11 @@ class Layout:
     def is_timed(self) -> bool:
         """Whether the table gives the times itself."""
         return self.time_name is not None
+
+    @cached_property
+    def moments(self) -> tuple[NDArray[np.intp], pd.Index]:
+        """The position of each of ``times`` among the distinct ones, and these."""
+        return pd.factorize(self.times)
 
     def by_time(self, values: Any) -> NDArray[Any]:
         """Spread one value for each of ``times`` over the cells."""
@@ -88,7 +94,7 @@ class Layout:
         """Leave out the columns of a wide table that hold remarks, and note it."""
         if self.kind != "wide":
             return self
-        first = self.table.cells.iloc[0][self.columns]
+        first = self.table.cells.iloc[0][self.columns].tolist()
         wordy = np.array([not re.fullmatch(NUMBER, str(cell)) for cell in first], bool)
         wordy[wordy] = [self.table.holds_words(column) for column in self.columns[wordy]]
         if wordy.any() and self.times.has_duplicates:

@@ -253,7 +253,7 @@ def _doubt_agents(table: Table, names: list[str]) -> None:
 
 
 def _find_grids(table: Table, layouts: list[Layout], step: str | float | None) -> list[Grid]:
-    runs = [layout.times.rename(layout.time_name) for layout in layouts]
+    runs = [layout.moments[1].rename(layout.time_name) for layout in layouts]
     if step is None and not layouts[0].is_timed:
         step = 1
     elif step is None and all(map(_counts_steps, runs)):

@@ -162,9 +162,9 @@ def _are_times(texts: Any) -> bool:
 
 def _looks_like_opinions(table: Table, column: Hashable) -> bool:
     """Tell an agent who is called T or Day from the time, by her uneven, unsorted fractions."""
-    if not table.holds_numbers(column):
-        return False
     head = replace(table, cells=table.cells[[column]].head(5000))
+    if not head.holds_numbers(column) or head.cells[column].astype(str).str.isdecimal().all():
+        return False
     values = pd.Index(head.numbers([column])[:, 0]).dropna().unique()
     if len(values) > 4 and (values.is_monotonic_increasing or values.is_monotonic_decreasing):
         return False

@@ -60,6 +60,11 @@ class Grid:
         return _is_near(counts, 1e-6) and bool((counts > 0.5).all())
 
     @cached_property
+    def is_binned(self) -> bool:
+        """Whether each time belongs to the step that it falls in."""
+        return np.array_equal(self.numbers, self._bins)
+
+    @cached_property
     def readings(self) -> list[Steps]:
         """The ways to give each time a step of its own that are worth weighing."""
         place = on_schedule(self._elapsed)
@@ -90,8 +95,7 @@ class Grid:
         clock = self.step.clock(times)
         if self.step.unit == "microsecond" and self.step.count >= DAY and not (clock % DAY).any():
             clock = clock + self._origin % DAY  # A bare date goes with the poll of that day.
-        is_binned = np.array_equal(self.numbers, self._bins) and not self._is_rounded
-        if self.step.is_calendar or is_binned:
+        if self.step.is_calendar or (self.is_binned and not self._is_rounded):
             place = (clock - self._origin) / self.step.count
         else:  # The steps follow the known times, and begin as early as these can be.
             place = (clock - self._clock[0]) / self.step.count
@@ -152,7 +156,7 @@ class Grid:
     @cached_property
     def _origin(self) -> Any:
         """Where step 0 begins."""
-        if np.array_equal(self.numbers, self._bins):
+        if self.is_binned:
             return self._start
         row = self.most_punctual()
         origin = self._clock[row] - self.step.count * self.numbers[row]

@@ -45,19 +45,26 @@ def split_rows(text: str) -> tuple[Any, dict[int, str], str]:
     if "\n\n" in text:  # Blank lines become comments, which tells them from rows of empty cells.
         text = re.sub(r'("[^"]*")|\n(?=\n)', lambda match: match[1] or "\n#", text)
     names, block = list(map(str, range(width))), max(2**21, 2000 * width)
-    grid = arrow_csv.read_csv(
-        pa.py_buffer((text if text.endswith("\n") else f"{text}\n").encode()),
-        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
-        arrow_csv.ParseOptions(
-            delimiter=separator,
-            newlines_in_values='"' in text,
-            ignore_empty_lines=False,
-            invalid_row_handler=set_aside,
-        ),
-        arrow_csv.ConvertOptions(
-            check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())
-        ),
-    )
+    data = pa.py_buffer((text if text.endswith("\n") else f"{text}\n").encode())
+    types = dict.fromkeys(names, pa.large_string())
+
+    def read(in_order: bool) -> Any:
+        return arrow_csv.read_csv(
+            data,
+            arrow_csv.ReadOptions(column_names=names, use_threads=not in_order, block_size=block),
+            arrow_csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values='"' in text,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside if in_order else None,
+            ),
+            arrow_csv.ConvertOptions(check_utf8=False, column_types=types),
+        )
+
+    try:
+        grid = read(in_order=len(data) < block)
+    except pa.ArrowInvalid:  # Threads cannot tell the number of a row that has another width.
+        grid = read(in_order=True)
     last = grid.column(width - 1)[-1:].to_pylist()
     if "".join(last).endswith("\n") and not text[-100:].rstrip().endswith('"'):
         raise ValueError(f"row {len(grid) + len(odd)} opens a quotation mark that is not closed")
@@ -104,12 +111,13 @@ def frame_rows(
         return {k: [] if every[k] == ["#"] else every[k] for k in near}
 
     def is_empty(cells: Any) -> np.ndarray:
-        blanks = pa.array(["", "#"] if width == 1 else [""])
-        return np.array(pc.is_in(pc.utf8_trim_whitespace(cells), blanks))
+        found = np.array(pc.utf8_is_space(cells)) | (np.array(pc.binary_length(cells)) == 0)
+        return found | np.array(pc.equal(cells, "#")) if width == 1 else found
 
     is_full = width > 9 and 1 not in odd and all(cells[0].as_py().strip() for cells in grid.columns)
     top = 1 if is_full else _header_row(rows(1, _HEAD))
-    footer = _footer(rows(max(top, last - _FOOT) + 1, _FOOT), width)
+    ends_in_data = last not in odd and re.fullmatch(NUMBER, "".join(grid[0][-1:].to_pylist()))
+    footer = {} if ends_in_data else _footer(rows(max(top, last - _FOOT) + 1, _FOOT), width)
     end = min(footer, default=last + 1) - 1
     if mended := _mend({k: row for k, row in lines.items() if top <= k <= end}, odd, width, top):
         more = pa.table(list(zip(*mended.values(), strict=True)), schema=grid.schema)

@@ -19,7 +19,9 @@ _SAMPLE = 200  # How many times are searched for a rhythm.
 _RHYTHMS = 8  # How many of the strongest are weighed.
 _BETWEEN = 0.05  # The share of times that may just take the likelier of two steps.
 _PUNCTUAL = 0.06  # The mean error of the intervals, in steps, of times that plainly keep to a grid.
-_RIVALRY = 4.6  # Any other reading must be a hundred times less likely.
+_RIVALRY = 4.6  # Any other reading must be a hundred times less likely,
+_WARINESS = 15.0  # and less so still by this much for each step of the intervals' median error.
+_LOOSE = ((0.4, 0.1), (0.5, 0.05))  # So large a share of gaps, and such errors, fit any times.
 _DIGIT = 1.2  # The surprise of each digit of a step's length.
 
 
@@ -27,6 +29,11 @@ class _Reading(NamedTuple):
     surprise: float
     grids: list[Grid]
     counts: NDArray[np.int64]  # The steps in each interval
+
+    @property
+    def errors(self) -> Gaps:
+        """How far each interval is from its count of steps."""
+        return np.concatenate([grid.errors for grid in self.grids])
 
 
 def find_grids(runs: Sequence[pd.Index], step: Any = None, option: str = "step=") -> list[Grid]:
@@ -76,7 +83,11 @@ def find_grids(runs: Sequence[pd.Index], step: Any = None, option: str = "step="
         return exact.grids
     if best is None or best.surprise > unscheduled - PROOF or not _is_kept(best):
         raise ValueError(_irregularity(runs, option))
-    rivals = [r for r in readings if r.surprise < best.surprise + _RIVALRY]
+    is_calendar = any(
+        r.grids[0].step.is_calendar and np.array_equal(r.counts, best.counts) for r in readings
+    )
+    margin = _RIVALRY + _WARINESS * np.median(best.errors) * (not is_calendar)
+    rivals = [r for r in readings if r.surprise < best.surprise + margin]
     for rival in [exact, *rivals]:
         if rival and _differ(best, rival):
             raise ValueError(_doubt(best, rival, option))
@@ -182,16 +193,18 @@ def _is_kept(reading: _Reading) -> bool:
     _, grids, counts = reading
     values, repeats = np.unique(counts, return_counts=True)
     is_commonest = values[0] == 1 and repeats[0] > repeats[1:].max(initial=0)
-    is_punctual = np.concatenate([grid.errors for grid in grids]).mean() < _PUNCTUAL
-    is_punctual &= len(counts) >= _FEW and repeats[0] > 0.7 * repeats.max()
+    error = reading.errors.mean()
+    is_punctual = error < _PUNCTUAL and len(counts) >= _FEW and repeats[0] > 0.7 * repeats.max()
     is_read = np.array_equal(counts, _counts([grid.numbers for grid in grids]))
-    return bool(is_read and _is_filled(counts) and (is_commonest or is_punctual))
+    is_loose = any(np.mean(counts > 1) > gaps and error > most for gaps, most in _LOOSE)
+    return bool(is_read and _is_filled(counts) and (is_commonest or is_punctual) and not is_loose)
 
 
 def _differ(one: _Reading, other: _Reading) -> bool:
     """Return whether readings differ by more than the steps of a few times that lie between two."""
     is_alike = one.grids[0].step.length == other.grids[0].step.length
-    spared = max(1, _BETWEEN * len(one.counts)) if is_alike else 0
+    is_tidy = np.median(one.errors) < _PUNCTUAL or one.grids[0].is_binned
+    spared = max(1, _BETWEEN * len(one.counts)) if is_alike and is_tidy else 0
     return bool(np.count_nonzero(np.cumsum(one.counts - other.counts)) > spared)
 
 

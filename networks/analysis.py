@@ -63,14 +63,13 @@ class NetworkAnalysis:
         """What the network implies, in plain sentences."""
         roles, n = self.agents["role"].value_counts(), len(self.network)
         first = next(self.components.itertuples())
-        members = first.name if first.size < 3 else f"{first.leader} and {first.size - 1:,} others"
         if len(self.components) == 1:
-            finding = [f"One sending component, {members}, sets everyone's long-run opinion."]
+            finding = [f"One sending component, {first.name}, sets everyone's long-run opinion."]
         else:
             finding = [
                 f"{len(self.components):,} sending components, {roles['sender']:,} of the {n:,} "
                 "agents, set everyone's long-run opinion.",
-                f"The strongest, {members}, holds {first.share:.1%} of it.",
+                f"The strongest, {first.name}, holds {first.share:.1%} of it.",
             ]
             if roles["sender"] < n:
                 finding.append(

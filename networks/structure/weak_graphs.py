@@ -66,14 +66,14 @@ class Structure:
         >>> from swaynet.networks import InfluenceNetwork
         >>> edges = [("ana", "fox"), ("fox", "bo"), ("elk", "owl"), (31, 31)]
         >>> InfluenceNetwork.from_edges(edges, directed=False).structure.names
-        ['fox + 2', 'elk & owl', '31']
+        ['fox & 2 others', 'elk & owl', '31']
         """
         own = self.component[self._senders]
         order = np.argsort(-self.perron.to_numpy().round(12), kind="stable")
         names = pd.Index(
             " & ".join(map(str, members))
             if len(members) < 3
-            else f"{members[0]} + {len(members) - 1:,}"
+            else f"{members[0]} & {len(members) - 1:,} others"
             for members in grouped(self.perron.index[order], own[order])
         )
         shared = names.duplicated(keep=False)  # As 7 and "7" are

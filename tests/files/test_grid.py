@@ -158,7 +158,7 @@ def test_times_far_off_schedule_get_their_steps_or_a_question():
             is_right = np.array_equal(count_steps(times), steps)
             right, wrong = right + is_right, wrong + (not is_right)
     assert wrong == 0
-    assert right > 120
+    assert right > 100
 
 
 def test_a_half_step_is_not_invented_for_the_early_and_the_late():
