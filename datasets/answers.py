@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from swaynet.datasets.layouts import check_spellings
 from swaynet.datasets.ties import TIMES
 from swaynet.files import Table, list_names, match_name, read_table
 from swaynet.files.times import read_times
@@ -84,7 +85,9 @@ def read_answers(
     0   ana     1      3.0
     1   ana     2      4.0
     """
-    table = read_table(path, sheet=sheet, encoding=encoding, decimal=decimal).warned()
+    table = (
+        read_table(path, sheet=sheet, encoding=encoding, decimal=decimal).without_total().warned()
+    )
     codes = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce")
     words = {str(word): "" for word, code in zip(missing, codes, strict=True) if pd.isna(code)}
     words |= {level: str(k) for k, level in enumerate(levels, start=1)}
@@ -183,6 +186,8 @@ def _cells(table: Table, columns: Sequence[Hashable], role: str) -> Any:
     if role in ("agent", "group", "run") or any(map(table.holds_words, columns)):
         texts = pd.concat([table.labels(column).astype(object) for column in columns])
         if role in ("agent", "group", "run"):
+            if role == "agent" and (time := table.find(*TIMES)) is not None:
+                check_spellings(table, table.labels(columns[0]).array, table.labels(time).array)
             table.refuse(columns, (texts == "").to_numpy()[:, None], f"stands for the {role}")
             return texts.to_numpy()
         blank, words = texts.str.lower().isin(_BLANK), texts.str.lower().map(_WORDS)

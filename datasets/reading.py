@@ -194,7 +194,7 @@ def read_panel(
         return Panel(opinions, sources, ends, planned, tuple(notes)), every * (steps - steps[0])
 
     read = partial(read_table, encoding=encoding, decimal=decimal)
-    table = _filter(read(path, sheet=sheet), where or {}).recoded(words)
+    table = _filter(read(path, sheet=sheet).without_total(), where or {}).recoded(words)
     extra = None if source_file is None else read(source_file).recoded(words)
     tables = {"": (table, extra)} if run is None else split_runs(table, extra, run)
     runs = [choose(*pair) for pair in tables.values()]

@@ -5,10 +5,12 @@ Pickles cannot tell: they name a function without its code, and vary with caches
 
 import dis
 import hashlib
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, GeneratorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -96,7 +98,7 @@ def _own_parts(value: Any, modules: set[str]) -> list[Any]:
             members = vars(value).items()
             return [value.__bases__, {k: v for k, v in members if _is_content(k, v)}]
         case FunctionType():
-            used = list(_used(value).values())
+            used = [*_used(value).values(), *_looked_up(value), vars(value)]
             names = dict.fromkeys(name for code in _codes(value) for name in code.co_names)
             for part in used:  # As in settings.RATE
                 if isinstance(part, ModuleType) and is_own(part.__name__):
@@ -109,7 +111,16 @@ def _own_parts(value: Any, modules: set[str]) -> list[Any]:
             return [value.func]
         case MethodType():
             return [value.__func__]
-    return [type(value)] * is_own(type(value).__module__)
+        case GeneratorType() if value.gi_frame:
+            return [value.gi_code, dict(value.gi_frame.f_locals)]
+        case defaultdict():
+            return [value.default_factory]
+        case np.random.RandomState() if value is not np.random.mtrand._rand:
+            return [value.get_state()]
+    if not is_own(type(value).__module__):
+        return []
+    is_skimmed = isinstance(value, Mapping | list | tuple) or hasattr(value, "__wrapped__")
+    return [type(value), getattr(value, "__dict__", None) if is_skimmed else None]
 
 
 def _is_content(name: str, member: Any) -> bool:
@@ -132,6 +143,17 @@ def _used(function: FunctionType) -> dict[str, Any]:
         with suppress(ValueError):  # A variable that has no value yet.
             used[name] = cell.cell_contents
     return used
+
+
+def _looked_up(function: FunctionType) -> list[Any]:
+    """Return the variables that it reads in the body of a class, or by a name that it spells."""
+    codes = _codes(function)
+    steps = (step for code in codes for step in dis.get_instructions(code))
+    names = [step.argval for step in steps if step.opname == "LOAD_NAME"]
+    is_dynamic = any(name in code.co_names for code in codes for name in ("globals", "eval"))
+    texts = [text for code in codes for text in code.co_consts if type(text) is str]
+    names += re.findall(r"\w+" if is_dynamic else r"(?<=@)\w+", " ".join(texts))  # As in a query
+    return [function.__globals__.get(name) for name in names]
 
 
 def _surroundings(function: FunctionType) -> dict[str, Any]:

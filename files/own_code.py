@@ -22,8 +22,8 @@ def is_own(module: str | None) -> bool:
 def digest_sources(modules: Iterable[str]) -> str:
     """Return a digest of these modules' files, and of the user's files that they may import.
 
-    Comments and layout do not count. Of a script, only the definitions and imports do, as its other
-    statements also say how long to run, and what to do with the results.
+    Comments and layout do not count. Of a script, only definitions, imports and changes to objects
+    do, as its other statements also say how long to run, and what to do with the results.
     """
     waiting, digests = [], dict[str, str]()
     for module in filter(None, map(sys.modules.get, modules)):
@@ -39,10 +39,16 @@ def digest_sources(modules: Iterable[str]) -> str:
         except (SyntaxError, ValueError):
             digests[file] = hashlib.sha256(source).hexdigest()
             continue
-        kept = [node for node in tree.body if not is_script or isinstance(node, _DEFINITIONS)]
+        kept = [node for node in tree.body if not is_script or _defines(node)]
         digests[file] = hashlib.sha256("".join(map(ast.dump, kept)).encode()).hexdigest()
         waiting += [(found, False) for found in _imported(tree, Path(file))]
     return hashlib.sha256("".join(sorted(digests.values())).encode()).hexdigest()
+
+
+def _defines(statement: ast.stmt) -> bool:
+    """Return whether a statement defines, imports, or sets an attribute, as in a monkey patch."""
+    is_patch = any(isinstance(part, ast.Attribute) for part in getattr(statement, "targets", ()))
+    return is_patch or isinstance(statement, _DEFINITIONS)
 
 
 def _is_own_file(file: str | None) -> bool:
@@ -55,6 +61,9 @@ def _is_own_file(file: str | None) -> bool:
 def _imported(tree: ast.AST, file: Path) -> Iterator[str | None]:
     """Yield the files that import statements name, even within functions, without running any."""
     for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Attribute(attr="import_module") | ast.Name("import_module"), [first]):
+                node = ast.Import([ast.alias(str(getattr(first, "value", "")))])
         if not isinstance(node, ast.Import | ast.ImportFrom):
             continue
         level, package = getattr(node, "level", 0), getattr(node, "module", None)

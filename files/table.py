@@ -137,6 +137,14 @@ class Table:
         keep = np.asarray(keep)
         return self if keep.all() else replace(self, cells=self.cells.loc[keep])
 
+    def without_total(self) -> "Table":
+        """Return the table without a last row that is called the total or the like, and note it."""
+        last = str(self.cells.iat[-1, 0]).strip()
+        if not re.fullmatch(SUMMARY, last) or (self.cells.iloc[:, :2] == last).sum(axis=None) > 1:
+            return self
+        note = f"Left out, as it sums up the others: {last!r}."
+        return replace(self, cells=self.cells.iloc[:-1], notes=(*self.notes, note))
+
     def recoded(self, words: Mapping[str, Any]) -> "Table":
         """Return the table with these words, in any letter case, replaced by their values."""
         if not words:

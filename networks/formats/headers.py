@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from swaynet.files import Table
-from swaynet.files.table import NUMBER, SUMMARY, tidy_label
+from swaynet.files.table import NUMBER, tidy_label
 from swaynet.networks.formats.headings import FILLER, named_ends
 
 
@@ -44,10 +44,6 @@ def take_header(table: Table, header: bool | None) -> tuple[Table, list[str]]:
         ]
     if len(titles) > 1 and (again := (cells.iloc[:, 0] == titles[0]).to_numpy(bool)).any():
         cells = cells[~(again & (cells.iloc[:, 1] == titles[1]).to_numpy(bool))]
-    last = str(cells.iat[-1, 0]) if titles and len(cells) > 1 else ""
-    if re.fullmatch(SUMMARY, last) and (cells.iloc[:, :2] == last).to_numpy(bool).sum() == 1:
-        note = f"Left out, as it sums up the others: {last!r}."
-        cells, table = cells.iloc[:-1], replace(table, notes=(*table.notes, note))
     if cells.empty:
         raise table.error("it holds no edges")
     names = [
@@ -55,7 +51,8 @@ def take_header(table: Table, header: bool | None) -> tuple[Table, list[str]]:
         for title, column in zip(titles, cells.columns, strict=False)
     ]
     cells = cells.set_axis(pd.Index(names or cells.columns, dtype=object), axis="columns")
-    return replace(table, cells=cells), titles
+    table = replace(table, cells=cells)
+    return table.without_total() if titles else table, titles
 
 
 def _are_labels(first: str, second: str, later: list[list[str]]) -> bool:

@@ -8,7 +8,7 @@ import pyreadstat
 import pytest
 from openpyxl import Workbook
 
-from swaynet.datasets import read_panel, read_parameters
+from swaynet.datasets import read_answers, read_panel, read_parameters
 
 ANA = [2, 3, 5, 4, 6, 1]
 
@@ -37,6 +37,7 @@ PROVEN = [
     backwards("Poll", [f"Q{k % 4 + 1} {2020 + k // 4}" for k in range(6)]),
     backwards("Runde", range(1, 7)),
     column("time", WEEKS),
+    column("t", range(6)) + "Mean,3.5\n",
     *(
         column("date", pd.date_range("2023-12-31 22:00", periods=6, freq=step).strftime(form))
         for step, form in [("D", "%y%m%d"), ("D", "%Y%j"), ("h", "%Y%m%d%H"), ("h", "%F %I:%M %p")]
@@ -159,3 +160,11 @@ def test_stata_and_spss(write, tmp_path):
 def test_a_table_of_nodes_matches_whichever_the_edges_use(agents, file):
     path = file("Id,Name,Zealot\n2,bo,TRUE\n1,ana,false\n")
     assert read_parameters(path, agents, ["zealot"]).zealot[agents].tolist() == [0, 1]
+
+
+def test_answers_have_no_agent_called_total_and_none_in_two_spellings(file):
+    with pytest.warns(UserWarning, match="sums up"):
+        answers = read_answers(file("agent,wave,answer\nana,1,3\nana,2,4\nTotal,,7\n"))
+    assert answers["agent"].tolist() == ["ana", "ana"]
+    with pytest.raises(ValueError, match="'Ana' may be the same as 'ana'"):
+        read_answers(file("agent,wave,answer\nana,1,3\nAna,2,4\n"))

@@ -8,11 +8,15 @@ from swaynet.files import fingerprint
 
 FILES = {
     "main": """
+import collections, importlib, numpy
 import own_helpers as helpers
 from own_helpers import Base
 
 SHIFT, REPLICATES = 11, 12
 helpers.TUNED = 13
+RATE, SPELLED, TABLE = 22, 23, collections.defaultdict(lambda: 24)
+SERIES, DRAWS = (25 * k for k in range(9)), numpy.random.RandomState(26)
+helpers.UNNAMED = 27
 
 class Kind:
     _rate = 14
@@ -28,12 +32,17 @@ KINDS, CHILD = {"a": Kind}, Child()
 
 def trial():  # 16
     from own_package import lazy
+    class Local:
+        rate = RATE
+    spelled = globals()["SPELLED"] + importlib.import_module("own_named").GAIN
+    print(spelled, TABLE[0], next(SERIES), DRAWS.rand())
     return KINDS["a"]().move() + CHILD.pull() + helpers.TUNED + lazy.gain()
 """,
     "own_helpers": "TUNED = 0\nclass Base:\n    def pull(self):\n        return 17  # 18\n",
     "own_package/__init__": "",
     "own_package/lazy": "def gain():\n    from . import deep\n    return deep.GAIN + 19\n",
     "own_package/deep": "GAIN = 20\n",
+    "own_named": "GAIN = 28\n",
     "own_unused": "OTHER = 21\n",
 }
 
@@ -59,7 +68,7 @@ def after_edit(tmp_path, monkeypatch):
     sys.modules.pop("own_helpers")
 
 
-@pytest.mark.parametrize("number", range(11, 22))
+@pytest.mark.parametrize("number", range(11, 29))
 def test_an_edit_counts_wherever_the_trial_may_reach_it(number, after_edit):
     is_idle = number in (12, 16, 18, 21)
     assert (after_edit(number) == after_edit(None)) == is_idle
