@@ -119,8 +119,9 @@ def _own_parts(value: Any, modules: set[str]) -> list[Any]:
             return [value.get_state()]
     if not is_own(type(value).__module__):
         return []
-    is_skimmed = isinstance(value, Mapping | list | tuple) or hasattr(value, "__wrapped__")
-    return [type(value), getattr(value, "__dict__", None) if is_skimmed else None]
+    state = getattr(value, "__dict__", {})  # `_parts` skips that of containers and decorators.
+    is_skipped = isinstance(value, Mapping | list | tuple) or "__name__" in state
+    return [type(value), state if is_skipped else None]
 
 
 def _is_content(name: str, member: Any) -> bool:
