@@ -1,5 +1,6 @@
 """Signs that a fit lacks a common cause, or that some of its edges stand in for one."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,6 @@ from swaynet.inference.opinions.estimation.hints import (
     find_hint,
 )
 from swaynet.inference.opinions.estimation.search import Search, Stage
-from swaynet.inference.state_space.causes import state_index
 from swaynet.inference.state_space.inputs import Array, Mask
 from swaynet.inference.state_space.local_likelihood import local_residuals
 from swaynet.inference.state_space.scoring import Optimum
@@ -51,21 +51,21 @@ def may_hide_a_cause(search: Search, stage: Stage) -> bool:
 
 def may_be_an_agent(fit: Optimum) -> bool:
     """Return whether a cause reaches one agent long before all others, who may just follow her."""
-    deviations = np.sqrt(fit.system.noise.sum(axis=1))
-    for k in range(fit.unknowns.n_causes):
-        by_lag = fit.causes.only([k]).last
-        first = (by_lag[0] / deviations) ** 2
-        if max(by_lag) > 1 and first.max() > ALONE * first.sum():
-            return True
-    return False
+    return any(max(lags) > 1 and first > ALONE for lags, first, _ in _largest_shares(fit))
 
 
 def widely_shared(fit: Optimum) -> list[int]:
-    """Return the causes of which no single agent takes most."""
-    squares = fit.causes.loadings**2 / fit.system.noise.sum(axis=1, keepdims=True)
-    cause = state_index(fit.unknowns.lags).cause
-    by_cause = (squares[:, cause == k].sum(axis=1) for k in range(fit.unknowns.n_causes))
-    return [k for k, own in enumerate(by_cause) if own.max() < MOST * own.sum()]
+    """Return the causes of which no single agent takes most, neither at first nor in all."""
+    return [k for k, (_, *shares) in enumerate(_largest_shares(fit)) if np.max(shares) < MOST]
+
+
+def _largest_shares(fit: Optimum) -> Iterator[tuple[list[int], float, float]]:
+    """Yield each cause's lags, and the most that one agent takes of it at once and in all."""
+    for k in range(fit.unknowns.n_causes):
+        by_lag = fit.causes.only([k]).last
+        squares = {lag: by_lag[lag] ** 2 / fit.system.noise.sum(axis=1) for lag in by_lag}
+        first, total = squares[0], np.sum(list(squares.values()), axis=0)
+        yield list(by_lag), first.max() / first.sum(), total.max() / total.sum()
 
 
 def tangled_edges(search: Search, stage: Stage) -> Mask:
