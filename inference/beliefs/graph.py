@@ -23,7 +23,7 @@ from swaynet.inference.beliefs.checks import discoveries, faults, p_values, pool
 from swaynet.inference.beliefs.records import BeliefRecord, as_record
 from swaynet.inference.beliefs.regression import QUIETEST, Regression, Row
 from swaynet.inference.beliefs.unrecorded import Refit, confounded_groups, owed_to_common_causes
-from swaynet.networks import InfluenceNetwork
+from swaynet.networks import InfluenceNetwork, fixed_network
 
 MOST_SPEAKERS = 500  # Per listener. Time grows with the cube of this.
 MOST_DIRECTIONS = 4
@@ -230,10 +230,8 @@ def _groups(
     everyone = np.arange(len(agents))
     if network is None:
         groups = [(everyone, everyone)]
-    elif not isinstance(network, InfluenceNetwork):
-        raise TypeError(f"network must be an InfluenceNetwork; got {type(network).__name__}")
     else:
-        allowed = network.weights[network.positions(agents)]
+        allowed = fixed_network(network, "estimate_network").weights[network.positions(agents)]
         recorded = agents.get_indexer(network.index)[allowed.indices]
         if (recorded < 0).any():
             unseen = network.labels[allowed.indices[recorded.argmin()]]

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from swaynet.inference.state_space.inputs import Indices, Observations
-from swaynet.networks import InfluenceNetwork, label_at
+from swaynet.networks import InfluenceNetwork, fixed_network, label_at
 
 MAX_DENSE_AGENTS = 200
 MAX_AGENTS = 5000  # Results are dense tables of agent by agent.
@@ -68,13 +68,10 @@ def _edges(given: Any, agents: pd.Index, name: str) -> Any:
     if hasattr(given, "adjacency"):
         given = InfluenceNetwork.from_networkx(given, weight=None)
     elif isinstance(given, pd.DataFrame):
-        given = InfluenceNetwork.from_matrix(given)
+        given = InfluenceNetwork.from_matrix(given, signed=True)
     elif isinstance(given, np.ndarray | list) or sparse.issparse(given):
-        given = InfluenceNetwork.from_matrix(given, labels=agents)
-    if not isinstance(given, InfluenceNetwork):
-        raise TypeError(
-            f"{name} must be a network, a graph or a matrix; got {type(given).__name__}"
-        )
+        given = InfluenceNetwork.from_matrix(given, labels=agents, signed=True)
+    given = fixed_network(given, f"{name}=", signed=True)
     positions = agents.get_indexer(given.index)
     if (positions < 0).any():
         unknown = label_at(given.index, np.argmax(positions < 0))

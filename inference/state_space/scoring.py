@@ -21,7 +21,7 @@ from swaynet.inference.state_space.shrinkage import Shrinkage
 from swaynet.inference.state_space.unknowns import System, Unknowns
 
 MEMORY = 8  # How many past steps correct the information.
-MAX_ROUNDS = 60
+MAX_ROUNDS, TRIAL_ROUNDS = 60, 30
 MAX_NEWTON_STEPS = 20
 # Slacks: enough to compare models by, and only enough to start another search from.
 FAIR, ROUGH = 8.0, 100.0
@@ -79,14 +79,14 @@ def tolerance(unknowns: Unknowns) -> float:
 def maximize(expand: Likelihood, start: Optimum, slack: float = 1.0) -> Optimum:
     """Return the optimum that scoring reaches from ``start``, which must be strictly feasible.
 
-    It stops at ``slack`` times the `tolerance`, and with any slack gives up twice as soon.
+    It stops at ``slack`` times the `tolerance`, and with any slack gives up sooner.
     """
     unknowns, shrinkage, vector, gap = start.unknowns, start.shrinkage, start.vector, start.gap
     noise, enough = unknowns.noise_slots, tolerance(unknowns) * slack
     here = expand(unknowns, vector, True)
     information, variances, drift, pace = here.information, None, 0.0, 1.0
     secants: deque[tuple[Array, Array]] = deque(maxlen=MEMORY)
-    for n_iter in range(1, (MAX_ROUNDS if slack == 1 else MAX_ROUNDS // 2) + 1):
+    for n_iter in range(1, (MAX_ROUNDS if slack == 1 else TRIAL_ROUNDS) + 1):
         model = information = here.information or information
         assert model is not None
         near = gap < unknowns.size or n_iter > 12

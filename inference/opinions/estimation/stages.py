@@ -66,10 +66,9 @@ def estimate(search: Search, find_bound: bool) -> Estimate:
     is_brief = search.is_joint(fit) and len(search.panel.runs) < BRIEF * (search.panel.runs[-1] + 1)
     hint = None if is_brief or checks.has_jumps(first.residuals) else next_hint(search, fit)
     if hint and np.mean(hint.loadings**2) > OBVIOUS and not is_noiseless(fit):
-        stage = _complete(search, with_needed_causes(search, fit))
+        stage = _complete_with_causes(search, with_needed_causes(search, fit))
     else:
         stage = _challenge(search, _complete(search, fit), bool(np.median(first.news.own) > SLOW))
-    stage = _with_drifts_for_lopsided_causes(search, stage)
 
     evidence = evidence_of_bound(stage.fit, stage.residuals) if find_bound else -np.inf
     if evidence > DECISIVE:
@@ -98,17 +97,18 @@ def _challenge(search: Search, stage: Stage, is_slow: bool) -> Stage:
     fit = with_needed_causes(search, search.reselect(stage), prompted)
     if fit.unknowns.is_bare:
         return stage
-    rival = _complete(search, fit)
+    rival = _complete_with_causes(search, fit)
     if is_preferred(search, rival, stage):
         return rival
     return stage._replace(rival=rival.tests) if rival.gain_over(stage) > -LAG_PRICE else stage
 
 
-def _with_drifts_for_lopsided_causes(search: Search, stage: Stage) -> Stage:
-    """Replace causes that mostly move one agent by drifts, if the joint likelihood agrees.
+def _complete_with_causes(search: Search, fit: Optimum) -> Stage:
+    """Complete a fit, with drifts in place of lopsided causes if the joint likelihood agrees.
 
     The local one takes a hub's drift for a cause, since her followers share its error about her.
     """
+    stage = _complete(search, fit)
     kept = widely_shared(stage.fit)
     if not stage.joint or len(kept) == stage.fit.unknowns.n_causes:
         return stage

@@ -52,6 +52,22 @@ def test_a_leader_who_drifts_is_no_common_cause(linear_panel):
     assert (len(fit.causes), fit.drift.idxmax(), sum(fit.edges["speaker"] == 0)) == (0, 0, 5)
 
 
+@pytest.mark.parametrize("seed", [2, 5, 6])
+def test_a_noisy_leader_who_drifts_stays_a_hub(linear_panel, seed):
+    weights = 0.3 * np.eye(8)
+    weights[1:, 0] = 0.5
+    drift = lfilter([0.01], [1, -0.98], np.random.default_rng(seed).normal(size=600))
+    fit = fit_opinions(linear_panel(weights, np.outer(drift, np.arange(8) == 0), seed + 50, 0.05))
+    assert sum(fit.edges["speaker"] == 0) == 7
+
+
+@pytest.mark.parametrize("seed", [4, 6])
+def test_a_faint_break_in_two_agents_gives_no_edge(linear_panel, seed):
+    t = np.arange(1000)[:, None]
+    pushes = (t > 400) * [0.042, 0.035, 0, 0, 0] + np.sin(t / 5) * [0, 0, 0.02, 0.02, 0.02]
+    assert fit_opinions(linear_panel(0.3 * np.eye(5), pushes, seed)).edges.empty
+
+
 def test_without_drifts_none_are_found(linear_panel, ring):
     for seed in range(4):
         fit = fit_opinions(linear_panel(ring(6), np.zeros((600, 1)), seed))

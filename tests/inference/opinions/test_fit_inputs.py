@@ -100,7 +100,7 @@ def test_noise_may_carry_opinions_past_the_scale():
         ({"audiences": {"source": ["cy"]}}, "unknown agent 'cy'"),
         ({"audiences": {"tv": ["ana"]}}, "names 'tv'"),
         ({"network": nx.DiGraph([("ana", "cy")])}, "node 'cy'"),
-        ({"network": "edges.csv"}, "must be a network"),
+        ({"network": "edges.csv"}, "network= needs an InfluenceNetwork"),
         ({"step": 2}, "times 0 and 1 fall within one step of 2"),
         ({"method": "em"}, "method must be"),
         ({"false_discovery_rate": 5}, "false_discovery_rate"),

@@ -1,5 +1,7 @@
 """Fits of panels that break the model, or hold nothing to find."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from scipy.signal import lfilter
 
 from swaynet.inference import fit_opinions, load_fit
 from swaynet.inference.opinions.estimation import checks
+from swaynet.inference.opinions.estimation.edge_tests import EdgeTests
 from swaynet.inference.opinions.estimation.own_null import News
 from swaynet.models import OpinionModel
 
@@ -149,3 +152,30 @@ def test_intervals_hold_the_weights_on_those_who_answer_noisily(linear_panel, ri
         inside = (fit.lower.weights <= ring(6)) & (ring(6) <= fit.upper.weights)
         held += list(inside.to_numpy()[:, [0, 3]][ring(6)[:, [0, 3]] > 0])
     assert sum(held) >= 14  # Of 16.
+
+
+@pytest.mark.parametrize("seed", [4, 8])
+def test_strong_mutual_edges_outlast_a_trace_of_shared_noise(linear_panel, seed):
+    weights = 0.3 * np.eye(4)
+    weights[0, 1] = weights[1, 0] = 0.3
+    shared = np.outer(np.random.default_rng(9).normal(0, 0.009, 3000), [1, 1, 0, 0])
+    edges = fit_opinions(linear_panel(weights, shared, seed)).edges
+    assert set(zip(edges["speaker"], edges["listener"], strict=True)) == {(0, 1), (1, 0)}
+
+
+def test_someone_who_hears_only_herself_and_the_news_is_no_misfit(draw_group):
+    group = replace(
+        draw_group(3, 0),
+        weights=np.array([[0.2, 0, 0], [0.3, 0.3, 0], [0, 0.3, 0.3]]),
+        subconscious_bias=np.array([0.6, -0.4, 0.3]),
+        confirmation=np.array([0.03, 0.05, 0.05]),
+        novelty=np.array([0.12, 0.03, 0.03]),
+    )
+    source = np.repeat([-1.0, 1.0], 1000)
+    assert fit_opinions(group.simulate(source, 1), source, 0.1).diagnostics.misfits == ()
+
+
+def test_beside_a_rival_model_only_what_both_say_holds():
+    one = EdgeTests(None, np.array([4.0, 3, -3]), np.full(3, 0.1), np.full(3, 0.3))
+    other = EdgeTests(None, np.array([1.0, 5, 2]), np.full(3, -0.1), np.full(3, 0.2))
+    assert_allclose(one.alongside(other)[1:], [[1, 3, 0], [-0.1] * 3, [0.3] * 3])
