@@ -1,21 +1,22 @@
 """What the arrays of both models share: who sits where, and how parameters get in."""
 
-from collections.abc import Hashable
+import copy
+from collections.abc import Callable, Hashable
 from dataclasses import replace
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 
 from swaynet.agents.attributes import Attribute, attributes_of, look_up
+from swaynet.agents.pairs import Pairs, Toward
 from swaynet.agents.parameters import Nodes, Slots, group_by
-from swaynet.agents.wiring import Wiring
-from swaynet.networks import InfluenceNetwork
+from swaynet.agents.wiring import Network, Wiring
 
 NOTHING_HANDED: tuple[int, dict[str, Any] | None] = (-1, None)
+_PAIRS = ("pair_rows", "pair_speakers", "pair_values")
 
 
 class AgentArrays:
@@ -23,7 +24,7 @@ class AgentArrays:
 
     Parameters
     ----------
-    network : InfluenceNetwork
+    network : InfluenceNetwork or NetworkSchedule
     base : type
         The class that all its agents derive from.
     imposed : dict, optional
@@ -32,6 +33,7 @@ class AgentArrays:
     Attributes
     ----------
     wiring : Wiring
+    pairs : Pairs
     agents : list
         The agent in each slot, or None.
     attributes : dict
@@ -52,22 +54,19 @@ class AgentArrays:
 
     lender: type = object  # A class whose helpers all agents have.
     strategy_names: tuple[str, ...] = ()  # The keywords of `assign` that are not attributes.
+    normalizes = False  # Whether the model scales each listener's weights to sum to 1.
 
     def __init__(
-        self, network: InfluenceNetwork, base: type, imposed: dict[str, Attribute] | None = None
+        self, network: Network, base: type, imposed: dict[str, Attribute] | None = None
     ) -> None:
-        if not isinstance(network, InfluenceNetwork):
-            raise TypeError(
-                f"expected an InfluenceNetwork, got a {type(network).__name__}; "
-                "see InfluenceNetwork.from_matrix and .from_networkx"
-            )
-        self.wiring, self.base, self.imposed = Wiring(network), base, imposed or {}
-        self.agents: list[Any] = [None] * len(network)
+        self.wiring, self.base, self.imposed = Wiring(network, self.normalizes), base, imposed or {}
+        self.pairs = Pairs(self.wiring)
+        self.agents: list[Any] = [None] * len(self.wiring)
         self.attributes: dict[type, dict[str, Attribute]] = {}
-        self.kinds = np.zeros(len(network), dtype=np.int32)
+        self.kinds = np.zeros(len(self.wiring), dtype=np.int32)
         self.columns: dict[str, NDArray] = {}
         self.views: dict[str, Any] = {}
-        self.n_vacant, self.version = len(network), 0
+        self.n_vacant, self.version = len(self.wiring), 0
         self.handed, self.moving = NOTHING_HANDED, False
         self.proposed: Any = None
         self.declare(base)
@@ -89,16 +88,21 @@ class AgentArrays:
                     f"{cls.__name__}.{name} would hide the rule's {name}; for another default, "
                     f"write `{name}: {imposed.kind.__name__} = ...`"
                 )
+        attributes = self._fitted(attributes)
         new: dict = {
             k: np.zeros((len(self.agents), *a.shape), a.kind) for k, a in attributes.items()
         }
         for name, column in new.items():
             old = self.columns.get(name, column)
-            if (old.dtype, old.shape) != (column.dtype, column.shape):
+            own, first = attributes[name], self.pairs.attributes.get(name)
+            is_alike = first.limits == own.limits and own.is_per_edge if first else True
+            is_alike &= bool(first) or old is column or not own.is_per_edge
+            if (old.dtype, old.shape) != (column.dtype, column.shape) or not is_alike:
                 raise TypeError(
                     f"{cls.__name__}.{name} differs in type or length from the {name} of other "
                     "agents in this model; declare them alike, or rename one"
                 )
+        self.pairs.attributes |= {k: a for k, a in attributes.items() if a.is_per_edge}
         self._set_columns(self.columns | {k: v for k, v in new.items() if k not in self.columns})
         self.attributes[cls] = attributes
         return attributes
@@ -119,6 +123,7 @@ class AgentArrays:
         if cls is None and (kinds != kinds[0]).any():
             groups = group_by(groups[0], kinds.astype(np.intp))
         values = {name: self.columns[name][slots] for name in given if name in self.columns}
+        by_pair: dict[str, Any] = {}
         for group in groups:
             owner = cls or classes[kinds[group[0]]]
             known, attributes = self.keywords(owner), self.attributes[owner]
@@ -126,11 +131,21 @@ class AgentArrays:
                 raise TypeError(f"unknown parameter {unknown[0]!r}; expected {', '.join(known)}")
             for name in given.keys() & attributes.keys():
                 value = attributes[name].default if cls and given[name] is None else given[name]
+                if attributes[name].is_per_edge:
+                    by_pair[name] = self.pairs.parse(name, value, slots)
+                    if by_pair[name] is not None:  # Her other pairs keep what they have.
+                        values[name][group] = (
+                            self._usual(owner, name) if cls else values[name][group]
+                        )
+                        continue
                 if value is not None or not cls:
+                    value = self.arranged(value, name)
                     values[name][group] = attributes[name].checked(value, nodes, group)
                 else:
                     values[name][group] = 0
-        self._assign(slots, nodes, given, values)
+        self._assign(slots, nodes, given, values, cls)
+        for name, entries in by_pair.items():
+            self.pairs.assign(name, slots, entries)
         for name, column in values.items():
             self.columns[name][slots] = column
         if cls:
@@ -142,6 +157,7 @@ class AgentArrays:
         attribute, slot = self.attributes[agent._origin][name], agent._own_slot()
         low, high, gap, _ = attribute.limits
         plain = isinstance(value, attribute.kind) and gap < 2 and not attribute.shape
+        plain &= not attribute.is_per_edge
         if plain and low <= value <= high and self._may_set(slot, name, value):
             self.views[name][slot] = value
         else:
@@ -159,13 +175,35 @@ class AgentArrays:
 
     def state(self) -> dict[str, NDArray]:
         """Return the arrays that a checkpoint keeps."""
-        return {f"attribute_{name}": values for name, values in self.columns.items()}
+        state = {f"attribute_{name}": values for name, values in self.columns.items()}
+        return state | dict(
+            zip(_PAIRS, self.pairs.entries(), strict=True) if self.pairs.attributes else ()
+        )
 
     def load(self, state: dict[str, NDArray]) -> None:
         """Take the values from a checkpoint's arrays."""
         for name, values in self.columns.items():
             values[...] = state.get(f"attribute_{name}", values)
+        if self.pairs.attributes:
+            self.pairs.load(tuple(map(state.__getitem__, _PAIRS)))  # type: ignore[arg-type]
         self.version += 1
+
+    def detached(self, n_lanes: int) -> Self:
+        """Return a copy for compiled code alone, with so many replicates side by side."""
+        twin = copy.copy(self)
+        twin.wiring = copy.copy(self.wiring)
+        twin.pairs = self.pairs.on(twin.wiring)
+        twin.columns = {name: values.copy() for name, values in self.columns.items()}
+        return twin
+
+    def edge_columns(self) -> dict[str, NDArray]:
+        """Return the next move's edges: the slots at their ends, their weights and attributes."""
+        edges = self.wiring.drawn.tocoo()
+        ends = edges.row.astype(np.intp), edges.col.astype(np.intp)
+        own = {
+            name: self.pairs.read(name, *ends, self.read(name)) for name in self.pairs.attributes
+        }
+        return {"speaker": ends[1], "listener": ends[0], "weight": edges.data, **own}
 
     def check_place(self, cls: Any, slots: Slots) -> None:
         """Raise if agents of this class cannot sit in these slots."""
@@ -178,6 +216,9 @@ class AgentArrays:
 
     def check_totals(self, slots: Slots, totals: NDArray[np.float64]) -> None:
         """Raise if these listeners' weights may not sum to ``totals``."""
+
+    def check_total(self, slot: int, total: float) -> None:
+        """Do the same for one listener, quickly if all is plainly well, as hooks often do this."""
 
     def check_strategies(self, slots: Slots) -> None:
         """Raise if one of these agents lacks a strategy that has no default."""
@@ -234,11 +275,9 @@ class AgentArrays:
         self.agents[slot] = None
         self.wiring.remove_node(slot)
 
-    def rewire(self, matrix: sparse.csr_array) -> None:
-        """Replace all weights, given by slot."""
-        slots = np.flatnonzero(self.wiring.present)
-        self.check_totals(slots, matrix.sum(axis=1)[slots])
-        self.wiring.replace(matrix)
+    def rewire(self, network: Network) -> None:
+        """Replace all edges by those of a network or a schedule."""
+        self.wiring.adopt(network, self.check_totals)
 
     def by_agent(self, values: NDArray, **labels: Any) -> Any:
         """Return a copy of values by slot as a Series or DataFrame by agent."""
@@ -252,8 +291,22 @@ class AgentArrays:
         vars(self).update(state)
         self._set_columns(self.columns)
 
-    def _assign(self, slots: Slots, nodes: Nodes, given: dict[str, Any], values: dict) -> None:
+    def _assign(
+        self, slots: Slots, nodes: Nodes, given: dict[str, Any], values: dict, cls: Any
+    ) -> None:
         """Check and store the strategies among ``given``. The attributes will be ``values``."""
+
+    def _usual(self, cls: type, name: str) -> Any:
+        """Return the default that an attribute is declared with, whatever a rule was given."""
+        return getattr(cls if hasattr(cls, name) else self.lender, name)
+
+    def _fitted(self, attributes: dict[str, Attribute]) -> dict[str, Attribute]:
+        """Return a class's declarations as they apply in this model."""
+        return attributes
+
+    def arranged(self, value: Any, name: str) -> Any:
+        """Return what was given for an attribute, with the parts of its vectors in order."""
+        return value
 
     def _may_set(self, slot: int, name: str, value: Any) -> bool:
         """Return whether a value within its range needs no further check."""
@@ -261,13 +314,29 @@ class AgentArrays:
 
     def _set_columns(self, columns: dict[str, NDArray]) -> None:
         self.columns = columns
-        self.views.update({k: v.data if v.ndim == 1 else v for k, v in columns.items()})
+        self.views.update({name: quick(values) for name, values in columns.items()})
+        self.views.update({k: BySlot(partial(Toward, self, k)) for k in self.pairs.attributes})
         self.version += 1
 
     def _grow(self, extra: int) -> None:
         """Lengthen the arrays by ``extra`` slots."""
         self.kinds = lengthened(self.kinds, extra)
         self._set_columns({name: lengthened(old, extra) for name, old in self.columns.items()})
+
+
+class BySlot:
+    """What a function gives for each slot."""
+
+    def __init__(self, function: Callable[[int], Any]) -> None:
+        self._function = function
+
+    def __getitem__(self, slot: int) -> Any:
+        return self._function(slot)
+
+
+def quick(values: NDArray) -> Any:
+    """Return an array by slot in the form that reads one agent's value fastest."""
+    return values.data if values.ndim == 1 else values
 
 
 @lru_cache(maxsize=256)

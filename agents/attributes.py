@@ -50,6 +50,8 @@ class Attribute:
     default: Any  # None if there is none. A rule's may differ between nodes.
     between: Between = Between()
     shape: tuple[int, ...] = ()
+    is_finite: bool = False
+    is_per_edge: bool = False
     limits: tuple[float, float, float, bool] = field(init=False)  # For `within`.
 
     def __post_init__(self) -> None:
@@ -58,9 +60,14 @@ class Attribute:
             least, most = (0, 1) if self.kind is bool else (-_EXACT, _EXACT)
             low, high, gap = max(low, least), min(high, most), gap or 1
             vars(self)["between"] = replace(self.between, gap=gap)
+        if self.is_finite:
+            low, high = max(low, -sys.float_info.max), min(high, sys.float_info.max)
         slack = 0 if gap else ROUNDING
         may_be_nan = isinstance(self.default, float) and math.isnan(self.default)
         vars(self)["limits"] = float(low - slack), float(high + slack), float(gap), may_be_nan
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        vars(self)["name"] = name
 
     def __get__(self, agent: Any, owner: type | None = None) -> Any:
         if agent is None:
@@ -87,8 +94,8 @@ class Attribute:
         if value is None:
             raise TypeError(f"{self.name} of agent {nodes[0]!r} must be a number; got None")
         values, shape = as_floats(value, self.name), (len(nodes), *self.shape)
-        if values.shape not in (shape, self.shape):
-            size = f"{self.shape[0]} numbers" if self.shape else "one number"
+        if values.shape not in (shape, self.shape, () if len(shape) == 2 else shape):
+            size = " by ".join(map(str, self.shape)) + " numbers" if self.shape else "one number"
             raise ValueError(f"{self.name} takes {size} per agent; got shape {values.shape}")
         values = np.broadcast_to(values, shape)[among]
         if not (fine := within(values, *self.limits)).all():
@@ -99,6 +106,18 @@ class Attribute:
                 f"{self.name} of agent {node!r} must be {between}; got {values[place]}"
             )
         return values
+
+
+def per_edge(default: float, between: Between | None = None) -> Any:
+    """Declare a number that an agent holds toward each other agent, as ``self.trust[other]``.
+
+    Examples
+    --------
+    >>> from swaynet.agents import Individual
+    >>> class Wary(Individual):
+    ...     trust = per_edge(0.5, Between(0, 1))
+    """
+    return Attribute("", float, default, between or Between(), is_per_edge=True)
 
 
 def declarations(cls: type) -> Iterator[Attribute]:

@@ -1,5 +1,6 @@
 """The agent that sits on a node of the network."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, ClassVar
 
@@ -9,6 +10,8 @@ import numpy as np
 from swaynet.agents.attributes import declarations, look_up
 from swaynet.agents.parameters import numbers
 from swaynet.equations import is_internal
+
+NO_REWIRING = "while links= draws the edges, only a plain step() can follow or unfollow"
 
 
 class yielding:
@@ -84,12 +87,12 @@ class NetworkAgent(mesa.Agent):
     def pick_neighbor(self) -> Any:
         """Return one of her neighbours, at random by weight; herself if she has none."""
         _, neighbors, row = self._heard(True)
-        return self.random.choices(neighbors, row.values())[0] if neighbors else self
+        return self.random.choices(neighbors, map(abs, row.values()))[0] if neighbors else self
 
     def pick_others(self, count: int) -> tuple:
         """Return up to ``count`` distinct neighbours other than herself, at random by weight."""
         others = [other for other in self.neighbors if other is not self]
-        others.sort(key=lambda other: self.random.expovariate(self.weight_of(other)))
+        others.sort(key=lambda other: self.random.expovariate(abs(self.weight_of(other))))
         return tuple(others[: max(count, 0)])
 
     def pick_agent(self) -> Any:
@@ -102,10 +105,14 @@ class NetworkAgent(mesa.Agent):
         """Give ``weight`` to another agent or node from now on."""
         arrays, slot = self._arrays, self._own_slot()
         speaker = arrays.wiring.slot(other.node if isinstance(other, NetworkAgent) else other)
-        weight = max(0.0, numbers(weight, [self.node], "weight", low=0).item())
+        if arrays.moving and arrays.wiring.links:
+            raise ValueError(NO_REWIRING)
+        if not (type(weight) is float and 0 <= weight < math.inf):
+            low = -math.inf if arrays.wiring.signed else 0.0
+            weight = max(low, numbers(weight, [self.node], "weight", low).item())
         if weight:
-            row = arrays.wiring.row(slot) | {speaker: weight}
-            arrays.check_totals(np.array([slot]), np.array([sum(row.values())]))
+            row = arrays.wiring.row(slot, as_given=True) | {speaker: weight}
+            arrays.check_total(slot, sum(map(abs, row.values())))
         arrays.wiring.set_weight(slot, speaker, weight, arrays.moving)
 
     def unfollow(self, other: Hashable) -> None:

@@ -10,6 +10,9 @@ from swaynet.agents.strategies.biases import Bias, BiasFunction
 from swaynet.equations import confirmation_weight, novelty_weight, sensed_expectation
 
 NO_TURNS = 'sway() works within next_opinion(), in the order "random" or "shuffled"'
+NO_LIKENESS = "picking by opinion needs a model without topics, and a homophily from 0 to 20"
+MOST_HOMOPHILY = 20
+NEAREST = 1e-9  # To `pick_alike`, nearer opinions are this far apart.
 ENDLESS = (
     "agents sway each other without end, as the next_opinion() of one who is swayed runs too; for "
     "one encounter a turn, make the class the rule, with OpinionModel(network, OpinionRule(cls))"
@@ -32,7 +35,7 @@ def _strength(function: BiasFunction, doc: str) -> Any:
 
 
 class Individual(NetworkAgent):
-    """Someone with an opinion from -1 to 1, which follows equation (1) or her model's rule.
+    """Someone with an opinion, from -1 to 1 by default, which follows equation (1) or a rule.
 
     With no biases and no noise she follows Friedkin-Johnsen; if her weights also sum to one,
     DeGroot. Each parameter is an attribute that can be read and set.
@@ -47,6 +50,9 @@ class Individual(NetworkAgent):
     process_noise : SciPy distribution, optional
         Takes the place of the uniform noise. An opinion that it pushes past -1 or 1 stays there.
     biases : list of Bias
+    logic : array_like of shape (n_topics, n_topics), default the identity
+        With topics, under equation (1): row k mixes what she hears on each into her opinion on k.
+        Her opinion and subconscious bias are then vectors; assign to her opinion whole.
     """
 
     opinion: Annotated[float, Between(-1, 1)] = 0.0
@@ -85,7 +91,7 @@ class Individual(NetworkAgent):
         """The weighted mean of her neighbours' opinions, or her own if she hears nobody."""
         row, opinions = self._heard(True)[2], self._arrays.views["opinion"]
         heard = sum(weight * opinions[slot] for slot, weight in row.items())
-        return sensed_expectation(heard, sum(row.values()), self.opinion)
+        return sensed_expectation(heard, sum(map(abs, row.values())), self.opinion)
 
     expectation = _expectation
 
@@ -96,8 +102,30 @@ class Individual(NetworkAgent):
 
     def attention_to(self, source: Any) -> float:
         """Return the weight that her biases give to an information source now."""
-        seen = np.array([self.opinion]), np.array([self._expectation]), source.opinion
-        return float(sum(np.sum(bias.strength * bias.function(*seen)) for bias in self.biases))
+        own, expected, said = np.atleast_1d(self.opinion, self._expectation, source.opinion)
+        said = said if self._arrays.space.shape else said.item()
+        weights = sum((b.strength * b.function(own, expected, said) for b in self.biases), 0 * own)
+        return weights if self._arrays.space.shape else weights.item()
+
+    def pick_alike(self, count: int, homophily: float) -> tuple:
+        """Return up to ``count`` distinct others, at random by ``gap in opinion ** -homophily``."""
+        arrays = self._arrays
+        if arrays.space.shape or not 0 <= homophily <= MOST_HOMOPHILY:
+            raise ValueError(NO_LIKENESS)
+        others = np.flatnonzero(arrays.wiring.present)
+        others = others[others != self._slot]
+        gaps = np.maximum(np.abs(arrays.opinions[others] - self.opinion), NEAREST)
+        waits = self.rng.exponential(size=len(others)) * gaps**homophily
+        return tuple(arrays.agents[slot] for slot in others[np.argsort(waits)[: max(count, 0)]])
+
+    def pick_like_minded(self) -> Any:
+        """Return anyone else whose opinion is just hers, at random; herself if there is nobody."""
+        arrays = self._arrays
+        if arrays.space.shape:
+            raise ValueError(NO_LIKENESS)
+        alike = np.flatnonzero((arrays.opinions == self.opinion) & arrays.wiring.present)
+        alike = alike[alike != self._slot]
+        return arrays.agents[self.random.choice(alike)] if len(alike) else self
 
     def sway(self, opinion: float) -> None:
         """Make ``opinion`` her proposal as soon as the present turn is over, and update her."""

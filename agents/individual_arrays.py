@@ -2,19 +2,24 @@
 
 import math
 from collections.abc import Hashable
-from typing import Any
+from functools import lru_cache
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from swaynet.agents.arrays import AgentArrays, lengthened
+from swaynet.agents.arrays import AgentArrays, BySlot, lengthened
 from swaynet.agents.assignments import StrategyColumn, assignments_of
+from swaynet.agents.attributes import Attribute
+from swaynet.agents.individual import Individual
 from swaynet.agents.parameters import ROUNDING, Nodes, Slots
+from swaynet.agents.space import Space
 from swaynet.agents.strategies.biases import BiasFunction, bias_name, bias_strengths, largest_weight
 from swaynet.agents.strategies.distributions import Law
 from swaynet.agents.strategies.signals import Independent
+from swaynet.agents.wiring import Network
+from swaynet.engine.reading import mentions
 from swaynet.equations import resistance
-from swaynet.networks import InfluenceNetwork
 
 Floats = NDArray[np.float64]
 Strengths = dict[BiasFunction, Floats]
@@ -26,6 +31,7 @@ class IndividualArrays(AgentArrays):
     Attributes
     ----------
     rule : OpinionRule or None
+    space : Space
     strengths : dict
         For each bias function in use, its strength by slot.
     noises : StrategyColumn
@@ -41,14 +47,18 @@ class IndividualArrays(AgentArrays):
 
     strategy_names = ("biases", "process_noise")
 
-    def __init__(self, network: InfluenceNetwork, base: type, rule: Any) -> None:
-        super().__init__(network, base, rule and rule.attributes(network))
-        self.rule = rule
+    def __init__(self, network: Network, base: type, rule: Any, space: Space) -> None:
+        self.rule, self.space = rule, space
+        if rule is not None:
+            rule.check_space(space)
+            rule.check_signs(network)
+        imposed = {"logic": space.logic()} if space.shape else {}
+        super().__init__(network, base, rule.attributes(network) if rule else imposed)
         self.lender = object if rule is None or rule.on_arrays else rule.function
         self.strengths: Strengths = {}
-        self.noises = StrategyColumn(len(network))
+        self.noises = StrategyColumn(len(self.wiring))
         self.sources: list[Any] = []
-        self.n_sources = np.zeros(len(network), dtype=np.intp)
+        self.n_sources = np.zeros(len(self.wiring), dtype=np.intp)
         self.n_sources_ever, self.had_noise = 0, False
         self.sway: Any = None
 
@@ -106,15 +116,42 @@ class IndividualArrays(AgentArrays):
         super().load(state)
         self.had_noise |= self.is_noisy
 
+    def detached(self, n_lanes: int) -> Self:
+        """Return a copy for compiled code alone, with so many replicates side by side."""
+        twin = super().detached(n_lanes)
+        twin.strengths = {bias: values.copy() for bias, values in self.strengths.items()}
+        for name in ("opinion", "subconscious_bias") if n_lanes > 1 else ():
+            twin.columns[name] = self.columns[name][:, None].repeat(n_lanes, axis=1)
+        return twin
+
     def greatest_attention(self, slots: Any, strengths: Strengths | None = None) -> Any:
         """Return the most weight that one source can earn from each of some individuals."""
         pairs = ({f: s[slots] for f, s in self.strengths.items()} | (strengths or {})).items()
-        return sum((largest_weight(f) * s for f, s in pairs), np.zeros_like(self.opinions[slots]))
+        return sum((largest_weight(f) * s for f, s in pairs), np.zeros(self.kinds[slots].shape))
 
     def check_totals(self, slots: Slots, totals: Floats) -> None:
         """Raise if weights that sum to ``totals`` could make someone's alpha negative."""
         if self.rule is None:
             self.check_room(slots, totals=totals)
+
+    def check_total(self, slot: int, total: float) -> None:
+        """Do the same for one listener, quickly if all is plainly well, as hooks often do this."""
+        if self.rule is None and _takes_proposal(self.agents[slot]._origin):
+            attention = self.n_sources.item(slot) and self.strengths and math.inf
+            if resistance(total, self.views["noise_bound"][slot], attention or 0) < -ROUNDING:
+                self.check_room(np.array([slot]), totals=np.array([total]))
+
+    def rewire(self, network: Network) -> None:
+        """Replace all edges by those of a network or a schedule."""
+        if self.rule is not None:
+            self.rule.check_signs(network)
+        super().rewire(network)
+
+    def heeds_equation(self, slots: Any, cls: Any = None) -> Any:
+        """Return which individuals take any notice of equation (1), or all of a class."""
+        if self.rule is not None or cls:
+            return self.rule is None and _takes_proposal(cls)
+        return np.array(list(map(_takes_proposal, self.attributes)))[self.kinds[slots]]
 
     def check_room(
         self,
@@ -124,17 +161,21 @@ class IndividualArrays(AgentArrays):
         noise_bounds: Any = None,
         strengths: Strengths | None = None,
         n_sources: Any = None,
+        cls: Any = None,
     ) -> None:
         """Raise unless alpha stays non-negative whatever the opinions, after the changes given.
 
-        Under a rule, the sources alone must leave room.
+        For someone who does not follow equation (1), the sources alone must leave room.
         """
         n_sources = self.n_sources[slots] if n_sources is None else n_sources
         attention = n_sources * self.greatest_attention(slots, strengths)
-        if self.rule is not None:
+        if np.any(heeds := self.heeds_equation(slots, cls)):
+            totals = heeds * (self.wiring.totals(slots) if totals is None else totals)
+            noise_bounds = heeds * (
+                self.noise_bounds[slots] if noise_bounds is None else noise_bounds
+            )
+        else:
             totals = noise_bounds = np.zeros(len(slots))
-        totals = self.wiring.totals(slots) if totals is None else totals
-        noise_bounds = self.noise_bounds[slots] if noise_bounds is None else noise_bounds
         if not (over := resistance(totals, noise_bounds, attention) < -ROUNDING).any():
             return
         k, room = over.argmax(), resistance(0, noise_bounds, attention).min()
@@ -173,17 +214,23 @@ class IndividualArrays(AgentArrays):
                 self.n_sources[source.slots] -= gone[source.slots]
                 source.slots = source.slots[~gone[source.slots]]
 
-    def _assign(self, slots: Slots, nodes: Nodes, given: dict[str, Any], values: dict) -> None:
+    def _assign(
+        self, slots: Slots, nodes: Nodes, given: dict[str, Any], values: dict, cls: Any
+    ) -> None:
         strengths: Strengths = {}
         if "biases" in given:
             strengths = dict.fromkeys(self.strengths, np.zeros(len(slots)))
             strengths |= bias_strengths(given["biases"] or [], nodes)
         noises = assignments_of("process_noise", given.get("process_noise"), slots, nodes, _fit)
         bounds = None if "noise_bound" in self.imposed else values.get("noise_bound")
-        if (noisy := bool(noises or np.any(bounds))) and self.rule is not None:
-            self.rule.check_noise()
+        if noisy := bool(noises or np.any(bounds)):
+            self.check_noise()
+        if any(map(np.any, strengths.values())):
+            self.check_biases()
+        if "logic" in values and self.rule is None:
+            self.space.check_logic(values["logic"], nodes)
         if "biases" in given or bounds is not None:
-            self.check_room(slots, noise_bounds=bounds, strengths=strengths)
+            self.check_room(slots, noise_bounds=bounds, strengths=strengths, cls=cls)
         self.version += noisy and not self.had_noise
         self.had_noise |= noisy
         for function, strength in strengths.items():
@@ -192,12 +239,49 @@ class IndividualArrays(AgentArrays):
             self.noises.put(slots, noises)
             self.version += 1
 
+    def check_noise(self) -> None:
+        """Raise if process noise has no meaning in this model."""
+        if self.space.states:
+            raise ValueError("no noise can be added to states; let a hook choose one at random")
+        if self.rule is not None:
+            self.rule.check_noise()
+
+    def check_biases(self) -> None:
+        """Raise if biases have no meaning in this model."""
+        low, high = self.space.bounds or (-math.inf, math.inf)
+        if self.space.states or low < -1 or high > 1:
+            raise ValueError(
+                f"biases weigh opinions from -1 to 1, and this model has {self.space}; let a hook "
+                "read self.sources, or make the source an agent who hears nobody"
+            )
+        if self.rule is not None and self.space.shape:
+            self.rule.check_sources_on_topics()
+
     def use_bias(self, function: BiasFunction) -> Floats:
         """Return the strengths of a bias, which from now on is in use."""
         if function not in self.strengths:
             self.strengths[function] = np.zeros(len(self.agents))
             self.version += 1
         return self.strengths[function]
+
+    def _fitted(self, attributes: dict[str, Attribute]) -> dict[str, Attribute]:
+        own = ("opinion", *["subconscious_bias"] * ("subconscious_bias" not in self.imposed))
+        return attributes | {name: self.space.fitted(attributes[name]) for name in own}
+
+    def arranged(self, value: Any, name: str) -> Any:
+        """Return what was given for an attribute, with any labelled topics in order."""
+        by_topic = name in ("opinion", "subconscious_bias", "logic")
+        return self.space.arranged(value, name) if by_topic else value
+
+    def _set_columns(self, columns: dict[str, NDArray]) -> None:
+        super()._set_columns(columns)
+        if self.space.shape:
+            self.views["opinion"] = BySlot(self._opinions_of)
+
+    def _opinions_of(self, slot: int) -> Floats:
+        opinions = self.opinions[slot].copy()
+        opinions.flags.writeable = False
+        return opinions
 
     def _may_set(self, slot: int, name: str, value: Any) -> bool:
         return name != "noise_bound" or value <= self.views[name][slot]
@@ -206,8 +290,9 @@ class IndividualArrays(AgentArrays):
         """Return the rows of a checkpoint's table, and the attributes that are not in it."""
         names = ["subconscious_bias", "noise_bound"] if self.rule is None else self.rule.defaults
         others = super().state()
-        rows = [others.pop(f"attribute_{name}") for name in names]
-        for name in ["opinion", "subconscious_bias", *["noise_bound"] * (not self.is_noisy)]:
+        rows = [others.pop(f"attribute_{name}") for name in names if self.columns[name].ndim == 1]
+        unused = ["subconscious_bias"] * (self.rule is not None)
+        for name in ["opinion", *unused, *["noise_bound"] * (not self.is_noisy)]:
             others.pop(f"attribute_{name}", None)
         return [*rows, *self.strengths.values()], others
 
@@ -217,6 +302,18 @@ class IndividualArrays(AgentArrays):
         universal = sum(source.slots is None for source in self.sources)
         self.n_sources = lengthened(self.n_sources, extra, universal)
         self.noises.grow(extra)
+
+
+@lru_cache(maxsize=256)
+def _takes_proposal(cls: type) -> bool:
+    """Return whether a class may use the model's own answer: unless its code shows otherwise."""
+    own = [base for base in cls.__mro__ if base not in Individual.__mro__]
+    members = [member for base in own for member in vars(base).values()]
+    functions = [getattr(member, "fget", member) for member in members]
+    used = {n for f in functions if hasattr(f, "__code__") for n in mentions(f.__code__).attributes}
+    is_plain = not hasattr(getattr(cls, "next_opinion", None), "__wrapped__")
+    overrides = is_plain and any("next_opinion" in vars(base) for base in own)
+    return not overrides or bool(used & {"proposal", "next_opinion"})
 
 
 def _fit(distribution: Any, nodes: Nodes) -> tuple[Independent, Slots]:

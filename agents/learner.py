@@ -80,6 +80,13 @@ class Learner(NetworkAgent):
         """The log belief that pooling gives her in this step."""
         return Learner.next_log_belief(self)
 
+    @yielding
+    def log_shared(self) -> NDArray[np.float64]:
+        """The log belief that the others hear of her in this step, after her signal."""
+        if self._arrays.told is None:
+            raise ValueError("a learner has log_shared only within next_log_belief()")
+        return self._arrays.told(self._slot)
+
     def share(self, log_belief: NDArray[np.float64]) -> NDArray[np.float64]:
         """Return what the others hear of her log belief. She pools it unaltered herself."""
         return log_belief

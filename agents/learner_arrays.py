@@ -1,7 +1,7 @@
 """The arrays behind the learners of a social learning model."""
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,8 @@ from swaynet.agents.parameters import Nodes, Slots, as_floats, per_node
 from swaynet.agents.strategies.learning import Learning, Sharing
 from swaynet.agents.strategies.likelihoods import Likelihood
 from swaynet.agents.strategies.signals import Signal, as_signal
+from swaynet.agents.wiring import Network
 from swaynet.equations import to_log_ratios
-from swaynet.networks import InfluenceNetwork
 
 
 class LearnerArrays(AgentArrays):
@@ -30,13 +30,14 @@ class LearnerArrays(AgentArrays):
     likelihoods, truths, sharings : StrategyColumn
     signals_version : int
         Grows when a likelihood or a truth changes.
+    told : callable or None
+        Gives a slot's shared log belief, while plain hooks decide.
     """
 
     strategy_names = ("likelihood", "truth", "prior", "learning", "sharing")
+    normalizes = True
 
-    def __init__(
-        self, network: InfluenceNetwork, base: type, hypotheses: Iterable[Hashable] | None
-    ) -> None:
+    def __init__(self, network: Network, base: type, hypotheses: Iterable[Hashable] | None) -> None:
         super().__init__(network, base)
         self.hypotheses = [] if hypotheses is None else list(hypotheses)
         if hypotheses is not None and not 1 < len(set(self.hypotheses)) == len(self.hypotheses):
@@ -44,14 +45,15 @@ class LearnerArrays(AgentArrays):
                 f"hypotheses must be two or more distinct labels; got {self.hypotheses}"
             )
         self._named = hypotheses is not None
-        self.log_ratios = np.zeros((len(network), len(self.hypotheses[1:])))
-        self.exponents = np.ones((2, len(network)))
+        self.log_ratios = np.zeros((len(self.wiring), len(self.hypotheses[1:])))
+        self.exponents = np.ones((2, len(self.wiring)))
         self.likelihoods, self.truths, self.sharings = (
-            StrategyColumn(len(network)) for _ in range(3)
+            StrategyColumn(len(self.wiring)) for _ in range(3)
         )
         self.signals_version = 0
+        self.told: Any = None
 
-    def _assign(self, slots: Slots, nodes: Nodes, parameters: dict[str, Any], _: dict) -> None:
+    def _assign(self, slots: Slots, nodes: Nodes, parameters: dict[str, Any], *_: Any) -> None:
         def split(name: str, fit: Callable[[Any, Nodes], tuple]) -> list[Assignment]:
             return assignments_of(name, parameters.get(name), slots, nodes, fit)
 
@@ -97,13 +99,23 @@ class LearnerArrays(AgentArrays):
         self.log_ratios[:], self.exponents[:] = state["log_ratios"], state["exponents"]
         super().load(state)
 
+    def detached(self, n_lanes: int) -> Self:
+        """Return a copy for compiled code alone, with so many replicates side by side."""
+        twin = super().detached(n_lanes)
+        twin.log_ratios = np.tile(self.log_ratios, n_lanes)
+        return twin
+
     def check_place(self, cls: Any, slots: Slots) -> None:
         """Raise if agents of this class cannot sit in these slots."""
         super().check_place(cls, slots)
         if cls.sends is None:
             return
         positions = np.cumsum(self.wiring.present)[slots] - 1
-        misplaced = (self.wiring.network.structure.component[positions] >= 0) != cls.sends
+        timetable = self.wiring.timetable  # Under a schedule, a sender never hears an outsider.
+        network = timetable.schedule.aggregated() if timetable else self.wiring.given
+        if timetable:
+            positions = network.positions(self.wiring.nodes(slots))
+        misplaced = (network.structure.component[positions] >= 0) != cls.sends
         if misplaced.any():
             node = self.wiring.labels[slots[misplaced.argmax()]]
             raise ValueError(

@@ -1,6 +1,6 @@
 """The information source of the opinion model."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import mesa
@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from swaynet.agents.base import as_nodes
 from swaynet.agents.individual_arrays import IndividualArrays
-from swaynet.agents.parameters import ROUNDING, Slots, as_floats
+from swaynet.agents.parameters import Slots, as_floats
+from swaynet.engine.casts import within
 
 _NOBODY = slice(0)
 
 
 class InformationSource(mesa.Agent):
-    """A medium that broadcasts an opinion from -1 to 1, and listens to nobody.
+    """A medium that broadcasts an opinion, and listens to nobody.
 
     Individuals heed it as far as their biases say. Override ``step()`` to set its `opinion` or its
     `audience` as the model runs.
@@ -25,7 +26,8 @@ class InformationSource(mesa.Agent):
     model : OpinionModel
     opinion : float, sequence or callable
         A constant, a schedule, or a function of the step. Entry k acts on the move from step k to
-        step k + 1. A function is called at each step, so it may look at the model.
+        step k + 1. A function is called at each step, so it may look at the model. With
+        topics, an opinion is one number for all or one for each, and a schedule is step by topic.
     audience : list of nodes or agents, optional
         Everyone by default, later arrivals included.
     name : str, optional
@@ -54,17 +56,17 @@ class InformationSource(mesa.Agent):
         self._arrays.n_sources_ever += 1
 
     @property
-    def opinion(self) -> float:
+    def opinion(self) -> Any:
         """The opinion that acts on the next move, or the last one of a schedule that has ended."""
         step = self.model.moves
-        if isinstance(self.schedule, np.ndarray):
-            step = min(step, len(self.schedule) - 1)
-        return float(np.ravel(self.broadcast(step, step + 1))[0])
+        if not (self.is_constant or self.is_function):
+            step = min(step, np.shape(self.schedule)[0] - 1)
+        said, shape = np.ravel(self.broadcast(step, step + 1)), self._arrays.space.shape
+        return np.broadcast_to(said, shape) if shape else float(said[0])
 
     @opinion.setter
     def opinion(self, value: Any) -> None:
-        self.schedule: Callable[[int], float] | NDArray[np.float64] | float
-        self.schedule = value if callable(value) else self._checked(value)
+        self.schedule: Any = value if callable(value) else self._checked(value)
 
     @property
     def audience(self) -> list[Hashable]:
@@ -87,8 +89,8 @@ class InformationSource(mesa.Agent):
 
     @property
     def is_constant(self) -> bool:
-        """Whether its opinion is one number."""
-        return isinstance(self.schedule, float)
+        """Whether its opinion never changes."""
+        return not self.is_function and np.ndim(self.schedule) <= len(self._arrays.space.shape)
 
     @property
     def is_function(self) -> bool:
@@ -98,16 +100,16 @@ class InformationSource(mesa.Agent):
     def broadcast(self, start: int, stop: int) -> NDArray[np.float64] | float:
         """Return its opinion, or opinions, on the moves from step ``start`` to step ``stop``."""
         schedule = self.schedule
-        if isinstance(schedule, float):
+        if callable(schedule):
+            return self._checked(schedule(start), start)
+        if isinstance(schedule, float) or self.is_constant:
             return schedule
-        if isinstance(schedule, np.ndarray):
-            if stop > len(schedule):
-                raise ValueError(
-                    f"the schedule of {self.name} runs out: it has {len(schedule)} entries, and "
-                    f"reaching step {stop} takes {stop}"
-                )
-            return schedule[start:stop]
-        return self._checked(float(schedule(start)), start)
+        if stop > len(schedule):
+            raise ValueError(
+                f"the schedule of {self.name} runs out: it has {len(schedule)} entries, and "
+                f"reaching step {stop} takes {stop}"
+            )
+        return schedule[start:stop]
 
     def remove(self) -> None:
         """Leave the model."""
@@ -118,20 +120,25 @@ class InformationSource(mesa.Agent):
 
     def __repr__(self) -> str:
         reach = "everyone" if self.slots is None else f"{len(self.audience)} agents"
-        return f"<{type(self).__name__} at {self.opinion:g}, reaching {reach}>"
+        said = ", ".join(f"{opinion:g}" for opinion in np.ravel(self.opinion))
+        return f"<{type(self).__name__} at {said}, reaching {reach}>"
 
     def _checked(self, value: Any, step: int | None = None) -> Any:
-        if isinstance(value, float) and -1 <= value <= 1:
+        space, name = self._arrays.space, f"the opinion of {self.name}"
+        if isinstance(value, float) and space.bounds == (-1, 1) and -1 <= value <= 1:
             return float(value)
-        values = as_floats(value, f"the opinion of {self.name}")
-        if values.ndim > 1 or not values.size:
-            raise ValueError(f"{self.name} needs one opinion per step; got shape {values.shape}")
-        if not (fine := np.abs(values) <= 1 + ROUNDING).all():
-            step = int(fine.argmin()) if values.ndim else step
+        values = as_floats(space.arranged(value, name), name)
+        is_schedule = step is None and values.ndim > len(space.shape)
+        if values.shape[is_schedule:] not in ((), space.shape) or not values.size:
+            each = f" and each of {space.shape[0]} topics" if space.shape else ""
+            raise ValueError(
+                f"{self.name} needs one opinion per step{each}; got shape {values.shape}"
+            )
+        if not (fine := within(values, *space.limits)).all():
+            step = int(np.argwhere(~fine)[0, 0]) if is_schedule else step
             when = "" if step is None else f" at step {step}"
             raise ValueError(
-                f"the opinion of {self.name} must be from -1 to 1; "
-                f"got {values.flat[fine.argmin()]}{when}"
+                f"{name} must be {space.demand}; got {values.flat[fine.argmin()]}{when}"
             )
         return values if values.ndim else float(values)
 

@@ -8,9 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.agents.individual import ENDLESS
-from swaynet.engine.casts import Refusal, refuse
-from swaynet.engine.edges import END, FIRST, Index, copy_edge, find, pick, set_weight
+from swaynet.agents.individual import ENDLESS, MOST_HOMOPHILY, NO_LIKENESS
+from swaynet.agents.likeness import choose_alike, choose_like_minded
+from swaynet.engine.arrays import entries, flat, read_only
+from swaynet.engine.casts import Refusal, refuse, within
+from swaynet.engine.compiler import Unavailable
+from swaynet.engine.edges import END, FIRST, Index, copy_edge, find, pick, put, set_weight
 from swaynet.engine.streams import branch, draw, generator, uniform
 from swaynet.engine.views import View, view
 from swaynet.equations import compiled, normalize, sensed_expectation, store_ratios
@@ -94,8 +97,8 @@ class AgentView(View):
         return frame.edges.weights[edge] if exists else 0.0
 
     def hears(self, other: View) -> bool:
-        if self._end == other._slot and not self._frame.rewires:
-            return self._frame.mutual[self._edge]
+        if self._end == other._slot and self._frame.knows_mutual:
+            return self._frame.edges.mutual[self._edge]
         return find(self._frame.edges, self._slot, other._slot)[1]
 
     def pick_neighbor(self) -> Any:
@@ -120,8 +123,8 @@ class AgentView(View):
                 total = 0.0  # Those taken hold most of the weight, so go through the others.
                 for edge in range(first, last):
                     if not _is_taken(edges, edge, slot, start, end):
-                        total += edges.weights[edge]
-                        if uniform(draw(cursor)) * total < edges.weights[edge]:
+                        total += abs(edges.weights[edge])
+                        if uniform(draw(cursor)) * total < abs(edges.weights[edge]):
                             chosen = np.uint64(edge)
                 if not total:
                     break
@@ -134,7 +137,7 @@ class AgentView(View):
         return agent_in(self._frame, members[int(uniform(draw(self._frame.cursor)) * len(members))])
 
     def follow(self, other: View, weight: float = 1.0) -> None:
-        if not 0 <= weight < np.inf:
+        if not 0 <= (abs(weight) if self._frame.is_signed else weight) < np.inf:
             refuse(self._frame, self._slot, weight)
             raise Refusal("weight")
         set_weight(self._frame.edges, np.int64(self._slot), np.int64(other._slot), weight)
@@ -156,10 +159,8 @@ class IndividualView(AgentView):
             return self._frame.expectations[self._slot]
         heard = total = 0.0
         for other in self.neighbors:
-            heard, total = (
-                heard + self.weight_of(other) * other.opinion,
-                total + self.weight_of(other),
-            )
+            heard += self.weight_of(other) * other.opinion
+            total += abs(self.weight_of(other))
         return sensed_expectation(heard, total, self.opinion)
 
     expectation = _expectation
@@ -178,13 +179,74 @@ class IndividualView(AgentView):
         seen = self.opinion, self._expectation, frame.said[source._slot]
         return frame.weigh(*seen, frame.strengths, self._slot)
 
-    def sway(self, opinion: float) -> None:
+    def pick_alike(self, count: Index, homophily: float) -> Any:
+        frame = self._frame
+        if not 0 <= homophily <= MOST_HOMOPHILY:
+            raise ValueError(NO_LIKENESS)
+        count = max(0, min(count, len(frame.members) - 1))
+        start = _borrow(frame, count)
+        chosen, waits = frame.edges.speakers[start:][:count], frame.edges.weights[start:][:count]
+        choose_alike(frame, self._slot, homophily, chosen, waits)
+        return view(frame, "agents", _NOBODY, start, start + count)
+
+    def pick_like_minded(self) -> Any:
+        return agent_in(self._frame, choose_like_minded(self._frame, self._slot))
+
+    def sway(self, opinion: Any) -> None:
         queue = self._frame.swayed
         length = queue.length[0]
         if length == len(queue.slots):
             raise ValueError(ENDLESS)
-        queue.slots[length], queue.opinions[length] = self._slot, opinion
+        values, width = entries(opinion), self._frame.width
+        if len(values) != width:
+            raise ValueError("sway() takes an opinion on each topic")
+        queue.slots[length] = self._slot
+        for k in range(width):
+            flat(queue.opinions)[length * np.uint64(width) + np.uint64(k)] = values[k]
         queue.length[0] = length + np.uint64(1)
+
+
+class TopicalView(IndividualView):
+    """An `Individual` with an opinion on each of several topics."""
+
+    pick_alike = pick_like_minded = Unavailable(NO_LIKENESS)  # type: ignore[assignment]
+
+    @property
+    def _expectation(self) -> Any:
+        if self._frame.knows_expectations:
+            return self._frame.expectations[self._slot].copy()
+        heard, total = np.zeros(len(self.opinion)), 0.0
+        for other in self.neighbors:
+            for k in range(len(heard)):
+                heard[k] += self.weight_of(other) * other.opinion[k]
+            total += abs(self.weight_of(other))
+        for k in range(len(heard)):
+            heard[k] = sensed_expectation(heard[k], total, self.opinion[k])
+        return heard
+
+    expectation = _expectation
+
+    def attention_to(self, source: View) -> Any:
+        frame, weights = self._frame, self._expectation
+        for k in range(len(weights)):
+            if frame.has_plain_biases:
+                weights[k] = frame.ask_attention(
+                    self._slot, np.int64(source._slot) * len(weights) + k
+                )
+            else:
+                seen = self.opinion[k], weights[k], frame.said[source._slot, k]
+                weights[k] = frame.weigh(*seen, frame.strengths, self._slot)
+        return weights
+
+
+def as_seen(opinions: np.ndarray) -> np.ndarray:
+    """Return someone's opinions on the topics as a hook gets them."""
+    return read_only(opinions)
+
+
+def as_seen_now(opinions: np.ndarray) -> np.ndarray:
+    """Do the same where hooks set opinions, which must not alter those that they hold."""
+    return read_only(opinions.copy())
 
 
 class LearnerView(AgentView):
@@ -193,6 +255,10 @@ class LearnerView(AgentView):
     @property
     def proposal(self) -> np.ndarray:
         return _log_belief(self._frame.proposals[self._slot])
+
+    @property
+    def log_shared(self) -> np.ndarray:
+        return _log_belief(self._frame.told[self._frame.voices[self._slot]])
 
     @property
     def signal(self) -> Any:
@@ -251,6 +317,30 @@ class _Pairs(View):
         return self._frame.labels[edges.speakers[edge]], edges.weights[edge]
 
 
+def toward(number: int) -> property:
+    """Return the member for the attribute with some number among those declared per edge."""
+    return property(lambda self: view(self._frame, "toward", self._slot, number, 0))
+
+
+class _Toward(View):
+    def _get(self, other: View) -> float:
+        pairs = self._frame.pairs
+        edge, exists = find(pairs, self._row, other._slot)
+        return pairs.weights[edge] if exists else self._frame.usual[self._edge][self._slot]
+
+    def _set(self, other: View, value: float) -> None:
+        frame = self._frame
+        low, high, gap, may_be_nan = frame.pair_limits[self._edge]
+        if not within(np.float64(value), low, high, gap, may_be_nan > 0):
+            refuse(frame, self._row, value)
+            raise Refusal("<pair>")
+        put(frame.pairs, self._row, np.int64(other._slot), value)
+
+    @property
+    def _row(self) -> Index:
+        return np.int64(self._edge) * len(self._frame.kinds) + np.int64(self._slot)
+
+
 class _Sources(View):
     def _at(self, pair: int) -> Any:
         return view(self._frame, "source", self._frame.reach[1][pair], 0, 0)
@@ -281,6 +371,7 @@ OTHER_ROLES = {
     "row": _Row,
     "weights": _Weights,
     "pairs": _Pairs,
+    "toward": _Toward,
     "sources": _Sources,
     "source": _Source,
 }

@@ -16,7 +16,7 @@ from numba.core import types
 from numba.extending import intrinsic
 
 from swaynet.engine.compiler import Unavailable
-from swaynet.engine.frames import FrameType
+from swaynet.engine.frames import FrameType, Ring
 from swaynet.engine.reading import Reading
 from swaynet.equations import Values, compiled
 
@@ -31,11 +31,13 @@ class Refusal(Exception):
 class Column:
     """An attribute whose values are an array's rows, by slot. Without ``limits`` it is read-only.
 
-    The limits are the last arguments of `within`.
+    The limits are the last arguments of `within`. A vector's ``guard`` turns its row into what
+    the hook gets.
     """
 
     values: Any  # An array or a `Ring`.
     limits: tuple[float, float, float, bool] | None = None
+    guard: Callable[[Any], Any] | None = None
 
 
 class Cast:
@@ -77,7 +79,13 @@ class Cast:
         fields, first = dict[str, Any](), next(iter(self._roles))
         reading.fields |= {"kinds", "fault"}
         while True:
-            names = {"_at", "_get", *reading.attributes, *(f"{n}=" for n in reading.assigned)}
+            names = {
+                "_at",
+                "_get",
+                "_set",
+                *reading.attributes,
+                *(f"{n}=" for n in reading.assigned),
+            }
             waiting = set(product(self._roles.keys() & {first, *reading.texts}, names)) - done
             if not waiting:
                 return fields
@@ -160,7 +168,7 @@ def _essence(member: Any, sets: bool) -> Any:
     """Return what compiled code takes from a member."""
     match member:
         case Column():
-            return member.limits
+            return member.limits, member.guard
         case property():
             return member.fset if sets else member.fget
         case staticmethod():
@@ -170,8 +178,9 @@ def _essence(member: Any, sets: bool) -> Any:
 
 def _getter(member: Any, name: str) -> tuple[str, Any]:
     match member:
-        case Column():
-            return "value", _row(name)
+        case Column(guard=guard):
+            row = _row(name)
+            return "value", (lambda view: guard(row(view))) if guard else row
         case property():
             return "value", member.fget
         case FunctionType():
@@ -198,15 +207,15 @@ def _setter(member: Any, name: str) -> tuple[Any, Any]:
         column(view)[view._slot] = value
 
     def set_vector(view: Any, values: np.ndarray) -> None:
-        row = column(view)[view._slot]
-        if len(values) != len(row):
+        row, new = column(view)[view._slot], np.asarray(values).copy()
+        if new.shape != row.shape:
             raise ValueError("a compiled hook gave an attribute a vector of another length")
-        for k, value in enumerate(values.copy()):
+        for k, value in enumerate(new.flat):
             check(view, np.float64(value))
-            row[k] = value
+            row.flat[k] = value
 
-    is_vector = isinstance(member.values, np.ndarray) and member.values.ndim > 1
-    return "method", set_vector if is_vector else set_number
+    values = member.values.rows[0] if isinstance(member.values, Ring) else member.values
+    return "method", set_vector if values.ndim > 1 else set_number
 
 
 def _row(name: str, whole: bool = False) -> Any:

@@ -34,7 +34,7 @@ _REASON = re.compile(
 )
 _HINTS = {
     r"'super'|LOAD_SUPER_ATTR": "write self.proposal for the model's own answer",
-    r"(_checked|store_ratios)\(.*none": "the hook must return its answer",
+    r"store_ratios\(.*none": "the hook must return its answer",
     r"getitem\(Literal\[bool\]": "only whole numbers serve as nodes; write self.weight_of(other)",
     r"yield": "write a list [...] or a loop in place of a generator",
     r"readonly|Cannot modify": "this array cannot be changed; work on a copy",

@@ -19,7 +19,7 @@ from swaynet.engine.compiler import NO_WRAPPERS, Compiler, machine_code
 from swaynet.engine.frames import Frame
 from swaynet.engine.reading import Reading, Watchlist
 from swaynet.engine.threads import Board, claim, count_threads, finish, run_in_lockstep
-from swaynet.equations import kernel
+from swaynet.equations import compiled, kernel
 
 CHUNK = 512  # Rows that a thread takes at a time; their sums fit the processor's first cache.
 _WORK_PER_THREAD = 15_000  # In a step, as threads must hand each other the values at each.
@@ -114,6 +114,11 @@ class Program:
             n_threads = min(most, count_threads(work * n_steps)) if most > 1 else 1
             run_in_lockstep(_drive, n_threads, n_steps * len(plan), plan, start, n_steps)
 
+    @property
+    def plan(self) -> NDArray[np.int64]:
+        """What `take_step` needs to know of a program that is not plain."""
+        return self._legs[0][0]
+
 
 def _plan(stages: list[Stage]) -> tuple[NDArray[np.int64], int, int]:
     """Return what `_drive` needs to know of stages, their work, and how many threads can help."""
@@ -124,22 +129,32 @@ def _plan(stages: list[Stage]) -> tuple[NDArray[np.int64], int, int]:
 
 @kernel
 def _drive(thread: int, board: Board, plan: NDArray[np.int64], start: int, n_steps: int) -> None:
-    alone = len(board) == 0
     for step in range(n_steps):
-        for k in range(len(plan)):
-            code, frame, n_rows, size, n_chunks, once = plan[k]
-            if once and step:
-                continue
-            turn, n_finished = step * len(plan) + k, 0
-            while True:
-                chunk = n_finished if alone else claim(board, thread, turn, n_chunks)
-                if chunk >= n_chunks:
-                    break
-                low, high = chunk * size, min((chunk + 1) * size, n_rows)
-                _call(code, frame, start + step, n_steps - step - 1, low, high)
-                n_finished += 1
-            if not alone and not finish(board, turn, n_finished, n_chunks):
-                return
+        if not take_step(thread, board, plan, start, step, n_steps):
+            return
+
+
+@compiled
+def take_step(
+    thread: int, board: Board, plan: NDArray[np.int64], start: int, step: int, n_steps: int
+) -> bool:
+    """Do a thread's part of one of a run's steps, and return whether no other has failed."""
+    alone = len(board) == 0
+    for k in range(len(plan)):
+        code, frame, n_rows, size, n_chunks, once = plan[k]
+        if once and step:
+            continue
+        turn, n_finished = step * len(plan) + k, 0
+        while True:
+            chunk = n_finished if alone else claim(board, thread, turn, n_chunks)
+            if chunk >= n_chunks:
+                break
+            low, high = chunk * size, min((chunk + 1) * size, n_rows)
+            _call(code, frame, start + step, n_steps - step - 1, low, high)
+            n_finished += 1
+        if not alone and not finish(board, turn, n_finished, n_chunks):
+            return False
+    return True
 
 
 @intrinsic

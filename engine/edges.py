@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from swaynet.engine.product import order_by_length
+from swaynet.engine.product import Compressed, Matrix, order_by_length
 from swaynet.engine.streams import draw, uniform
 from swaynet.equations import compiled, kernel
 
@@ -33,7 +33,7 @@ class EdgeStore(NamedTuple):
     rows : ndarray of shape (n_slots, 4)
         Where each listener's edges begin and end, where her room ends, and if her weights differ.
     largest : ndarray of shape (n_slots,)
-        Each listener's greatest weight.
+        The greatest size among each listener's weights.
     speakers, weights : ndarray
     mutual : ndarray of bool
         Whether the speaker hears the listener too. Only `mark_mutual` makes it true to the edges.
@@ -49,13 +49,13 @@ class EdgeStore(NamedTuple):
     used: NDArray[np.int64]
 
     @classmethod
-    def of(cls, matrix: sparse.csr_array) -> "EdgeStore":
+    def of(cls, matrix: Matrix, editable: bool = True) -> "EdgeStore":
         """Lay out a matrix whose indices are sorted, rows of one length side by side."""
-        n = matrix.shape[0]
-        spare = min(4 * n * n + 4096, _MOST_SPARE)
-        end = 4 * matrix.nnz + 8 * n + spare
+        n, n_edges = len(matrix.indptr) - 1, matrix.indptr.item(-1) - matrix.indptr.item(0)
+        spare = min(4 * n * n + 4096, _MOST_SPARE) if editable else 4096
+        end = 4 * n_edges + 8 * n + spare if editable else n_edges
         if (size := end + 4 * n + spare) >= 2**32:
-            raise ValueError(f"{matrix.nnz:,} edges are too many for one model")
+            raise ValueError(f"{n_edges:,} edges are too many for one model")
         rows, used = np.zeros((n, 4), np.uint32), np.array([0, end])
         speakers, mutual = np.empty(size, np.uint32), np.empty(size, bool)
         store = cls(rows, np.zeros(n), speakers, np.empty(size), mutual, used)
@@ -68,13 +68,23 @@ class EdgeStore(NamedTuple):
         """Whether it is time for a new store."""
         return 2 * self.used.item(0) > self.used.item(1)
 
-    def matrix(self) -> sparse.csr_array:
-        """Return the weights, with listeners in rows."""
+    @property
+    def contents(self) -> list[NDArray]:
+        """Views of all that edits change, but for the room that is still free."""
+        end = self.used.item(0)
+        return [self.rows, self.largest, self.speakers[:end], self.weights[:end], self.used]
+
+    def compressed(self) -> Compressed:
+        """Return the edges, listener after listener."""
         starts = np.append(0, np.cumsum(self.rows[:, END] - self.rows[:, FIRST], dtype=np.int64))
         speakers, weights = np.empty(starts[-1], np.int32), np.empty(starts[-1])
         _gather(self, speakers, weights)
         starts = starts.astype(np.int32) if starts[-1] < 2**31 else starts
-        return sparse.csr_array((weights, speakers, starts), shape=(len(self.rows),) * 2)
+        return Compressed(starts, speakers, weights)
+
+    def matrix(self) -> sparse.csr_array:
+        """Return the weights, with listeners in rows."""
+        return sparse.csr_array(self.compressed()[::-1], shape=(len(self.rows),) * 2)
 
     def grown(self, extra: int) -> "EdgeStore":
         """Return the store with more listeners, who hear nobody."""
@@ -95,7 +105,7 @@ def find(edges: Any, listener: Index, speaker: Index) -> tuple[Index, Any]:
 
 @compiled
 def pick(edges: Any, listener: Index, cursor: NDArray[np.uint64]) -> np.uint64:
-    """Return one of a listener's edges, in proportion to its weight. She must have some."""
+    """Return one of a listener's edges, in proportion to its weight's size. She must have some."""
     first = edges.rows[listener, FIRST]
     degree = np.int64(edges.rows[listener, END] - first)
     while True:
@@ -104,7 +114,7 @@ def pick(edges: Any, listener: Index, cursor: NDArray[np.uint64]) -> np.uint64:
         edge = np.uint64(first + int(level))
         if not edges.rows[listener, UNEVEN]:
             return edge
-        if (level - int(level)) * edges.largest[listener] < edges.weights[edge]:
+        if (level - int(level)) * edges.largest[listener] < abs(edges.weights[edge]):
             return edge
 
 
@@ -117,29 +127,42 @@ def copy_edge(edges: Any, edge: Index, place: Index) -> None:
 
 
 @compiled
-def set_weight(edges: Any, listener: Index, speaker: Index, weight: float) -> None:
-    """Add, change or, with a weight of 0, remove an edge."""
+def put(edges: Any, listener: Index, speaker: Index, weight: float) -> None:
+    """Add or change an edge, whatever its weight."""
     row = edges.rows[listener]
     edge, exists = find(edges, listener, speaker)
-    if not (exists or weight):
-        return
-    if not weight:
-        row[END] -= 1
-        for place in range(edge, row[END]):
-            copy_edge(edges, place + 1, place)
-    elif not exists:
+    if not exists:
         if row[END] == row[LIMIT]:
             edge += _move_row(edges, row)
         for place in range(np.int64(row[END]), edge, -1):
             copy_edge(edges, place - 1, place)
         row[END] += 1
-    back, mutual = find(edges, speaker, listener)
-    if mutual and speaker != listener:
-        edges.mutual[back] = weight != 0
+    edges.speakers[edge], edges.weights[edge] = speaker, weight
+
+
+@compiled
+def set_weight(edges: Any, listener: Index, speaker: Index, weight: float) -> None:
+    """Add, change or, with a weight of 0, remove an edge."""
     if weight:
-        edges.speakers[edge], edges.weights[edge] = speaker, weight
-        edges.mutual[edge] = mutual or speaker == listener
-    _measure(edges, listener)
+        put(edges, listener, speaker, weight)
+    else:
+        edge, exists = find(edges, listener, speaker)
+        if not exists:
+            return
+        edges.rows[listener, END] -= 1
+        for place in range(edge, edges.rows[listener, END]):
+            copy_edge(edges, place + 1, place)
+    measure(edges, listener)
+
+
+@compiled
+def measure(edges: Any, listener: Index) -> None:
+    """Note what `pick` needs to know of a listener's weights."""
+    least, largest = np.inf, 0.0
+    for edge in range(edges.rows[listener, FIRST], edges.rows[listener, END]):
+        size = abs(edges.weights[edge])
+        least, largest = min(least, size), max(largest, size)
+    edges.largest[listener], edges.rows[listener, UNEVEN] = largest, least < largest
 
 
 @kernel
@@ -149,8 +172,24 @@ def edit(edges: EdgeStore, listener: Index, speaker: Index, weight: float) -> No
 
 
 @kernel
+def put_many(edges: EdgeStore, listeners: NDArray, speakers: NDArray, weights: NDArray) -> None:
+    """Call `put` from Python."""
+    for k in range(len(weights)):
+        put(edges, listeners[k], speakers[k], weights[k])
+
+
+@kernel
+def look_up_many(edges: EdgeStore, listeners: NDArray, speakers: NDArray, out: NDArray) -> None:
+    """Write the weights of those edges that exist to ``out``."""
+    for k in range(len(out)):
+        edge, exists = find(edges, listeners[k], speakers[k])
+        if exists:
+            out[k] = edges.weights[edge]
+
+
+@kernel
 def mark_mutual(edges: EdgeStore) -> None:
-    """Find out which edges go both ways. Edits then keep the marks true."""
+    """Find out which edges go both ways."""
     for listener, row in enumerate(edges.rows):
         for edge in range(row[FIRST], row[END]):
             edges.mutual[edge] = find(edges, edges.speakers[edge], listener)[1]
@@ -169,14 +208,6 @@ def _move_row(edges: Any, row: NDArray[np.uint32]) -> int:
     return shift
 
 
-@compiled
-def _measure(edges: Any, listener: Index) -> None:
-    least, largest = np.inf, 0.0
-    for edge in range(edges.rows[listener, FIRST], edges.rows[listener, END]):
-        least, largest = min(least, edges.weights[edge]), max(largest, edges.weights[edge])
-    edges.largest[listener], edges.rows[listener, UNEVEN] = largest, least < largest
-
-
 @kernel
 def _fill(
     edges: EdgeStore, order: NDArray, starts: NDArray, speakers: NDArray, weights: NDArray
@@ -188,7 +219,7 @@ def _fill(
             edges.speakers[place], edges.weights[place] = speakers[edge], weights[edge]
             place += 1
         edges.rows[listener, END] = edges.rows[listener, LIMIT] = edges.used[0] = place
-        _measure(edges, listener)
+        measure(edges, listener)
 
 
 @kernel

@@ -6,9 +6,10 @@ them all, and compiled code counts no references. It reads a field as ``frame.na
 =================  ==============================================================================
 An array           The same array. All its lengths but the first are constants.
 A `Ring`           The row that belongs to the present step
+A `Shelf`          The frame that belongs to the present step
 A `Local`          An array on the stack of the present thread
 A `Callback`       A Python function of two integers
-A random stream    The same stream
+A 0-d array        The random stream that it holds when the stage begins
 A tuple            A tuple of those
 A dict             A frame within the frame
 Anything else      A constant: a flag, a number or a function
@@ -55,6 +56,27 @@ class Ring:
 def _point(words: np.ndarray, rows: np.ndarray, first_step: int) -> None:
     words[0], words[1], words[2] = rows.ctypes.data, rows.strides[0], len(rows)
     words[3] = first_step
+
+
+class Shelf(Ring):
+    """Frames that take turns, each laid out like the ``example``. Its rows are their `words_of`."""
+
+    def __init__(self, example: dict[str, Any]) -> None:
+        super().__init__(np.array([words_of(example)]))
+        self.example = example
+
+    def show(self, fields: dict[str, Any]) -> None:
+        """Have one frame at every step."""
+        self.example = fields
+        self.point(np.array([words_of(fields)]), 0)
+
+
+def words_of(fields: Any) -> list[int]:
+    """Return the address and the length of each array among some fields."""
+    if isinstance(fields, np.ndarray):
+        return [fields.__array_interface__["data"][0], len(fields)]
+    parts = [fields[name] for name in sorted(fields)] if isinstance(fields, dict) else fields
+    return [word for part in parts for word in words_of(part)] if np.iterable(parts) else []
 
 
 class Local(NamedTuple):
@@ -111,6 +133,9 @@ class Frame:
                 words = [*arguments[1:], *(_load(builder, given, k) for k in range(2, n_words))]
                 for field in placed:
                     words[field.word] = _address(builder, field, words[field.word], words[0])
+                    for k in range(field.shape[1] if field.kind == "shelf" else 0):
+                        row = builder.inttoptr(words[field.word], WORD.as_pointer())
+                        words[field.word + 2 + k] = _load(builder, row, k)
                 copy = cgutils.alloca_once(builder, ir.ArrayType(WORD, n_words))
                 builder.store(cgutils.pack_array(builder, words), copy)
                 return builder.bitcast(copy, WORD.as_pointer())
@@ -119,14 +144,17 @@ class Frame:
 
         return open_frame
 
-    def _lay_out(self, value: Any, reading: Reading) -> tuple:
+    def _lay_out(self, value: Any, reading: Reading, shelved: bool = False) -> tuple:
         match value:
+            case np.ndarray(ndim=0):
+                return self._place("stream", value.ctypes.data, value.dtype, (), 0)
             case np.ndarray():
                 assert value.flags.c_contiguous
-                kind = "array" if value.flags.writeable else "read-only"
+                kind = "array" if value.flags.writeable or shelved else "read-only"
                 return self._place(kind, value.ctypes.data, value.dtype, value.shape, len(value))
-            case np.unsignedinteger():
-                return self._place("stream", int(value.view(np.int64)), value.dtype, (), 0)
+            case Shelf(rows=rows):  # The words of its present row follow its own.
+                self._place("shelf", value.words.ctypes.data, rows.dtype, rows.shape, 0)
+                return self._lay_out(value.example, reading, shelved=True)
             case Ring(rows=rows):
                 shape = rows.shape[1:]
                 return self._place("ring", value.words.ctypes.data, rows.dtype, shape, shape[0])
@@ -137,10 +165,12 @@ class Frame:
                 return self._place("callback", address, np.dtype(float), (), 0)
             case dict():
                 reading.note(names := sorted(value))
-                return "frame", tuple((k, self._lay_out(value[k], reading)) for k in names)
+                word = len(self._words)
+                parts = tuple((k, self._lay_out(value[k], reading, shelved)) for k in names)
+                return "frame", parts, word
             case tuple():
                 reading.note(len(value))
-                return "tuple", tuple(self._lay_out(part, reading) for part in value)
+                return "tuple", tuple(self._lay_out(part, reading, shelved) for part in value)
         reading.note(len(self._placed))
         reading.read(value)
         return "constant", value
@@ -170,8 +200,8 @@ class FrameType(types.Type):
             case _Field(kind, _, dtype, shape):
                 element = numba.from_dtype(np.dtype(dtype))
                 return types.Array(element, len(shape), "C", readonly=kind == "read-only")
-            case "frame", fields:
-                name = f"{self.name}_{'_'.join(dict(fields))}"
+            case "frame", fields, word:
+                name = f"{self.name}_{word}_{'_'.join(dict(fields))}"
                 return FrameType(name, fields, self.compiler, self.cast)
             case "tuple", parts:
                 return types.BaseTuple.from_types(list(map(self.type_of, parts)))
@@ -233,7 +263,9 @@ def _address(builder: Any, field: _Field, given: Any, step: Any) -> Any:
             room = builder.alloca(ir.ArrayType(WORD, math.prod(field.shape)))
             room.align = 64
         return builder.ptrtoint(room, WORD)
-    if field.kind == "ring":
+    if field.kind == "stream":
+        return builder.load(builder.inttoptr(given, WORD.as_pointer()))
+    if field.kind in ("ring", "shelf"):
         words = builder.inttoptr(given, WORD.as_pointer())
         address, stride, n_rows, first_step = (_load(builder, words, k) for k in range(4))
         row = builder.urem(builder.sub(step, first_step), n_rows)

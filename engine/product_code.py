@@ -37,8 +37,12 @@ def multiply_chunk(
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         arrays = [*cgutils.unpack_tuple(builder, arguments[0]), *arguments[3:5]]
         typed = zip([*rows, values, out], arrays, strict=True)
-        data = [context.make_array(kind)(context, builder, array).data for kind, array in typed]
-        _Writer(builder, width.literal_value, far.literal_value, data).write(*arguments[1:3])
+        arrays = [context.make_array(kind)(context, builder, array) for kind, array in typed]
+        constants, data = (width.literal_value, far.literal_value), [a.data for a in arrays]
+        with builder.if_else(cgutils.is_not_null(builder, arrays[0].nitems)) as branches:
+            for is_laid_out, branch in zip((True, False), branches, strict=True):
+                with branch:
+                    _Writer(builder, *constants, is_laid_out, data).write(*arguments[1:3])
         return context.get_dummy_value()
 
     return types.void(rows, types.int64, types.int64, values, out, width, far), generate
@@ -58,8 +62,9 @@ def prefetch(_: Any, array: Any, row: Any) -> Any:
 
 
 class _Writer:
-    def __init__(self, builder: Any, width: int, far: int, data: list) -> None:
-        self.builder, self.width, self.far, self.bundle = builder, width, far, bundle_size(width)
+    def __init__(self, builder: Any, width: int, far: int, is_laid_out: bool, data: list) -> None:
+        self.builder, self.width, self.is_laid_out = builder, width, is_laid_out
+        self.far, self.bundle = (far, bundle_size(width)) if is_laid_out else (min(far, 1), 1)
         self.order, self.starts, self.speakers, self.weights, self.values, self.out = data
         size = width * self.bundle  # Split into the lengths of registers: 9 is 8 and 1.
         lengths = [8] * (size // 8) + [length for length in (4, 2, 1) if size & length]
@@ -81,7 +86,7 @@ class _Writer:
                 for total, factors in zip(totals, self._factors(edge), strict=True):
                     term = builder.fmul(*factors, flags=_FUSED)
                     builder.store(builder.fadd(builder.load(total), term, flags=_FUSED), total)
-            self._store(row, [builder.load(total) for total in totals])
+            self._store(row, low, [builder.load(total) for total in totals])
 
     def _factors(self, edge: Any) -> Iterator[tuple[Any, Any]]:
         """Yield the weights and the values that an edge, or a bundle of edges, multiplies."""
@@ -100,14 +105,15 @@ class _Writer:
             lanes = ir.VectorType(_LANE, heard.type.count)(None)
             yield builder.shuffle_vector(first, first, lanes), heard
 
-    def _store(self, row: Any, totals: list) -> None:
+    def _store(self, row: Any, low: Any, totals: list) -> None:
         builder = self.builder
         if self.bundle > 1:
             for lane in range(self.bundle):
                 place = builder.gep(self.out, [self._position(self.order, row, lane)])
                 builder.store(builder.extract_element(totals[0], _LANE(lane)), place)
             return
-        places = self._parts(self.out, self._position(self.order, row))
+        row = self._position(self.order, row) if self.is_laid_out else builder.sub(row, low)
+        places = self._parts(self.out, row)
         for total, place in zip(totals, places, strict=True):
             builder.store(total, place, align=8)
 

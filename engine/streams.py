@@ -24,7 +24,7 @@ _TAIL = 4.038849846109505  # Where the tail begins if 1024 layers of equal area 
 
 
 @compiled
-def branch(stream: Stream, counter: int) -> Stream:
+def branch(stream: Stream, counter: Any) -> Stream:
     """Return the independent stream number ``counter`` of a stream, by SplitMix64's hash."""
     bits = stream + (np.uint64(counter) + np.uint64(1)) * _GAP
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

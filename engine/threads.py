@@ -30,7 +30,7 @@ _give_way = types.ExternalFunction(
     "SwitchToThread" if os.name == "nt" else "sched_yield", types.intc()
 )
 
-_ALONE = np.zeros((0, 0), dtype=np.int64)
+ALONE = np.zeros((0, 0), dtype=np.int64)
 _WORK_PER_THREAD = 100_000  # Multiplications below which waking a thread costs more than it saves.
 
 
@@ -59,7 +59,7 @@ def run_in_lockstep(
 ) -> None:
     """Run ``loop(thread, board, *arguments)``, a kernel that uses `claim` and `finish`."""
     if n_threads == 1:
-        return loop(0, _ALONE, *arguments)
+        return loop(0, ALONE, *arguments)
     board = np.zeros((n_threads + 1, n_rounds + 8), dtype=np.int64)  # A cache line between rows.
     errors = []
 

@@ -62,6 +62,13 @@ class Equilibrium:
             raise ValueError(
                 'the best source is known only in the order "together", with uniform noise'
             )
+        if not model.arrays.space.is_usual:
+            raise ValueError(
+                "the best source is known only for one opinion from -1 to 1, not for "
+                f"{model.arrays.space}"
+            )
+        model.arrays.wiring.refuse_changes("the best source")
+        model.network.refuse_signs("the best source")
         model.arrays.check_complete()
         model.hooks.refuse("the best source")
         self.network, arrays = model.network, model.arrays

@@ -101,14 +101,10 @@ def sweep(
     """
     if not isinstance(replicates, Integral) or replicates < 1:
         raise ValueError(f"replicates must be a whole number, at least 1; got {replicates!r}")
-    if executor is not None and not isinstance(executor, Executor):
-        raise TypeError(
-            "executor must be a concurrent.futures executor, such as a Dask client's "
-            f"get_executor(); got {type(executor).__name__}"
-        )
+    check_executor(executor)
     with nullcontext() if checkpoint is None else locked(checkpoint):
         file = None if checkpoint is None else Checkpoint(checkpoint)
-        seed = _seed(file.header.get("seed") if file and rng is None else rng)
+        seed = seed_of(file.header.get("seed") if file and rng is None else rng)
         plan = Plan(trial, Grid(grid, int(replicates)), int(replicates), seed)
         _check_signature(plan)
 
@@ -155,7 +151,17 @@ def _run(
             bar.update()
 
 
-def _seed(rng: Any) -> int:
+def check_executor(executor: Any) -> None:
+    """Raise unless it is an executor or None."""
+    if executor is not None and not isinstance(executor, Executor):
+        raise TypeError(
+            "executor must be a concurrent.futures executor, such as a Dask client's "
+            f"get_executor(); got {type(executor).__name__}"
+        )
+
+
+def seed_of(rng: Any) -> int:
+    """Return the seed that ``rng=`` stands for."""
     if rng is None:
         return secrets.randbits(63)
     if isinstance(rng, np.random.Generator):

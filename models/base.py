@@ -1,8 +1,9 @@
 """What both models share: agents, the network, the passing of steps, and observers."""
 
+import copy
 import operator
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import mesa
 import numpy as np
@@ -14,14 +15,16 @@ from swaynet.agents import NetworkAgent
 from swaynet.agents.arrays import AgentArrays
 from swaynet.agents.base import as_nodes
 from swaynet.agents.parameters import Slots
+from swaynet.agents.strategies.links import Links
+from swaynet.agents.wiring import Network
 from swaynet.models.creation import create_agents
 from swaynet.models.dynamics import Dynamics
 from swaynet.models.garbage import collect_if_due, note_memory
 from swaynet.models.hooks import Hooks
 from swaynet.models.mesa_versions import FreeableModel, has_events, set_steps
-from swaynet.models.snapshot import Snapshot, restore_snapshot, take_snapshot
+from swaynet.models.snapshot import Snapshot, release_1_digests, restore_snapshot, take_snapshot
 from swaynet.models.watching import Watch
-from swaynet.networks import InfluenceNetwork
+from swaynet.networks import InfluenceNetwork, NetworkSchedule, label_index
 
 _WORK_PER_BLOCK = 2**27  # Multiplications between looks at Ctrl-C: a few hundredths of a second.
 _VALUES_PER_BLOCK = 2**18  # Of the states that are kept for observers to pick from.
@@ -66,18 +69,22 @@ class NetworkModel(FreeableModel):
 
     arrays: AgentArrays
     steps: int
-    dynamics_type: Callable[[Any, Hooks], Dynamics]
+    dynamics_type: Callable[..., Dynamics]
     variables: tuple[str, ...] = ()  # What observers can `read`.
 
-    def __init__(self, arrays: AgentArrays, rng: int | np.random.Generator | None) -> None:
+    def __init__(
+        self, arrays: AgentArrays, rng: int | np.random.Generator | None, links: Links | None = None
+    ) -> None:
         collect_if_due()
-        note_memory(_BYTES_PER_AGENT * len(arrays.agents) + 24 * arrays.wiring.matrix.nnz)
+        note_memory(_BYTES_PER_AGENT * len(arrays.agents) + 24 * arrays.wiring.n_edges)
         self._seed_with(rng)
         super().__init__(rng=rng if self.seed is None else self.seed)
         self.arrays = arrays
         self.observers: list[Any] = []
         self.moves = 0
         self.key = self.rng.integers(2**64, dtype=np.uint64)
+        arrays.wiring.turn_to(0, self.key)
+        self.links = links
         self.hooks = Hooks(watched=type(self).step is not NetworkModel.step)
         self._current: Any = None  # The dynamics for the next step, and those of the last.
         self._last: Any = None
@@ -86,12 +93,35 @@ class NetworkModel(FreeableModel):
 
     @property
     def network(self) -> InfluenceNetwork:
-        """The network now. Set it to another on the same nodes to rewire them all."""
+        """The network of the next move. Set it to a network or a schedule on the same nodes."""
         return self.arrays.wiring.network
 
     @network.setter
-    def network(self, network: InfluenceNetwork) -> None:
-        self.arrays.rewire(self.arrays.wiring.arrange(network))
+    def network(self, network: Network) -> None:
+        self.arrays.rewire(network)
+
+    @property
+    def network_schedule(self) -> NetworkSchedule | None:
+        """The schedule that `network` follows, if any."""
+        timetable = self.arrays.wiring.timetable
+        return timetable.schedule if timetable else None
+
+    @property
+    def links(self) -> Links | None:
+        """What draws each step's `network` from the given one, if anything."""
+        return self.arrays.wiring.links
+
+    @links.setter
+    def links(self, links: Links | None) -> None:
+        self.arrays.wiring.draw_with(links)
+
+    def edge_table(self) -> pd.DataFrame:
+        """Return the speaker, listener and weight of each edge, with attributes per edge."""
+        table, labels = (
+            pd.DataFrame(self.arrays.edge_columns()),
+            label_index(self.arrays.wiring.labels),
+        )
+        return table.assign(speaker=labels[table["speaker"]], listener=labels[table["listener"]])
 
     @property
     def parameters(self) -> pd.DataFrame:
@@ -144,6 +174,7 @@ class NetworkModel(FreeableModel):
         if self.steps <= self.moves:  # Mesa has not counted this call.
             set_steps(self, self.moves + 1)
         self.moves = self.steps - 1
+        self.arrays.wiring.turn_to(self.moves, self.key)
         try:
             if self._unrecorded:
                 self._record_start()
@@ -163,8 +194,9 @@ class NetworkModel(FreeableModel):
         if operator.index(n_steps) < 0:
             raise ValueError(f"n_steps must not be negative; got {n_steps}")
         start, end = self.steps, self.steps + int(n_steps)
-        if not self._has_side_effects():  # Else the run might stop early, or be given more.
+        if not self.has_side_effects():  # Else the run might stop early, or be given more.
             self.moves = start
+            self.arrays.wiring.turn_to(start, self.key)
             self._record_start()
             self._check_supply(end)
             for observer in self.observers:
@@ -185,10 +217,23 @@ class NetworkModel(FreeableModel):
         self._seed_with(rng)
         self.rng = np.random.default_rng(rng if self.seed is None else self.seed)
         self.key = self.rng.integers(2**64, dtype=np.uint64)
+        self.arrays.wiring.turn_to(self.moves, self.key)
         self.random.seed(int(self.key) if self.seed is None else self.seed)
         for observer in self.observers:
             if hasattr(observer, "reseed"):
                 observer.reseed(self)
+
+    def branch(self, key: np.uint64) -> Self:
+        """Return a copy without observers, whose future depends on a key. Ensembles call this."""
+        twin = copy.deepcopy(self, {id(self.observers): [], id(self._unrecorded): []})
+        twin.reset_rng(int(key))
+        twin.key = key
+        twin.arrays.wiring.turn_to(twin.moves, key)
+        return twin
+
+    def has_side_effects(self) -> bool:
+        """Return whether Python has a part in each step before the agents are updated."""
+        return self.hooks.watched or self.hooks.has_plain("step") or has_events(self)
 
     def read(self, name: str, steps: range, slots: Slots | slice, out: NDArray[np.float64]) -> None:
         """Write a variable at some of the steps just taken to ``out``. Observers call this."""
@@ -197,6 +242,10 @@ class NetworkModel(FreeableModel):
     def snapshot(self) -> Snapshot:
         """Return the state as plain data. Checkpoints call this."""
         return take_snapshot(self)
+
+    def began_as(self, digest: str) -> bool:
+        """Return whether release 0.1.0 gave this state that digest. Checkpoints call this."""
+        return digest in release_1_digests(self, self.snapshot())
 
     def restore(self, snapshot: Snapshot) -> None:
         """Go on from the snapshot of a model that was built the same way. Checkpoints call this."""
@@ -253,7 +302,9 @@ class NetworkModel(FreeableModel):
 
     def _versions(self) -> tuple:
         """Return numbers and settings that change when the dynamics must be laid out anew."""
-        return self.arrays.version, self.arrays.wiring.roster_version, self.hooks.version, self.key
+        wiring = self.arrays.wiring
+        numbers = self.arrays.version, wiring.roster_version, self.hooks.version, self.key
+        return *numbers, wiring.links, wiring.timetable, wiring.signed
 
     def _state_size(self) -> int:
         """Return how many numbers the state has."""
@@ -270,17 +321,16 @@ class NetworkModel(FreeableModel):
             self._current.versions = self._versions()
         return self._current
 
-    def _has_side_effects(self) -> bool:
-        return self.hooks.watched or self.hooks.has_plain("step") or has_events(self)
-
     def _needs_step(self) -> bool:
-        if self._has_side_effects():
+        if self.has_side_effects():
             return True
         dynamics = self._dynamics()
         return dynamics.is_stepwise or dynamics.takes_one
 
     def _block_size(self, n_steps: int) -> int:
-        n_steps = min(n_steps, max(1, _WORK_PER_BLOCK // (self._dynamics().cost + 200)))
+        dynamics = self._dynamics()
+        n_steps = min(n_steps, max(1, _WORK_PER_BLOCK // (dynamics.cost + 200)))
+        n_steps = int(min(n_steps, dynamics.edge_fields.longest_run(self.moves)))
         for observer in self.observers:
             until_due = observer.every - self.moves % observer.every
             traced = set(getattr(observer, "variables", ())) <= set(self.variables)
@@ -303,6 +353,7 @@ class NetworkModel(FreeableModel):
         if self.moves == start:  # The block was undone. Close in on the step that fails.
             return self._take(n_steps // 2, whole)
         self._last = dynamics
+        self.arrays.wiring.turn_to(self.moves, self.key)
         return self._record(start)
 
     def _record(self, start: int) -> None:

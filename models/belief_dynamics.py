@@ -13,7 +13,7 @@ from swaynet.agents.views import LearnerView, begin_turn
 from swaynet.engine.casts import Refusal, refuse
 from swaynet.engine.driver import Program
 from swaynet.engine.frames import Local, Ring
-from swaynet.engine.product import Floats, Product, QuickMatrix, multiply
+from swaynet.engine.product import Floats, QuickMatrix, multiply
 from swaynet.equations import (
     compiled,
     learn,
@@ -23,8 +23,11 @@ from swaynet.equations import (
     to_log_ratios,
 )
 from swaynet.models.dynamics import Dynamics, copy
+from swaynet.models.edge_fields import EdgeFields
 from swaynet.models.hooks import Batch, Hooks
-from swaynet.networks import InfluenceNetwork
+from swaynet.networks.weights import scaled_rows
+
+_WIDEST = 64  # Log ratios of all lanes, whose sums fit the processor's registers.
 
 
 class BeliefDynamics(Dynamics):
@@ -44,10 +47,9 @@ class BeliefDynamics(Dynamics):
     """
 
     view = LearnerView
-    from_matrix = frozenset({"_weights"})
 
-    def __init__(self, model: Any, hooks: Hooks) -> None:
-        super().__init__(model, hooks, {})
+    def __init__(self, model: Any, hooks: Hooks, n_lanes: int = 1) -> None:
+        super().__init__(model, hooks, n_lanes, {})
         arrays, self._pooling = self.arrays, model.pooling
         self.log_ratios, self.exponents = arrays.log_ratios, tuple(arrays.exponents)
         self.is_bayesian, width = bool((arrays.exponents == 1).all()), self.log_ratios.shape[1]
@@ -64,6 +66,7 @@ class BeliefDynamics(Dynamics):
         self._own_row = self.log_ratios[None]
         self.shared, self.next_shared, self.after = (Ring(self._own_row) for _ in range(3))
         self.trace = self._own_row
+        self._pooled: tuple = (None,)
         self.work = self.work * (width + 2) // 3
         # Unless a hook comes between, a chunk takes in its next signals while it is at hand.
         self.learns_ahead = not hooks.agents.keys() & {"step", "next_log_belief"}
@@ -72,22 +75,25 @@ class BeliefDynamics(Dynamics):
     def move(self) -> Program:
         """A step without its ``step`` hooks."""
         n, decides = self.n_slots, "next_log_belief" in self.hooks.agents
-        if "proposals" in self.read(*self.functions("share")).fields:
-            raise TypeError("a learner has a proposal only within next_log_belief()")
+        early = self.read(*self.functions("step"), *self.functions("share")).fields
+        if early & {"proposals", "told"}:
+            name = "a proposal" if "proposals" in early else "log_shared"
+            raise TypeError(f"a learner has {name} only within next_log_belief()")
         parts: list[Any] = [self.stage(_learn, n, 0, once=self.learns_ahead)]
         parts += [self._alter] * bool(self._altering)
         parts += self.sweep("share", _share, self._ask_to_share)
         out = self.proposals if decides else self.after
-        if self._pooling.function is log_linear:
-            parts.append(self.stage(_pool, n, self.work, out=out))
-        else:
+        if self._pooling.function is not log_linear:
             parts.append(self._pool_in_python)
+        elif not decides or not self._ignores_proposals:
+            parts.append(self.stage(_pool, n, self.work, out=out))
         if decides:
-            parts.append(self.stage(copy, n, 0, source=out, out=self.after))
+            keep = self.stage(copy, n, 0, source=out, out=self.after)
+            parts += [keep] * (not self._ignores_proposals)
             parts += self.sweep("next_log_belief", _decide, self._ask_to_decide)
         if self.hooks.agents:
             parts.append(self.stage(copy, n, 0, source=self.after, out=self.log_ratios))
-        return Program(parts)
+        return self.program(parts)
 
     @property
     def is_stepwise(self) -> bool:
@@ -118,6 +124,37 @@ class BeliefDynamics(Dynamics):
             self.log_ratios[:] = self.trace[-1]
         return len(shared)
 
+    @staticmethod
+    def lanes_for(model: Any) -> int:
+        """Return how many replicates of a model its stages can take side by side."""
+        most = max(1, _WIDEST // model.arrays.log_ratios.shape[1])
+        return 1 if model.arrays.sharings.is_used(...) else min(Dynamics.lanes_for(model), most)
+
+    @property
+    def feed_size(self) -> int:
+        """How many numbers `feed_replay` makes for one step."""
+        return self.log_ratios.size
+
+    def begin_replay(self) -> dict[str, Any]:
+        """Get ready to take `whole_step` from now on; return what then holds each variable."""
+        if "next_log_belief" in self.hooks.agents:
+            self.trace = self._own_row.copy()
+        self.after.point(self.trace, 0)
+        self.shared.point(np.zeros((1, self.n_rows, self.log_ratios.shape[1])), 0)
+        self.written = [*self.written, self.log_ratios]
+        return {"log_belief": self.log_ratios, "log_shared": self.shared}
+
+    def feed_replay(self, keys: np.ndarray, start: int, n_steps: int) -> list[Ring]:
+        """Prepare moves for keys (replicate, lane). Return rings with rows for each in turn."""
+        evidence = self.model.evidence()
+        shared = evidence.for_keys(keys, start, n_steps, self.n_rows)
+        self.shared.point(shared, start)
+        self.next_shared.point(shared[1:] if len(shared) > 1 else shared, start)
+        if "signals" not in self.code.fields:
+            return [self.shared, self.next_shared]
+        self.signals.point(evidence.signals(start, n_steps, keys), start)
+        return [self.shared, self.next_shared, self.signals]
+
     def step_agents(self, batch: Batch) -> None:
         """Call a batch's compiled ``step`` hooks."""
         self._observe(1)
@@ -131,10 +168,18 @@ class BeliefDynamics(Dynamics):
     # Fields that only some stages need.
 
     @cached_property
-    def product(self) -> dict[str, Any]:
-        """The weights, laid out for `multiply`."""
-        weights = self._weights[: self.n_slots] if len(self._aware) else self._weights
-        return Product(weights, self.log_ratios.shape[1]).fields
+    def edge_fields(self) -> EdgeFields:
+        """What keeps `edges` and `product` true to the wiring."""
+        in_python = len(self._aware) > 0 or self._pooling.function is not log_linear
+        weights = (
+            self._weights if not len(self._aware) else lambda m: self._weights(m)[: self.n_slots]
+        )
+        return self.follow_edges(self.log_ratios.shape[1], weights, in_python=in_python)
+
+    @property
+    def told(self) -> Ring:
+        """What is `shared`, under the name that only hooks use."""
+        return self.shared
 
     @cached_property
     def proposals(self) -> Floats:
@@ -152,11 +197,13 @@ class BeliefDynamics(Dynamics):
         plain = np.arange(self.n_slots, dtype=np.uint32)
         return np.where(self.arrays.sharings.number < 0, plain, self.voices)
 
-    @cached_property
-    def _weights(self) -> sparse.csr_array:
-        wiring = self.arrays.wiring
-        network = wiring.network if wiring.present.all() else InfluenceNetwork(wiring.matrix)
-        return with_spokesmen(network.normalized().weights, self._aware)
+    @property
+    def _ignores_proposals(self) -> bool:
+        everyone = len(self.hooks.agents["next_log_belief"]) == len(self.members)
+        return everyone and not self.calls_python and "proposals" not in self.code.fields
+
+    def _weights(self, matrix: sparse.csr_array) -> sparse.csr_array:
+        return with_spokesmen(scaled_rows(matrix, np.array(1.0)), self._aware)
 
     # What Python does within a move.
 
@@ -179,23 +226,25 @@ class BeliefDynamics(Dynamics):
 
     def _ask_to_decide(self, batch: Batch) -> None:
         self.arrays.proposed = to_log_beliefs(self.proposals)
+        self.arrays.told = lambda slot: to_log_beliefs(self.shared.rows[0][self.voices[slot]])
         try:
             answers = [agent.next_log_belief() for agent in batch.agents]
         finally:
-            self.arrays.proposed = None
+            self.arrays.proposed = self.arrays.told = None
         ratios = checked_ratios(answers, self.arrays, batch.slots, "next_log_belief()")
         self.trace[0, batch.slots] = ratios
 
-    @cached_property
     def _pooled_rows(self) -> tuple[Any, QuickMatrix]:
-        """The rows that a pooling function may see, who have not left, and their weights."""
-        present = np.append(self.arrays.wiring.present, np.ones(len(self._aware), dtype=bool))
-        rows = slice(None) if present.all() else present
-        weights = self._weights if present.all() else self._weights[rows][:, rows]
-        return rows, QuickMatrix.of(weights, len(self.arrays.hypotheses))
+        """Return the rows that a pooling function may see, who have not left, and their weights."""
+        if self._pooled[0] is not (matrix := self.arrays.wiring.drawn):
+            present = np.append(self.arrays.wiring.present, np.ones(len(self._aware), dtype=bool))
+            rows, weights = slice(None) if present.all() else present, self._weights(matrix)
+            weights = weights if present.all() else weights[rows][:, rows]
+            self._pooled = matrix, rows, QuickMatrix.of(weights, len(self.arrays.hypotheses))
+        return self._pooled[1:]
 
     def _pool_in_python(self) -> None:
-        rows, weights = self._pooled_rows
+        rows, weights = self._pooled_rows()
         heard = to_log_beliefs(self.shared.rows[0][rows])
         pooled = np.asarray(self._pooling.function(weights, heard), float)
         if pooled.shape != heard.shape:

@@ -1,6 +1,7 @@
 """Finding what each name means to a compiled hook: on an agent, or on her model."""
 
 import inspect
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from swaynet.agents.attributes import look_up
 from swaynet.agents.base import yielding
-from swaynet.agents.views import OTHER_ROLES, ModelView
+from swaynet.agents.views import OTHER_ROLES, ModelView, toward
 from swaynet.engine.casts import Cast, Column
 from swaynet.engine.compiler import Unavailable
 from swaynet.engine.reading import Watchlist
@@ -52,8 +53,13 @@ def cast_of(
     arrays = model.arrays
 
     @cache
-    def column(name: str, limits: tuple) -> Column:
-        return Column((arrays.columns | columns)[name], limits)
+    def column(name: str, limits: tuple) -> Any:
+        if name in arrays.pairs.attributes:
+            return toward(list(arrays.pairs.attributes).index(name))
+        values = (arrays.columns | columns)[name]
+        return (
+            replace(values, limits=limits) if isinstance(values, Column) else Column(values, limits)
+        )
 
     def own(cls: type, name: str) -> Any:
         """Return what a class holds under a name, other than through the base class."""

@@ -10,7 +10,7 @@ from mesa.agent import AgentSet
 from swaynet.agents import Bias, NetworkAgent
 from swaynet.agents.arrays import NOTHING_HANDED
 from swaynet.agents.attributes import Attribute
-from swaynet.agents.parameters import Nodes, Slots, each
+from swaynet.agents.parameters import Slots, each
 from swaynet.agents.strategies.biases import bias_strengths
 from swaynet.models.garbage import without_collection
 
@@ -32,7 +32,9 @@ def create_agents(
     keywords = arrays.keywords(cls)
     if cls.__init__ is not NetworkAgent.__init__:
         named = {name for base in cls.__mro__ for name in _named_parameters(base)}
-        handed = {name: _for_each(name, value, nodes, attributes) for name, value in given.items()}
+        handed = {
+            name: _for_each(name, value, slots, arrays, attributes) for name, value in given.items()
+        }
         # A number that a subclass takes by name may be on a scale of its own.
         stored = {
             name: value
@@ -64,9 +66,14 @@ def create_agents(
         arrays.handed = NOTHING_HANDED
 
 
-def _for_each(name: str, value: Any, nodes: Nodes, attributes: dict[str, Attribute]) -> Any:
+def _for_each(
+    name: str, value: Any, slots: Slots, arrays: Any, attributes: dict[str, Attribute]
+) -> Any:
+    nodes = arrays.wiring.nodes(slots)
     if name in attributes and attributes[name].shape and value is not None:
-        return list(attributes[name].checked(value, nodes))
+        return list(attributes[name].checked(arrays.arranged(value, name), nodes))
+    if name in arrays.pairs.attributes and arrays.pairs.parse(name, value, slots) is not None:
+        return [value] * len(nodes)
     if name == "prior" and np.ndim(value) == 1 and np.isscalar(next(iter(value))):  # One row.
         return [value] * len(nodes)
     if name == "biases" and value is not None:

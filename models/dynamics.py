@@ -7,21 +7,24 @@ from typing import Any
 
 import numpy as np
 
+from swaynet.agents.base import NO_REWIRING
 from swaynet.agents.parameters import numbers
 from swaynet.agents.views import begin_turn
-from swaynet.engine import threads
+from swaynet.engine import chance, threads
 from swaynet.engine.casts import Column, Refusal, by_kind
 from swaynet.engine.driver import CHUNK, Program, Stage
-from swaynet.engine.edges import END, FIRST, EdgeStore, mark_mutual
-from swaynet.engine.frames import Local
+from swaynet.engine.edges import END, FIRST
+from swaynet.engine.frames import Local, Ring, Shelf
 from swaynet.engine.product import NEAR_EDGES
 from swaynet.engine.product_code import prefetch
 from swaynet.engine.reading import Reading, Watchlist
 from swaynet.equations import is_compiled
 from swaynet.models.casting import cast_of
+from swaynet.models.edge_fields import EdgeFields
 from swaynet.models.hooks import Batch, Hooks, overrides
 
 _HOOKS = ("step", "next_opinion", "share", "next_log_belief")
+_MOST_IN_LANES = 20_000  # Agents. The lanes of more would overflow the caches.
 
 
 class Dynamics:
@@ -33,21 +36,28 @@ class Dynamics:
     ----------
     versions : tuple
         The model's, when this was last true to it.
+    calls_python : bool
+        Whether plain hooks run within a move, and so may change anything there.
     code : Reading
         Of all the compiled hooks, and the rule.
     rewires : bool
         Whether those change edges.
     work : int
         The rough cost of going through all edges, in multiplications.
+    keys : ndarray
+        The model's key or, in an ensemble, that of each lane: replicates that lie side by side.
     """
 
     view: type  # What its agents are in compiled code.
-    from_matrix: frozenset[str]  # What it derives from the edges, and so cannot follow edits.
     look_ahead = staticmethod(lambda frame, slot: None)
     cursor, n_lent = Local((1,), np.uint64), Local((1,), np.int64)
 
-    def __init__(self, model: Any, hooks: Hooks, columns: dict, rule: type | None = None) -> None:
-        self.model, self.hooks, self.arrays, self.key = model, hooks, model.arrays, model.key
+    def __init__(
+        self, model: Any, hooks: Hooks, n_lanes: int, columns: dict, rule: type | None = None
+    ) -> None:
+        self.model, self.hooks, self.arrays = model, hooks, model.arrays
+        self.keys = np.full(n_lanes, model.key)
+        self.key, self.is_signed = self.keys[:1].reshape(()), self.arrays.wiring.signed
         self.versions: tuple = ()
         self.members = np.flatnonzero(self.arrays.wiring.present).astype(np.uint32)
         in_use = np.flatnonzero(np.bincount(self.arrays.kinds[self.members])).tolist()
@@ -58,10 +68,15 @@ class Dynamics:
         self.work = self.arrays.wiring.n_edges + 4 * self.n_slots
         self._readings: dict[tuple, Reading] = {}
         functions = [function for hook in hooks.agents for function in self.functions(hook)]
-        rule_function = getattr(rule, "next_opinion", None)
-        self.code = self.read(*functions, *[rule_function] * is_compiled(rule_function))
+        lent = [getattr(rule, hook) for hook in _HOOKS if rule and overrides(rule, hook)]
+        self.code = self.read(*functions, *filter(is_compiled, lent))
         self.rewires = "follow" in self.code.attributes
-        self._wiring_version = self.arrays.wiring.version
+        if self.rewires and self.arrays.wiring.links:
+            raise ValueError(NO_REWIRING)
+        moving = (hooks.has_plain(hook) for hook in _HOOKS[1:])
+        self.calls_python = any(moving) or not all(map(is_compiled, lent))
+        self.knows_mutual = not (self.rewires or self.calls_python or self.arrays.wiring.links)
+        self.uses_pairs = "pairs" in self.code.fields and bool(self.arrays.pairs.attributes)
         self._step_programs: dict[int, tuple[Batch, Program]] = {}
 
     @cached_property
@@ -92,30 +107,37 @@ class Dynamics:
 
     def is_current(self, versions: tuple) -> bool:
         """Return whether it is still true to its model, whose versions are now these."""
-        if versions != self.versions or self.watchlist.has_changed():
-            return False
-        wiring, made = self.arrays.wiring, vars(self)
-        if "_store" in made and not wiring.keeps(self._store):
-            return False
-        if wiring.version != self._wiring_version and made.keys() & self.from_matrix:
-            return False
-        self._wiring_version = wiring.version
-        return True
+        return versions == self.versions and not self.watchlist.has_changed()
 
     @cached_property
-    def _store(self) -> EdgeStore:
-        return self.arrays.wiring.edges
+    def edge_fields(self) -> EdgeFields:
+        """What keeps `edges` and `product` true to the wiring."""
+        raise NotImplementedError
+
+    def follow_edges(self, width: int, weights: Any = None, *, in_python: bool) -> EdgeFields:
+        """Return new `edge_fields`."""
+        settings = {"in_python": in_python, "may_edit": self.rewires or self.calls_python}
+        settings["marks_mutual"] = self.knows_mutual and "hears" in self.code.attributes
+        return EdgeFields(self.arrays.wiring, width, weights, **settings)
+
+    edges = property(lambda self: self.edge_fields.store)
+    product = property(lambda self: self.edge_fields.product)
+    chance = property(lambda self: self.edge_fields.chance._asdict())
+
+    @cached_property
+    def pairs(self) -> Shelf:
+        """The store of the attributes that are declared per edge."""
+        return Shelf(self.arrays.pairs.store._asdict())
 
     @property
-    def edges(self) -> dict[str, np.ndarray]:
-        """The fields of an `EdgeStore`."""
-        return self._store._asdict()
+    def usual(self) -> tuple:
+        """The columns of those attributes, which hold for all pairs that are not in the store."""
+        return tuple(map(self.arrays.columns.get, self.arrays.pairs.attributes))
 
-    @cached_property
-    def mutual(self) -> np.ndarray:
-        """Which edges go both ways."""
-        mark_mutual(self._store)
-        return self._store.mutual
+    @property
+    def pair_limits(self) -> np.ndarray:
+        """The limits of those attributes."""
+        return np.array([own.limits for own in self.arrays.pairs.attributes.values()], dtype=float)
 
     @cached_property
     def labels(self) -> Any:
@@ -126,20 +148,43 @@ class Dynamics:
         """Take up to ``n_steps`` moves and return how many; ``keep`` their states for observers."""
         raise NotImplementedError
 
+    @staticmethod
+    def lanes_for(model: Any) -> int:
+        """Return how many replicates of a model its stages can take side by side."""
+        is_special = model.hooks.agents or model.links
+        return 1 if is_special or len(model.arrays.agents) > _MOST_IN_LANES else 16
+
+    @property
+    def feed_size(self) -> int:
+        """How many numbers `feed_replay` makes for one step."""
+        raise NotImplementedError
+
+    def begin_replay(self) -> dict[str, Any]:
+        """Get ready to take `whole_step` from now on; return what then holds each variable."""
+        raise NotImplementedError
+
+    def feed_replay(self, keys: np.ndarray, start: int, n_steps: int) -> list[Ring]:
+        """Prepare moves for keys (replicate, lane). Return rings with rows for each in turn."""
+        raise NotImplementedError
+
+    def point(self, start: int, n_steps: int) -> None:
+        """Point the stages that there are so far at the edges of some steps from the present."""
+        self.edge_fields.point(start, n_steps)
+        if self.uses_pairs:
+            self.pairs.show(self.arrays.pairs.store._asdict())
+
     def step_agents(self, batch: Batch) -> None:
         """Call a batch's compiled ``step`` hooks."""
         self.run(self._stepping(batch).run, 1)
 
     def run(self, take: Callable[[int, int], int | None], n_steps: int) -> int:
         """Take steps, and return how many. If one fails, undo them all, and say why."""
+        self.point(self.model.moves, n_steps)
         undo = self.backup() if self.may_change else None
         try:
             n_steps = take(self.model.moves, n_steps) or n_steps
         except BaseException as raised:
-            error = self.errors.pop() if self.errors else raised
-            error = self._explain(error.args[0]) if isinstance(error, Refusal) else error
-            if error is raised and self.code.files and _is_from_machine_code(error):
-                error.add_note("A compiled hook raised this; without @compiled, it shows the line.")
+            error = self.explained(raised)
             if undo:
                 undo()
             raise error from error.__cause__
@@ -147,23 +192,39 @@ class Dynamics:
             self.arrays.wiring.note_edits()
         return n_steps
 
+    def explained(self, raised: BaseException) -> BaseException:
+        """Return the error that Python would have raised in place of one from a run."""
+        error = self.errors.pop() if self.errors else raised
+        error = self._explain(error.args[0]) if isinstance(error, Refusal) else error
+        if error is raised and self.code.files and _is_from_machine_code(error):
+            error.add_note("A compiled hook raised this; without @compiled, it shows the line.")
+        return error
+
     def backup(self) -> Callable[[], None]:
         """Return a function that puts back all that compiled code can change."""
-        saved = [(values, values.copy()) for values in self.written]
-        matrix = self.arrays.wiring.matrix if self.rewires else None
+        saved = [(values, values.copy()) for values in self.changing()]
 
         def undo() -> None:
             for values, old in saved:
                 values[...] = old
-            if matrix is not None:
-                self.arrays.wiring.replace(matrix)
+            if self.rewires:
+                self.arrays.wiring.note_edits()
 
         return undo
+
+    def changing(self) -> list[np.ndarray]:
+        """Return the arrays that are `written`, with the parts of stores that may be."""
+        edges = self.arrays.wiring.edges.contents if self.rewires else []
+        return [
+            *self.written,
+            *edges,
+            *(self.arrays.pairs.store.contents if self.uses_pairs else []),
+        ]
 
     @cached_property
     def may_change(self) -> bool:
         """Whether a failed run may leave anything to put back."""
-        return bool(self.written) or self.rewires
+        return bool(self.written) or self.rewires or self.uses_pairs
 
     @cached_property
     def written(self) -> list[np.ndarray]:
@@ -209,10 +270,11 @@ class Dynamics:
         Hooks that change nothing are shared among threads, and take like agents one after another.
         """
         code = self.read(*hooks)
-        serial = fields.pop("serial", False) or self.rewires or "pick_others" in code.attributes
+        serial = fields.pop("serial", False) or self.rewires or "pairs" in code.fields
+        serial = serial or bool(code.attributes & {"pick_others", "pick_alike"})
         serial = serial or bool(code.assigned or self._written_by(code))
         if not serial and "edges" in code.fields:
-            rows = self.edges["rows"][slots]
+            rows = self.edges.example["rows"][slots]
             keys = self.kinds[slots], rows[:, END] - rows[:, FIRST], slots // CHUNK
             slots = slots[np.lexsort(keys)]
         if "edges" in code.fields and self.work > NEAR_EDGES:
@@ -232,6 +294,16 @@ class Dynamics:
             for batch in self.hooks[hook]
         ]
 
+    def program(self, parts: list) -> Program:
+        """Return the program of some parts, after the stages that draw the edges that they use."""
+        edges, first = self.edge_fields, []
+        if edges.is_drawn("store"):
+            first.append(self.stage(chance.redraw_edges, self.n_slots, 2 * self.work))
+        if edges.is_drawn("product"):
+            redraw = chance.redraw_gossip if edges.chance.gossips else chance.redraw_failures
+            first.append(self.stage(redraw, self.n_slots, self.work))
+        return Program([*first, *parts])
+
     def in_python(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Call a function in the midst of a step."""
         if self.rewires:
@@ -243,8 +315,8 @@ class Dynamics:
             functions = self.functions("step")
             if "proposals" in self.read(*functions).fields:
                 raise TypeError("a compiled step() has no self.proposal; it comes after step()")
-            stage = self.visit(_step, batch.slots, functions, salt=1, knows_expectations=False)
-            self._step_programs[id(batch)] = batch, Program([stage, *self._checks()])
+            stage = self.visit(step, batch.slots, functions, salt=1, knows_expectations=False)
+            self._step_programs[id(batch)] = batch, self.program([stage, *self._checks()])
         return self._step_programs[id(batch)][1]
 
     def _checks(self) -> list[Stage]:
@@ -269,6 +341,11 @@ class Dynamics:
     def _explain(self, name: str) -> BaseException:
         """Return the error that Python would raise for the value that compiled code refused."""
         slot, value = int(self.fault[0]), self.fault[1]
+        if name == "<pair>":
+            name, slot = (
+                list(self.arrays.pairs.attributes)[slot // self.n_slots],
+                slot % self.n_slots,
+            )
         try:
             self._check(name, slot, value)
         except ValueError as error:
@@ -280,7 +357,7 @@ class Dynamics:
         if attribute := self.arrays.attributes[agent._origin].get(name):
             attribute.checked(np.full(attribute.shape, value), [agent.node])
         elif name == "weight":
-            numbers(value, [agent.node], name, low=0)
+            numbers(value, [agent.node], name, low=-np.inf if self.is_signed else 0)
 
 
 def copy(frame: Any, low: int, high: int) -> None:
@@ -305,6 +382,7 @@ def _fetch_edges(frame: Any, slot: int) -> None:
         prefetch(frame.edges.weights, ahead + 8)
 
 
-def _step(frame: Any, low: int, high: int) -> None:
+def step(frame: Any, low: int, high: int) -> None:
+    """Call a ``step`` hook."""
     for slot in frame.visits[low:high]:
         frame.hook(begin_turn(frame, slot, slot))

@@ -65,18 +65,35 @@ class Evidence:
         if n_rows != self._buffer.shape[1]:
             self._buffer = self._ready = np.zeros((0, n_rows, self._buffer.shape[2]))
 
-    def signals(self, start: int, n_steps: int) -> NDArray:
-        """Return the signals (step, slot, ...) on some moves."""
-        if self._signals[0] != (start, n_steps):
+    def signals(self, start: int, n_steps: int, keys: NDArray | None = None) -> NDArray:
+        """Return the signals (step, slot, ...) on some moves; under each of ``keys`` in turn."""
+        if self._signals[0] != (start, n_steps) or keys is not None:
             self.check_supply(start + n_steps)
-            parts = [cohort.signals(start, n_steps) for cohort in self._cohorts]
+            parts = [cohort.signals(start, n_steps, keys) for cohort in self._cohorts]
             if len({part.shape[2:] for part in parts}) > 1:
                 raise ValueError("hooks can read signals only if everyone's have the same shape")
-            signals = np.zeros((n_steps, len(self._arrays.agents), *parts[0].shape[2:]))
+            signals = np.zeros((len(parts[0]), len(self._arrays.agents), *parts[0].shape[2:]))
             for cohort, part in zip(self._cohorts, parts, strict=True):
                 signals[:, cohort.slots] = part
-            self._signals = (start, n_steps), signals
+            self._signals = (start, n_steps) * (keys is None), signals
         return self._signals[1]
+
+    def for_keys(self, keys: NDArray, start: int, n_steps: int, n_rows: int) -> Floats:
+        """Return the evidence (replicate and step, row, lane and hypothesis - 1) of an ensemble.
+
+        The array may be overwritten, and is valid until the next call.
+        """
+        self.check_supply(start + n_steps)
+        shape = len(keys) * n_steps, n_rows * keys.shape[1], len(self._arrays.hypotheses) - 1
+        if self._buffer.shape != shape or not self._arrays.wiring.present.all():
+            self._buffer = np.zeros(shape)
+        for cohort in self._cohorts:
+            signals = cohort.signals(start, n_steps, keys)
+            if not cohort.weigh(signals, slice(None), self._buffer, keys.shape[1]):
+                row, place = np.argwhere(~np.isfinite(self._buffer[:, cohort.slots[0] :]))[0, :2]
+                slot = (place + cohort.slots[0]) // keys.shape[1]
+                raise self._impossible("a signal", slot, start + row % n_steps)
+        return self._buffer.reshape(shape[0], n_rows, -1)
 
     def check_supply(self, end: int) -> None:
         """Raise if recorded signals run out before step ``end``."""
@@ -116,40 +133,42 @@ class Evidence:
             if step == 0:
                 cohort = next(cohort for cohort in self._cohorts if slot in cohort.slots)
                 signal = cohort.signals(start, 1)[0, cohort.slots.searchsorted(slot)]
-                raise ValueError(
-                    f"the signal {signal} of agent "
-                    f"{self._arrays.wiring.labels[slot]!r} on the move from step {start} has a "
-                    "likelihood that is zero or not finite; every hypothesis must allow each signal"
-                )
+                raise self._impossible(f"the signal {signal}", slot, start)
             block = block[:step]
         self._ready = block
+
+    def _impossible(self, signal: str, slot: int, step: int) -> ValueError:
+        return ValueError(
+            f"{signal} of agent {self._arrays.wiring.labels[slot]!r} on the move from step {step} "
+            "has a likelihood that is zero or not finite; every hypothesis must allow each signal"
+        )
 
 
 class _Draws:
     """The signals of one truth that Python draws, in spans that do not depend on who asks."""
 
-    def __init__(self, truth: Assignment, key: Stream, n_slots: int) -> None:
-        self._truth, self._seed = truth, (int(key), zlib.crc32(truth.slots.astype("<i8").data))
+    def __init__(self, truth: Assignment, n_slots: int) -> None:
+        self._truth, self._seed = truth, zlib.crc32(truth.slots.astype("<i8").data)
         self._span = int(np.clip(_VALUES_PER_BLOCK // 16 // n_slots, 1, 512))
-        self._latest: tuple[int, NDArray] = (-1, np.zeros(0))
+        self._latest: tuple[Any, NDArray] = (None, np.zeros(0))
 
-    def __call__(self, start: int, stop: int) -> NDArray:
+    def __call__(self, key: Stream, start: int, stop: int) -> NDArray:
         first = start - start % self._span
-        spans = [self._draw(begin) for begin in range(first, stop, self._span)]
+        spans = [self._draw(key, begin) for begin in range(first, stop, self._span)]
         return (np.concatenate(spans) if len(spans) > 1 else spans[0])[start - first : stop - first]
 
-    def _draw(self, begin: int) -> NDArray:
-        if self._latest[0] != begin:
+    def _draw(self, key: Stream, begin: int) -> NDArray:
+        if self._latest[0] != (key, begin):
             signal, n_agents = self._truth.strategy, len(self._truth.slots)
             steps = np.arange(begin, int(min(begin + self._span, signal.n_steps)))
-            rng = np.random.default_rng([*self._seed, begin, self._span])
+            rng = np.random.default_rng([int(key), self._seed, begin, self._span])
             signals = signal.draw(rng, steps, n_agents)
             if signals.shape[:2] != (len(steps), n_agents):
                 raise ValueError(
                     f"{signal!r} must have the shape (steps, agents), here "
                     f"{(len(steps), n_agents)}; got {signals.shape}"
                 )
-            self._latest = begin, signals
+            self._latest = (key, begin), signals
         return self._latest[1]
 
 
@@ -159,7 +178,7 @@ class _Cohort:
     def __init__(
         self, arrays: LearnerArrays, slots: Slots, key: Stream, draws: dict[Assignment, _Draws]
     ) -> None:
-        self.slots, self._key = slots.astype(np.uint32), key
+        self.slots, self._keys = slots.astype(np.uint32), np.full((1, 1), key)
         self._node = arrays.wiring.labels[slots[0]]
         self._likelihood: Likelihood = arrays.likelihoods.assignment(slots[0]).strategy
         self._table, self._rows = _stacked(arrays.likelihoods, slots, lambda s: s.table)
@@ -169,25 +188,25 @@ class _Cohort:
         if sampler := _sampler(truth.strategy):
             self._laws, self._law_rows = _stacked(arrays.truths, slots, lambda s: s.law.sampler[1])
             is_shared = len(self._laws) == 1 and self._laws.size <= _MOST_IN_REGISTERS
-            self._sample = sampling_loop(SAMPLING, sampler[0], self._laws.size * is_shared)
+            self._sampler = sampler[0], self._laws.size * is_shared
         else:
-            self._draws = draws.setdefault(truth, _Draws(truth, key, len(arrays.agents)))
+            self._draws = draws.setdefault(truth, _Draws(truth, len(arrays.agents)))
             self._law_rows = arrays.truths.row[slots].astype(np.uint32)
 
     def tiles(self, start: int, block: Floats) -> list[Callable[[], bool]]:
         """Return jobs that fill this cohort's part of a block, and say if it is finite."""
         n_members = min(len(self.slots), _SIGNALS_PER_TILE)
         n_steps = _SIGNALS_PER_TILE // n_members
-        drawn = self._draws(start, start + len(block)) if self._draws else None
+        drawn = self._draws(self._keys[0, 0], start, start + len(block)) if self._draws else None
 
         def tile(steps: slice, members: slice) -> Callable[[], bool]:
             def fill() -> bool:
                 out = block[steps]
                 if drawn is None:
-                    signals = self._sampled(start + steps.start, len(out), members)
+                    signals = self._sampled(self._keys, start + steps.start, len(out), members)
                 else:
                     signals = drawn[steps].take(self._law_rows[members], axis=1)
-                return self._weigh(signals, members, out)
+                return self.weigh(signals, members, out)
 
             return fill
 
@@ -197,21 +216,32 @@ class _Cohort:
             for member in range(0, len(self.slots), n_members)
         ]
 
-    def signals(self, start: int, n_steps: int) -> NDArray:
-        """Return its members' signals on some moves."""
-        if self._draws:
-            return self._draws(start, start + n_steps).take(self._law_rows, axis=1)
-        return self._sampled(start, n_steps, slice(None))
+    def signals(self, start: int, n_steps: int, keys: NDArray | None = None) -> NDArray:
+        """Return its members' signals (replicate and step, member and lane) on some moves."""
+        keys = self._keys if keys is None else keys
+        if not self._draws:
+            return self._sampled(keys, start, n_steps, slice(None))
+        drawn = np.array([self._draws(key, start, start + n_steps) for key in keys.flat])
+        drawn = drawn.take(self._law_rows, axis=2).reshape(
+            *keys.shape, n_steps, -1, *drawn.shape[3:]
+        )
+        return np.moveaxis(drawn, 1, 3).reshape(len(keys) * n_steps, -1, *drawn.shape[4:])
 
-    def _sampled(self, start: int, n_steps: int, members: slice) -> Floats:
-        slots = self.slots[members]
-        signals = np.empty((n_steps, len(slots)))
-        self._sample(self._key, start, slots, self._laws, self._law_rows[members], signals)
+    def _sampled(self, keys: NDArray, start: int, n_steps: int, members: slice) -> Floats:
+        slots, n_lanes = self.slots[members], keys.shape[1]
+        if n_lanes not in self._loops:
+            self._loops[n_lanes] = sampling_loop(SAMPLING, *self._sampler, n_lanes)
+        signals = np.empty((len(keys) * n_steps, len(slots) * n_lanes))
+        self._loops[n_lanes](keys, start, slots, self._laws, self._law_rows[members], signals)
         return signals
 
-    def _weigh(self, signals: NDArray, members: slice, out: Floats) -> bool:
+    def weigh(self, signals: NDArray, members: slice, out: Floats, n_lanes: int = 1) -> bool:
+        """Write the evidence in some members' signals, and return whether it is finite."""
         likelihood, table = self._likelihood, self._table
         slots, rows = self.slots[members], self._rows[members]
+        if n_lanes > 1:
+            slots = np.add.outer(slots * n_lanes, np.arange(n_lanes, dtype=np.uint32)).ravel()
+            rows = rows.repeat(n_lanes)
         if signals.shape[2:] != likelihood.shape:
             raise ValueError(
                 f"the signals of agent {self._node!r} have the shape {signals.shape[2:]}, and her "

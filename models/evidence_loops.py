@@ -8,34 +8,39 @@ from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from swaynet.engine.compiler import specialized
 from swaynet.engine.product import Floats, Positions
-from swaynet.engine.streams import Stream, branch
+from swaynet.engine.streams import branch
 from swaynet.equations import kernel
 
 _TABLE, _POSITIONS = float64[:, ::1], uint32[::1]
-SAMPLING = uint64, int64, _POSITIONS, _TABLE, _POSITIONS, _TABLE
+SAMPLING = uint64[:, ::1], int64, _POSITIONS, _TABLE, _POSITIONS, _TABLE
 WEIGHING = _TABLE, float64[:, :, ::1], _POSITIONS, _POSITIONS, _TABLE
 PLAIN_WEIGHING = _TABLE, _TABLE, _TABLE, int64
 
 
 @specialized
-def sampling_loop(draw: Callable[..., float], n_shared: int) -> Callable[..., None]:
-    """Return a loop that draws signals (step, agent), each agent by her row of a table.
+def sampling_loop(draw: Callable[..., float], n_shared: int, n_lanes: int) -> Callable[..., None]:
+    """Return a loop that draws signals, each agent by her row of a table.
 
-    If all share one short row, of ``n_shared`` numbers, it stays in registers.
+    Given keys (replicate, lane), it writes (replicate and step, agent and lane). If all share one
+    short row, of ``n_shared`` numbers, it stays in registers.
     """
     size = max(n_shared, 1)
 
     def loop(
-        key: Stream, start: int, slots: Positions, table: Floats, rows: Positions, out: Floats
+        keys: np.ndarray, start: int, slots: Positions, table: Floats, rows: Positions, out: Floats
     ) -> None:
-        shared = to_fixed_tuple(table[0], size)
-        for step in range(len(out)):
-            stream, signals = branch(key, start + step), out[step]
-            for i in range(len(slots)):
-                if n_shared:
-                    signals[i] = draw(branch(stream, slots[i]), shared)
-                else:
-                    signals[i] = draw(branch(stream, slots[i]), table[rows[i]])
+        shared, n_steps = to_fixed_tuple(table[0], size), len(out) // len(keys)
+        for replicate in range(len(keys)):
+            for step in range(n_steps):
+                signals = out[replicate * n_steps + step]
+                for lane in range(n_lanes):
+                    stream = branch(keys[replicate, lane], start + step)
+                    for i in range(len(slots)):
+                        place = np.uint64(i * n_lanes + lane)
+                        if n_shared:
+                            signals[place] = draw(branch(stream, slots[i]), shared)
+                        else:
+                            signals[place] = draw(branch(stream, slots[i]), table[rows[i]])
 
     return loop
 

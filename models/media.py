@@ -27,18 +27,15 @@ class Media:
         Whether there are both sources and biases.
     weigh : callable
         ``weigh(opinion, expectation, source, strengths, slot)`` adds up the compiled biases.
-    plain_sums : tuple of ndarray
-        The weight that the other biases give to all sources, and that times their opinions.
     """
 
     def __init__(self, arrays: IndividualArrays) -> None:
         self._arrays, self._n_slots = arrays, len(arrays.agents)
-        self.said = Ring(np.zeros((1, len(arrays.sources))))
+        self.said = Ring(np.zeros((1, len(arrays.sources), *arrays.space.shape)))
         self.strengths, self.n_sources = tuple(arrays.strengths.values()), arrays.n_sources
         self.is_biased = bool(arrays.sources and arrays.strengths)
         self._plain = [f for f in arrays.strengths if self.is_biased and not is_compiled(f)]
         self.has_plain_biases = bool(self._plain)
-        self.plain_sums = tuple(np.zeros((2, self._n_slots * self.has_plain_biases)))
         fused = [f if self.is_biased and is_compiled(f) else None for f in arrays.strengths]
         self.weigh = _total_weight(fused)
 
@@ -68,7 +65,7 @@ class Media:
         sources, rule, said = self._arrays.sources, self._arrays.rule, self.said.rows
         if not sources:
             return
-        said = said if len(said) == n_steps else np.empty((n_steps, len(sources)))
+        said = said if len(said) == n_steps else np.empty((n_steps, *said.shape[1:]))
         for column, source in enumerate(sources):
             said[:, column] = source.broadcast(start, start + n_steps)
         self.said.point(said, start)
@@ -76,17 +73,17 @@ class Media:
             name = sources[np.argwhere(np.abs(said) != 1)[0, 1]].name
             raise ValueError(f"under {rule!r}, the opinion of {name} must be -1 or +1")
 
-    def add_plain_biases(self, expectations: Floats) -> None:
-        """Work out `plain_sums` for the present move."""
-        arrays = self._arrays
-        for values in self.plain_sums:
-            values.fill(0)
-        for source, said in zip(arrays.sources, self.said.rows[0].tolist(), strict=True):
-            reached = slice(None) if source.slots is None else source.slots
-            seen = arrays.opinions[reached], expectations[reached], said
+    def add_plain_biases(self, sums: Floats) -> None:
+        """Begin the last two of the equation's ``sums`` with the biases that are not compiled."""
+        arrays, sums = self._arrays, sums.reshape(4, self._n_slots, -1)
+        opinions, sums[2:] = arrays.opinions.reshape(sums[0].shape), 0
+        for (k, topic), said in np.ndenumerate(self.said.rows[0].reshape(-1, sums.shape[2])):
+            slots = arrays.sources[k].slots
+            reached = slice(None) if slots is None else slots
+            seen = opinions[reached, topic], sums[1, reached, topic], float(said)
             for bias in self._plain:
                 weights = arrays.strengths[bias][reached] * bias(*seen)
-                if not _add_weights(weights, said, source.slots, self.plain_sums):
+                if not _add_weights(weights, said, slots, tuple(sums[2:, :, topic])):
                     raise ValueError(f"the bias {bias_name(bias)} gave a weight outside 0 to 1")
 
     def _pairs(self, everyone: NDArray) -> tuple[NDArray, NDArray]:

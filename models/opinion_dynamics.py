@@ -7,23 +7,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from swaynet.agents import likeness
+from swaynet.agents.arrays import quick
 from swaynet.agents.individual import ENDLESS, NO_TURNS
-from swaynet.agents.rules.equation import Biased
-from swaynet.agents.views import IndividualView
-from swaynet.engine.casts import by_kind
+from swaynet.agents.rules.base import blend
+from swaynet.agents.rules.equation import Biased, Reasoning
+from swaynet.agents.views import IndividualView, TopicalView, as_seen, as_seen_now
+from swaynet.engine.casts import Column, by_kind, within
 from swaynet.engine.driver import CHUNK, Program, Stage
 from swaynet.engine.frames import Callback, Local, Ring
-from swaynet.engine.product import Product
 from swaynet.equations import confirmation_weight, is_compiled, is_internal, novelty_weight
 from swaynet.models import opinion_stages as stages
 from swaynet.models.array_rule import ArrayRule
-from swaynet.models.dynamics import Dynamics, copy
-from swaynet.models.hooks import Batch, Hooks
+from swaynet.models.dynamics import Dynamics, copy, step
+from swaynet.models.edge_fields import EdgeFields
+from swaynet.models.hooks import Batch, Hooks, overrides
 from swaynet.models.media import Media
 from swaynet.models.process_noise import ProcessNoise
 
 Floats = NDArray[np.float64]
 _NEAR_WORK = 100_000  # Up to this, all that turns need stays in a fast cache.
+_MOST_GROUPS = 2**20
 _BIASES = {"confirmation": confirmation_weight, "novelty": novelty_weight}
 
 
@@ -34,65 +38,88 @@ class OpinionDynamics(Dynamics):
     ----------
     opinions, after : Ring
         The opinions that agents see during a move, and those after it.
-    drawn : Ring
-        The noise of each turn, where SciPy draws it.
     trace : ndarray
         The rows of `after`.
     n_taken : int
         The steps in the last block.
     """
 
-    view = IndividualView
-    from_matrix = frozenset({"product", "totals", "_array_rule"})
-    sums = Local((4, CHUNK))
+    chunk = CHUNK
 
-    def __init__(self, model: Any, hooks: Hooks) -> None:
+    def __init__(self, model: Any, hooks: Hooks, n_lanes: int = 1) -> None:
         arrays, self.rule, n_slots = model.arrays, model.rule, len(model.arrays.agents)
-        self.trace = np.zeros((1, n_slots))
-        self.opinions, self.after, self.drawn = (Ring(self.trace) for _ in range(3))
+        self.space, self.has_topics = arrays.space, bool(arrays.space.shape)
+        self.view = TopicalView if self.has_topics else IndividualView
+        self.width = self.space.shape[0] if self.has_topics else n_lanes
+        self.trace = np.zeros((1, *arrays.opinions.shape))
+        self.opinions, self.after = Ring(self.trace), Ring(self.trace)
         self.follows_equation = self.rule is None
         lender = None if self.rule is None or self.rule.on_arrays else self.rule.function
-        self._class: Any = Biased if self.rule is None else lender
+        self._class: Any = lender if self.rule else Reasoning if self.has_topics else Biased
         named = {
             name: arrays.strengths.get(bias, np.zeros(n_slots))
             for name, bias in _BIASES.items()
             if name not in arrays.imposed
         }
-        super().__init__(model, hooks, named | {"opinion": self.opinions}, lender)
+        column = Column(self.opinions, guard=as_seen if self.has_topics else None)
+        super().__init__(model, hooks, n_lanes, named | {"opinion": column}, lender)
+        if self.has_topics and "opinion" in self.code.assigned:
+            column = Column(self.opinions, guard=as_seen_now)
+            super().__init__(model, hooks, n_lanes, named | {"opinion": column}, lender)
         arrays.strengths |= {_BIASES[k]: named[k] for k in named if k in self.code.assigned}
         self.is_together, self.is_shuffled = model.order == "together", model.order == "shuffled"
         self.is_hooked = "next_opinion" in hooks.agents
         self.subconscious_biases = arrays.columns["subconscious_bias"]
+        self.logic = arrays.columns["logic"] if "logic" in arrays.imposed else np.zeros(0)
         self.noise_bounds, self.media = arrays.noise_bounds, Media(arrays)
+        self.noise, self.limits = ProcessNoise(model, self.members), self.space.limits
+        self.ends = self.space.bounds or (-np.inf, np.inf)
         self.is_noisy = (
             arrays.had_noise or "noise_bound" in self.code.assigned - arrays.imposed.keys()
         )
         arrays.had_noise = self.is_noisy
-        if self.is_noisy and self.rule:
-            self.rule.check_noise()
-        self.draws_noise = bool(arrays.noises.assignments)
-        self._noise = ProcessNoise(model, self.members) if self.draws_noise else None
+        if self.is_noisy:
+            arrays.check_noise()
+        self.clips = self.is_noisy and (bool(arrays.noises.assignments) or self.ends != (-1, 1))
         self.is_exposed = self.is_noisy or (self.media.is_biased and not self.follows_equation)
         self.expose = self.rule.expose if self.rule and self.is_exposed else _add_noise
-        self.checks_rule = self.rule is not None and not is_internal(self._class)
+        self.exposure = stages.exposed_on_topics if self.has_topics else stages.exposed
+        if self.has_topics and self.expose is not blend:
+            self.expose = _add_noise
+        if not self.is_exposed:
+            self.exposure = stages.unexposed
+        self.checks_rule = (
+            not (is_internal(self._class) and self.space.is_usual) or self.calls_python
+        )
+        self.checks_rule |= self.is_signed and self.rule is not None
+        self.checks_sways = self.checks_rule or self.is_hooked
         # Unless opinions change within a move, each step can read the row that the last one wrote.
         self._in_place = not self.is_together or "opinion" in self.code.assigned
-        self.knows_expectations = not (self._in_place or self.rewires)
+        self.moves_in_place = self._in_place or self.calls_python
+        self.knows_expectations = not (self.moves_in_place or self.rewires)
+        self.ranked_at, self.streams = np.full(1, -1), Local((self.width,), np.uint64)
+        self.keeps_groups = False  # Only the stage in which agents take turns does.
+        self.keeps_sums = self.media.has_plain_biases or self.width > 1
         self._own_row = arrays.opinions[None]
 
     @cached_property
     def move(self) -> Program:
         """A step without its ``step`` hooks."""
+        if self.space.states and self.follows_equation:
+            self._refuse_equation()
+        first = self._rule_steps()
         if not self.is_together:
             keep = self.stage(copy, self.n_slots, 0, source=self.opinions, out=self.after)
-            return Program([self._turns(), keep, *self._checks()])
+            return self.program([*first, self._turns(), keep, *self._checks()])
         out = self.proposals if self.is_hooked else self.after
         parts = self._proposing(out) if self._needs_proposals else []
         fused = self.follows_equation and not self.rewires
         asked = [*self.functions("next_opinion"), *([] if fused else self._rule_functions)]
         expects = "expectations" in self.read(*asked, *[self.expose] * (not fused)).fields
         if (self.knows_expectations and expects) or (fused and self.media.has_plain_biases):
-            parts.insert(0, self.stage(stages.expect, self.n_slots, self.work))
+            parts.insert(
+                0, self.stage(stages.expect, self.n_slots, self.work * (self.width + 2) // 3)
+            )
         if self.is_hooked:
             if len(self.hooks.agents["next_opinion"]) < len(self.members):
                 parts.append(self.stage(copy, self.n_slots, 0, source=out, out=self.after))
@@ -101,7 +128,7 @@ class OpinionDynamics(Dynamics):
             )
         if self._in_place:
             parts.append(self.stage(copy, self.n_slots, 0, source=self.after, out=self.opinions))
-        return Program([*parts, *self._checks()])
+        return self.program([*first, *parts, *self._checks()])
 
     @property
     def is_stepwise(self) -> bool:
@@ -112,8 +139,7 @@ class OpinionDynamics(Dynamics):
     def takes_one(self) -> bool:
         """Whether steps must be taken one at a time."""
         asked = any(source.is_function for source in self.arrays.sources)
-        in_python = self.hooks.has_plain("next_opinion") or self.media.has_plain_biases
-        in_python |= self._class is not None and not self._rule_functions
+        in_python = self.calls_python or self.media.has_plain_biases
         in_blocks = self._is_bare and len(self.members) == self.n_slots
         return asked or in_python or (super().takes_one and not in_blocks)
 
@@ -127,11 +153,11 @@ class OpinionDynamics(Dynamics):
     def advance(self, n_steps: int, keep: bool, program: Program) -> int:
         """Take up to ``n_steps`` moves and return how many; ``keep`` their states for observers."""
         start, opinions = self.model.moves, self.arrays.opinions
-        if self._noise:
-            self.drawn.point(drawn := self._noise.from_step(start), start)
+        if self.noise.draws_noise:
+            self.noise.drawn.point(drawn := self.noise.from_step(self.keys[0], start), start)
             n_steps = min(n_steps, len(drawn))
         if len(self.trace) != (n_rows := n_steps if keep else min(n_steps, 2)):
-            self.trace = np.zeros((n_rows, self.n_slots))
+            self.trace = np.zeros((n_rows, *opinions.shape))
         self.after.point(self.trace, start)
         self.media.listen(start, n_steps)
         if n_steps > 1 and not self._in_place:
@@ -142,6 +168,40 @@ class OpinionDynamics(Dynamics):
         self.n_taken = self.run(self._run_array_rule if self._is_bare else program.run, n_steps)
         opinions[:] = self.trace[(self.n_taken - 1) % n_rows]
         return self.n_taken
+
+    @staticmethod
+    def lanes_for(model: Any) -> int:
+        """Return how many replicates of a model its stages can take side by side."""
+        noise = ProcessNoise(model, np.flatnonzero(model.arrays.wiring.present).astype(np.uint32))
+        is_linear = model.rule is None and model.order == "together" and model.topics is None
+        return Dynamics.lanes_for(model) if is_linear and not noise.draws_noise else 1
+
+    @property
+    def feed_size(self) -> int:
+        """How many numbers `feed_replay` makes for one step."""
+        return self.trace[0].size * self.noise.draws_noise + self.media.said.rows[0].size
+
+    def begin_replay(self) -> dict[str, Any]:
+        """Get ready to take `whole_step` from now on; return what then holds each variable."""
+        start, self.trace = self.model.moves, np.array([self.arrays.opinions] * 2)
+        self.after.point(self.trace, start)
+        self.opinions.point(self._own_row if self._in_place else self.trace, start - 1)
+        self.written = [*self.written, self.trace, self.ranked_at]
+        return {"opinion": self.after}
+
+    def feed_replay(self, keys: np.ndarray, start: int, n_steps: int) -> list[Ring]:
+        """Prepare moves for keys (replicate, lane). Return rings with rows for each in turn."""
+        self.media.listen(start, n_steps)
+        if not self.noise.draws_noise:
+            return []
+        drawn = [self.noise.over(key, start, n_steps) for key in keys.flat]
+        self.noise.drawn.point(np.concatenate(drawn), start)
+        return [self.noise.drawn]
+
+    def point(self, start: int, n_steps: int) -> None:
+        """Point the stages that there are so far at the edges of some steps from the present."""
+        super().point(start, n_steps)
+        self.ranked_at[0] = -1
 
     def step_agents(self, batch: Batch) -> None:
         """Call a batch's compiled ``step`` hooks."""
@@ -165,7 +225,7 @@ class OpinionDynamics(Dynamics):
     @cached_property
     def may_change(self) -> bool:
         """Whether a failed run may leave anything to put back."""
-        return bool(self.written) or self.rewires or self._class is None
+        return super().may_change or self._class is None
 
     @cached_property
     def written(self) -> list[np.ndarray]:
@@ -175,30 +235,55 @@ class OpinionDynamics(Dynamics):
 
     def field(self, name: str) -> Any:
         """Return a field that is the same for all stages."""
-        return getattr(self.media if hasattr(self.media, name) else self, name)
+        owners = (part for part in (self.media, self.noise) if hasattr(part, name))
+        return getattr(next(owners, self), name)
 
     # Fields that only some stages need.
 
     @cached_property
-    def product(self) -> dict[str, Any]:
-        """The weights, laid out for `multiply`."""
-        return Product(self.arrays.wiring.matrix).fields
+    def edge_fields(self) -> EdgeFields:
+        """What keeps `edges` and `product` true to the wiring."""
+        return self.follow_edges(self.width, in_python=self._class is None)
 
     @cached_property
-    def totals(self) -> Floats:
-        """The sum of each listener's weights."""
-        return self.arrays.wiring.matrix @ np.ones(self.n_slots)
+    def sums(self) -> Any:
+        """Room for what is heard, the expectation, and the attention to sources and their pull."""
+        return np.zeros((4, self.trace[0].size)) if self.keeps_sums else Local((4, CHUNK))
 
-    proposals = cached_property(lambda self: np.zeros(self.n_slots))
-    heard = cached_property(lambda self: np.zeros(self.n_slots))
-    expectations = cached_property(lambda self: np.zeros(self.n_slots))
+    @cached_property
+    def heard(self) -> Floats:
+        """What everyone hears."""
+        return self.sums[0] if self.keeps_sums else np.zeros(self.n_slots)
+
+    @cached_property
+    def expectations(self) -> Floats:
+        """Everyone's sensed expectation."""
+        shape = self.trace.shape[1:]
+        return self.sums[1].reshape(shape) if self.media.has_plain_biases else np.zeros(shape)
+
+    @cached_property
+    def groups(self) -> dict[str, np.ndarray]:
+        """Room to list the agents state by state."""
+        n_states = min(self.space.states or 0, _MOST_GROUPS)
+        sizes = {"sizes": n_states, "starts": n_states + 1, "places": self.n_slots}
+        sizes["slots"] = 2 * self.n_slots + 8 * n_states
+        return {name: np.zeros(size, np.int32) for name, size in sizes.items()}
+
+    proposals = cached_property(lambda self: np.zeros(self.trace.shape[1:]))
+    answered = cached_property(lambda self: np.zeros((1, *self.space.shape)))
+    ranked = cached_property(lambda self: self.members.copy())
+    heeds_equation = cached_property(
+        lambda self: self.arrays.heeds_equation(slice(None)) | (self.kinds < 0)
+    )
 
     @cached_property
     def ask_attention(self) -> Callback:
         """Python's answer for the weight that an individual gives to a source."""
 
-        def attention(slot: int, source: int) -> float:
-            return self.arrays.agents[slot].attention_to(self.arrays.sources[source])
+        def attention(slot: int, place: int) -> float:
+            source, topic = divmod(place, self.width)
+            weights = self.arrays.agents[slot].attention_to(self.arrays.sources[source])
+            return weights[topic] if self.has_topics else weights
 
         return self._callback(attention)
 
@@ -238,18 +323,35 @@ class OpinionDynamics(Dynamics):
     def _run_array_rule(self, start: int, n_steps: int) -> int:
         return self._array_rule.run(self.trace, n_steps, in_place=True)
 
+    def _rule_steps(self) -> list:
+        """Return the part in which everyone takes the rule's own ``step``, if it has one."""
+        if self._class is None or not overrides(self._class, "step"):
+            return []
+        if is_compiled(hook := self._class.step):
+            return [self.visit(step, self.members, {hook: 0}, salt=5, knows_expectations=False)]
+        agents = [self.arrays.agents[slot] for slot in self.members]
+        return [partial(self.in_python, lambda: list(map(hook, agents)))]
+
+    def _refuse_equation(self) -> None:
+        if (heeds := self.heeds_equation[self.members]).any():
+            node = self.arrays.wiring.labels[self.members[heeds.argmax()]]
+            raise ValueError(
+                f"equation (1) has no meaning for states, and agent {node!r} follows it; give the "
+                "model a rule, such as Voter(), or her class a next_opinion() of its own"
+            )
+
     def _proposing(self, out: Any) -> list:
         """Return the parts that write everyone's proposal to ``out``."""
         if self.follows_equation and not self.rewires:
-            work = self.work + self.n_slots * len(self.arrays.sources)
-            plain = partial(self.media.add_plain_biases, self.expectations)
+            work = (self.work + self.n_slots * len(self.arrays.sources)) * (self.width + 2) // 3
+            plain = partial(self.media.add_plain_biases, self.sums)
             equation = self.stage(stages.equation, self.n_slots, work, out=out)
             return [plain, equation] if self.media.has_plain_biases else [equation]
         if self._is_bare:
             return [partial(self._run_array_rule, 0, 1)]
         parts, rule, fields = [], self._by_rule(), {}
         if self._class is None:
-            whole = np.zeros((1, self.n_slots))
+            whole = np.zeros_like(self.trace[:1])
             parts, rule = [partial(self._array_rule.run, whole, 1)], _proposed
             fields = {"proposals": whole[0]}
         serial = self.media.has_plain_biases or rule is _ask_rule
@@ -268,7 +370,10 @@ class OpinionDynamics(Dynamics):
         needed = self._needs_proposals
         sways = "sway" in self.code.attributes or bool(plain) or not self._rule_functions
         size = 2 * self.n_slots + 1024 if sways else 1
-        queue = {"slots": np.zeros(size, np.uint32), "opinions": np.zeros(size)}
+        queue = {
+            "slots": np.zeros(size, np.uint32),
+            "opinions": np.zeros((size, *self.space.shape)),
+        }
         self.queue: dict[str, Any] = queue | {"length": np.zeros(1, np.uint64)}
         fields = {
             "hook": self._by_rule() if needed else _unchanged,
@@ -279,13 +384,18 @@ class OpinionDynamics(Dynamics):
             "sways": sways,
             "swayed": self.queue,
         }
+        is_tracked = not (self.calls_python or "opinion" in self.code.assigned)
+        is_tracked &= "pick_like_minded" in self.code.attributes
+        fields["keeps_groups"] = keeps = is_tracked and 0 < (self.space.states or 0) <= _MOST_GROUPS
+        fields["group_agents"] = likeness.group_agents if keeps else likeness.ignore
+        fields["regroup"] = likeness.regroup if keeps else likeness.ignore
         n_turns = len(self.members)
         return self.stage(stages.take_turns, n_turns, 8 * self.work, serial=True, salt=0, **fields)
 
     def _checks(self) -> list[Stage]:
         if not (self.rewires or self.code.assigned & {"noise_bound", *_BIASES}):
             return []
-        if not (self.follows_equation or self.media.is_biased):
+        if not (self.heeds_equation[self.members].any() or self.media.is_biased):
             return []
         return [self.stage(stages.check_room, len(self.members), self.work // 4)]
 
@@ -300,11 +410,16 @@ class OpinionDynamics(Dynamics):
             arrays.proposed, arrays.sway = proposed, None if self.is_together else self._sway
             try:
                 result = self._class.next_opinion(agent) if by_rule else agent.next_opinion()
-                return np.nan if result is None else result
+                is_number = type(result) is float and not self.has_topics
+                self.answered[0] = result if is_number else self._as_opinions([result], [slot])[0]
+                return 0
+            except BaseException:
+                self.answered.fill(np.nan)  # This stops the stage.
+                raise
             finally:
                 arrays.proposed = arrays.sway = None
 
-        proposed = self.proposals.data
+        proposed = quick(self.proposals)
         return self._callback(answer)
 
     def _callback(self, function: Callable[[int, int], float]) -> Callback:
@@ -318,23 +433,32 @@ class OpinionDynamics(Dynamics):
         length += 1
 
     def _ask(self, batch: Batch) -> None:
-        self.arrays.proposed = self.proposals.data
+        self.arrays.proposed = quick(self.proposals)
         try:
-            answers = np.array([agent.next_opinion() for agent in batch.agents], dtype=float)
+            answers = self._as_opinions([a.next_opinion() for a in batch.agents], batch.slots)
         finally:
             self.arrays.proposed = None
-        answers = answers.reshape(len(batch.slots))
-        if not np.abs(answers).max() <= stages.FARTHEST:
-            k = np.argmax(~(np.abs(answers) <= stages.FARTHEST))
-            self._check("<hook>", batch.slots[k], answers[k])
+        if not (fine := within(answers, *self.limits)).all():
+            place = tuple(np.argwhere(~fine)[0])
+            self._check("<hook>", batch.slots[place[0]], answers[place])
         self.trace[0, batch.slots] = answers
+
+    def _as_opinions(self, answers: list, slots: Any) -> Floats:
+        """Return what plain hooks gave as an array, or raise for the first of the wrong size."""
+        try:
+            return np.array(answers, dtype=float).reshape(len(answers), *self.space.shape)
+        except ValueError:
+            for slot, answer in zip(slots, answers, strict=True):
+                if np.size(answer) != self.width:
+                    self._check("<hook>", slot, answer)
+            raise
 
     def _check(self, name: str, slot: int, value: float) -> None:
         if name == "<room>":
             self.arrays.check_room(np.array([slot]), totals=np.array([value]))
         if origin := {"<hook>": "next_opinion() of", "<rule>": "the rule's opinion for"}.get(name):
             node = self.arrays.wiring.labels[slot]
-            raise ValueError(f"{origin} agent {node!r} must be from -1 to 1; got {value}")
+            raise ValueError(f"{origin} agent {node!r} must be {self.space.demand}; got {value}")
         super()._check(name, slot, value)
 
 
@@ -351,8 +475,10 @@ def _unchanged(agent: Any) -> float:
 
 
 def _ask_agent(agent: Any) -> float:
-    return agent._frame.ask_agent(agent._slot, 0)
+    agent._frame.ask_agent(agent._slot, 0)
+    return agent._frame.answered[0]
 
 
 def _ask_rule(agent: Any) -> float:
-    return agent._frame.ask_agent(agent._slot, 1)
+    agent._frame.ask_agent(agent._slot, 1)
+    return agent._frame.answered[0]

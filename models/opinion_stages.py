@@ -1,4 +1,7 @@
-"""The compiled stages of an opinion model's step. `OpinionDynamics` has their fields."""
+"""The compiled stages of an opinion model's step. `OpinionDynamics` has their fields.
+
+Each agent has ``width`` opinions side by side: one for each topic or, in an ensemble, each lane.
+"""
 
 from typing import Any
 
@@ -6,97 +9,109 @@ import numpy as np
 
 from swaynet.agents.parameters import ROUNDING
 from swaynet.agents.views import agent_in, begin_turn
-from swaynet.engine.casts import Refusal, refuse
+from swaynet.engine.arrays import entries, flat
+from swaynet.engine.casts import Refusal, refuse, within
 from swaynet.engine.edges import END, FIRST, UNEVEN
 from swaynet.engine.product import multiply
 from swaynet.engine.product_code import prefetch
 from swaynet.engine.streams import Stream, branch, symmetric, uniform
 from swaynet.equations import compiled, kernel, next_opinion, resistance, sensed_expectation
 
-FARTHEST = 1 + 1000 * ROUNDING  # From 0, that an opinion may be.
 _AHEAD = 8  # Turns, by which memory is asked for before it is read.
 _TURNS = 2**41  # The branch of a step's stream that chooses whose turn it is.
 
 
 def equation(frame: Any, low: int, high: int) -> None:
     """Propose by equation (1), with a sparse product for what everyone hears."""
-    own, total, offset = frame.opinions[low:high], frame.totals[low:high], np.uint64(low)
-    heard, expectation = frame.sums[0], frame.sums[1]
-    attention, pull = frame.sums[2], frame.sums[3]
-    if frame.has_plain_biases:  # Python has begun the sums.
-        heard, expectation = frame.heard[low:], frame.expectations[low:]
-        attention, pull = frame.plain_sums[0][low:], frame.plain_sums[1][low:]
-    else:
+    width, first = frame.width, low * frame.width
+    own, total = flat(frame.opinions)[first:], frame.product.totals[low:high]
+    start = first if frame.keeps_sums else 0
+    heard, expectation = frame.sums[0][start:], frame.sums[1][start:]
+    attention, pull = frame.sums[2][start:], frame.sums[3][start:]
+    if not frame.has_plain_biases:  # Otherwise Python has begun the sums.
         multiply(frame.product, low, frame.opinions, heard)
     if frame.is_biased:
-        for i in range(0 if frame.has_plain_biases else len(own)):
-            expectation[i] = sensed_expectation(heard[i], total[i], own[i])
-            attention[i] = pull[i] = 0
+        for i in range(0 if frame.has_plain_biases else len(total)):
+            for j in range(i * width, (i + 1) * width):
+                expectation[j] = sensed_expectation(heard[j], total[i], own[j])
+                attention[j] = pull[j] = 0
         universal, bounds, listeners, sources = frame.audiences
-        strengths, chunk = frame.strengths, low // frame.sums.shape[1]
+        sums, chunk = (own, expectation, attention, pull), low // frame.chunk
         for source in universal:
-            said = frame.said[source]
-            for i in range(len(own)):
-                weight = frame.weigh(own[i], expectation[i], said, strengths, offset + np.uint64(i))
-                attention[i] += weight
-                pull[i] += weight * said
+            for i in range(len(total)):
+                _heed(frame, source, low, i, sums)
         for pair in range(bounds[chunk], bounds[chunk + 1]):
-            j, said = listeners[pair], frame.said[sources[pair]]
-            weight = frame.weigh(own[j], expectation[j], said, strengths, offset + j)
-            attention[j] += weight
-            pull[j] += weight * said
-    bias, bound = frame.subconscious_biases[low:high], frame.noise_bounds[low:high]
-    out = frame.out[low:high]
-    for i in range(len(own)):
-        heeded, pulled = (attention[i], pull[i]) if frame.is_biased else (0.0, 0.0)
-        out[i] = next_opinion(heard[i], total[i], bias[i], bound[i], heeded, pulled)
-        if frame.is_noisy:
-            out[i] += _noise(frame, bound[i], low + i)
-        if frame.draws_noise:
-            out[i] = _held(out[i])
+            _heed(frame, sources[pair], low, np.int64(listeners[pair]), sums)
+    for k in range(width):
+        frame.streams[k] = _stream(frame, k)
+    bias, bound = flat(frame.subconscious_biases)[first:], frame.noise_bounds[low:high]
+    out, logic, fine = flat(frame.out)[first:], flat(frame.logic)[first * width :], True
+    for i in range(len(total)):
+        for k in range(width):
+            place = np.uint64(i * width + k)
+            mixed = heard[place]
+            if frame.has_topics:
+                mixed, row, topics = 0.0, place * np.uint64(width), np.uint64(i * width)
+                for h in range(width):
+                    mixed += logic[row + np.uint64(h)] * heard[topics + np.uint64(h)]
+            heeded, pulled = (attention[place], pull[place]) if frame.is_biased else (0.0, 0.0)
+            opinion = next_opinion(mixed, total[i], bias[place], bound[i], heeded, pulled)
+            if frame.is_noisy:
+                opinion += _noise(frame, frame.streams[k], bound[i], low + i, low + i, k)
+            if frame.clips:
+                opinion = _held(frame, opinion)
+            out[place] = opinion
+            fine &= not frame.has_topics or within(opinion, *frame.limits)
+    for slot in range(low, low if fine else high):  # Hooks may have set a logic that is too strong.
+        for k in range(width):
+            _check(frame, slot, out[(slot - low) * width + k], True)
 
 
 def expect(frame: Any, low: int, high: int) -> None:
     """Work out what everyone hears, and her sensed expectation, by a sparse product."""
-    heard, out = frame.heard[low:high], frame.expectations[low:high]
-    own, total = frame.opinions[low:high], frame.totals[low:high]
+    width, first, total = frame.width, low * frame.width, frame.product.totals[low:high]
+    heard, out = frame.heard[first:], flat(frame.expectations)[first:]
+    own = flat(frame.opinions)[first:]
     multiply(frame.product, low, frame.opinions, heard)
-    for i in range(len(out)):
-        out[i] = sensed_expectation(heard[i], total[i], own[i])
+    for i in range(len(total)):
+        for j in range(i * width, (i + 1) * width):
+            out[j] = sensed_expectation(heard[j], total[i], own[j])
 
 
 def propose(frame: Any, low: int, high: int) -> None:
     """Propose by the rule, all at once."""
     for slot in frame.visits[low:high]:
-        frame.out[slot] = _proposal(frame, begin_turn(frame, slot, slot), slot)
+        _propose(frame, begin_turn(frame, slot, slot), slot, frame.out)
 
 
 def decide(frame: Any, low: int, high: int) -> None:
     """Ask hooks for the next opinions, all at once."""
     for slot in frame.visits[low:high]:
-        frame.after[slot] = _checked(frame, slot, frame.hook(begin_turn(frame, slot, slot)))
+        _store(frame, frame.after, slot, frame.hook(begin_turn(frame, slot, slot)), True, False)
 
 
 def take_turns(frame: Any, low: int, high: int) -> None:
     """Update one agent after another, each with those whom she sways."""
     arrange(frame.key, frame.step, frame.is_shuffled, frame.members, frame.turns)
-    swayed = frame.swayed
+    swayed, out = frame.swayed, frame.proposals if frame.is_hooked else frame.opinions
+    frame.group_agents(frame)
     for turn in range(high):
         if frame.is_far and turn + 2 * _AHEAD < high:
             _fetch(frame, frame.turns[turn + _AHEAD], frame.turns[turn + 2 * _AHEAD])
         agent, n_done = begin_turn(frame, frame.turns[turn], turn), np.uint64(0)
         if frame.sways:
             swayed.length[0] = 0
-        opinion = _proposal(frame, agent, turn)
+        old = frame.opinions[agent._slot]
+        _propose(frame, agent, turn, out)
         while True:
             if frame.is_hooked:
-                frame.proposals[agent._slot] = opinion
-                opinion = _checked(frame, agent._slot, frame.answer(agent))
-            frame.opinions[agent._slot] = opinion
+                _store(frame, frame.opinions, agent._slot, frame.answer(agent), True, False)
+            frame.regroup(frame, agent._slot, old)
             if not frame.sways or n_done == swayed.length[0]:
                 break
             agent = agent_in(frame, swayed.slots[n_done])
-            opinion = _checked(frame, agent._slot, swayed.opinions[n_done])
+            old = frame.opinions[agent._slot]
+            _store(frame, out, agent._slot, swayed.opinions[n_done], frame.checks_sways, False)
             n_done += np.uint64(1)
 
 
@@ -105,10 +120,10 @@ def check_room(frame: Any, low: int, high: int) -> None:
     edges = frame.edges
     for slot in frame.members[low:high]:
         total = bound = 0.0
-        if frame.follows_equation:
+        if frame.heeds_equation[slot]:
             bound = frame.noise_bounds[slot]
             for edge in range(edges.rows[slot, FIRST], edges.rows[slot, END]):
-                total += edges.weights[edge]
+                total += abs(edges.weights[edge])
         attention = frame.n_sources[slot] * frame.weigh_most(0.0, 0.0, 0.0, frame.strengths, slot)
         if resistance(total, bound, attention) < -ROUNDING:
             refuse(frame, slot, total)
@@ -136,14 +151,61 @@ def arrange_steps(key: Stream, start: int, shuffled: bool, members: Any, out: np
         arrange(key, start + k, shuffled, members, out[k])
 
 
-def _proposal(frame: Any, agent: Any, turn: int) -> float:
-    opinion = frame.hook(agent)
-    if frame.checks_rule:
-        _checked(frame, agent._slot, opinion, True)
-    if not frame.is_exposed:
-        return opinion
-    noise = _noise(frame, frame.noise_bounds[agent._slot], turn) if frame.is_noisy else 0.0
-    return _held(frame.expose(agent, opinion, noise))
+# What becomes of the rule's opinion: one of these is a frame's ``exposure``.
+
+
+def unexposed(frame: Any, agent: Any, turn: int, opinion: Any) -> Any:
+    """Return an opinion on which nothing acts."""
+    return opinion
+
+
+def exposed(frame: Any, agent: Any, turn: int, opinion: float) -> float:
+    """Return an opinion after the sources and the noise."""
+    noise, slot = 0.0, agent._slot
+    _check(frame, slot, opinion, True)
+    if frame.is_noisy:
+        noise = _noise(frame, _stream(frame, 0), frame.noise_bounds[slot], slot, turn, 0)
+    return _held(frame, frame.expose(agent, opinion, noise))
+
+
+def exposed_on_topics(frame: Any, agent: Any, turn: int, opinions: np.ndarray) -> np.ndarray:
+    """Return the opinions on all topics after the sources and the noise."""
+    noise, slot = np.zeros(frame.width), agent._slot
+    _store(frame, noise, 0, opinions, False, True)
+    own = noise.copy()
+    for k in range(frame.width):
+        _check(frame, slot, own[k], True)
+        noise[k] = _noise(frame, _stream(frame, k), frame.noise_bounds[slot], slot, turn, k)
+    moved = frame.expose(agent, own, noise)
+    for k in range(frame.width):
+        moved[k] = _held(frame, moved[k])
+    return moved
+
+
+def _propose(frame: Any, agent: Any, turn: int, out: np.ndarray) -> None:
+    opinion = frame.exposure(frame, agent, turn, frame.hook(agent))
+    _store(frame, out, agent._slot, opinion, frame.checks_rule, True)
+
+
+def _store(frame: Any, out: Any, slot: int, opinion: Any, checks: bool, by_rule: bool) -> None:
+    values, first = entries(opinion), np.uint64(slot) * np.uint64(frame.width)
+    if len(values) != frame.width:
+        raise ValueError("next_opinion() must return one opinion for each of the model's topics")
+    for k in range(frame.width):
+        if checks:
+            _check(frame, slot, values[k], by_rule)
+        flat(out)[first + np.uint64(k)] = values[k]
+
+
+def _heed(frame: Any, source: int, low: int, i: Any, sums: tuple) -> None:
+    """Add to the sums of a chunk's i-th listener what one source earns."""
+    own, expectation, attention, pull = sums
+    for k in range(frame.width):
+        said = flat(frame.said)[np.uint64(source * frame.width + k if frame.has_topics else source)]
+        j, slot = np.uint64(i * frame.width + k), np.uint64(low + i)
+        weight = frame.weigh(own[j], expectation[j], said, frame.strengths, slot)
+        attention[j] += weight
+        pull[j] += weight * said
 
 
 @compiled
@@ -161,22 +223,29 @@ def _fetch(frame: Any, soon: int, later: int) -> None:
 
 
 @compiled
-def _noise(frame: Any, bound: float, turn: int) -> float:
-    if frame.draws_noise and not np.isnan(frame.drawn[turn]):
-        return frame.drawn[turn]
-    return bound * symmetric(branch(branch(frame.key, frame.step), turn))
+def _stream(frame: Any, k: int) -> Stream:
+    """Return the stream of the present step's noise on the k-th topic or lane."""
+    return branch(frame.key + np.uint64(k) if frame.has_topics else frame.keys[k], frame.step)
 
 
 @compiled
-def _held(opinion: float) -> float:
-    return min(max(opinion, -1.0), 1.0)
+def _noise(frame: Any, stream: Stream, bound: float, slot: int, turn: int, k: int) -> float:
+    if frame.samples_noise and not np.isnan(frame.laws[slot, 0]):
+        return frame.sample(branch(stream, turn), frame.laws[slot])
+    if frame.draws_noise and not np.isnan(frame.drawn[turn, k]):
+        return frame.drawn[turn, k]
+    return bound * symmetric(branch(stream, turn))
 
 
 @compiled
-def _checked(frame: Any, slot: int, opinion: float, by_rule: bool = False) -> float:
-    if not abs(opinion) <= FARTHEST:
+def _held(frame: Any, opinion: float) -> float:
+    return min(max(opinion, frame.ends[0]), frame.ends[1])
+
+
+@compiled
+def _check(frame: Any, slot: int, opinion: float, by_rule: bool) -> None:
+    if not within(np.float64(opinion), *frame.limits):
         refuse(frame, slot, opinion)
         if by_rule:
             raise Refusal("<rule>")
         raise Refusal("<hook>")
-    return opinion

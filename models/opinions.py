@@ -1,5 +1,6 @@
 """The opinion model."""
 
+from collections.abc import Hashable, Iterable
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -8,8 +9,12 @@ from mesa.agent import AgentSet
 from numpy.typing import NDArray
 
 from swaynet.agents import ConfirmationBias, Individual, NoveltyBias, OpinionRule
+from swaynet.agents.arrays import quick
 from swaynet.agents.individual_arrays import IndividualArrays
 from swaynet.agents.parameters import Slots, numbers
+from swaynet.agents.space import USUAL_BOUNDS, Space
+from swaynet.agents.strategies.links import Links
+from swaynet.agents.wiring import Network
 from swaynet.models.base import NetworkModel
 from swaynet.models.hooks import Hooks
 from swaynet.models.opinion_dynamics import OpinionDynamics
@@ -45,15 +50,22 @@ class OpinionModel(NetworkModel):
 
     Individuals follow equation (1) of Mao, Hovakimyan and Abdelzaher. The network's weights are
     used as given: what a row leaves of 1 goes to the sources, the noise and the subconscious bias.
+    Signed weights count there by their sizes, as in Altafini's model.
 
     Parameters
     ----------
-    network : InfluenceNetwork
+    network : InfluenceNetwork or NetworkSchedule
     rule : OpinionRule, optional
         Another dynamics, such as `Voter`, in place of equation (1).
     order : {"together", "random", "shuffled"}, optional
         Who is updated in a step: all at once; n picks with repeats, each seeing those before; or
         each once, in random order. The default is the rule's, and "together" for equation (1).
+    topics : list, optional
+        Their labels. Each opinion is then a vector.
+    bounds : (float, float) or None, default (-1, 1)
+    states : int, optional
+        Opinions are then categories: the whole numbers from 0 up to, but without, this.
+    links : FailingLinks or Gossip, optional
     rng : int or numpy.random.Generator, optional
 
     Examples
@@ -71,34 +83,50 @@ class OpinionModel(NetworkModel):
 
     def __init__(
         self,
-        network: InfluenceNetwork,
+        network: Network,
         rule: OpinionRule | None = None,
         *,
         order: str | None = None,
+        topics: Iterable[Hashable] | None = None,
+        bounds: tuple[float, float] | None = USUAL_BOUNDS,
+        states: int | None = None,
+        links: Links | None = None,
         rng: Seed = None,
     ) -> None:
         if not isinstance(rule, OpinionRule | None):
             raise TypeError(f"rule must be an OpinionRule, such as Voter(); got {rule!r}")
-        super().__init__(IndividualArrays(network, Individual, rule), rng)
+        space = Space(topics, bounds, states)
+        super().__init__(IndividualArrays(network, Individual, rule, space), rng, links)
         self.rule_rng = np.random.default_rng(self.key)
         self.order = self.usual_order if order is None else order
 
     @classmethod
-    def degroot(cls, network: InfluenceNetwork, opinion: Any, *, rng: Seed = None) -> Self:
-        """Return the model in which everyone takes the weighted mean of those she hears."""
-        return cls.friedkin_johnsen(network, opinion, susceptibility=1, rng=rng)
+    def degroot(cls, network: Network, opinion: Any, **settings: Any) -> Self:
+        """Return the model in which everyone takes the weighted mean of those she hears.
+
+        With signed weights it is Altafini's. ``settings`` are as for `friedkin_johnsen`.
+        """
+        return cls.friedkin_johnsen(network, opinion, susceptibility=1, **settings)
 
     @classmethod
     def friedkin_johnsen(
-        cls, network: InfluenceNetwork, opinion: Any, susceptibility: Any, *, rng: Seed = None
+        cls,
+        network: Network,
+        opinion: Any,
+        susceptibility: Any,
+        *,
+        logic: Any = None,
+        **settings: Any,
     ) -> Self:
         """Return the model in which everyone mixes that mean with her first opinion.
 
-        ``susceptibility`` is the share of the mean. It and ``opinion`` are given as to `add`.
+        ``susceptibility`` is the share of the mean. It, ``opinion`` and, with topics, ``logic``
+        are given as to `add`. ``settings`` are the model's own, such as ``topics`` and ``rng``.
         """
         shares = numbers(susceptibility, network.labels, "susceptibility", 0, 1)
-        model = cls(network.normalized(shares), rng=rng)
-        model.add(Individual, network.labels, opinion=opinion)
+        model = cls(network.normalized(shares), **{"rng": None} | settings)
+        given = {} if logic is None else {"logic": logic}
+        model.add(Individual, network.labels, opinion=opinion, **given)
         return model
 
     @classmethod
@@ -107,6 +135,11 @@ class OpinionModel(NetworkModel):
 
         They start from ``opinion``, or else from their subconscious bias.
         """
+        if (fit.weights < 0).any(axis=None):
+            raise ValueError(
+                "a model cannot run a fit with negative weights: the fit takes equation (5) from "
+                "their signed sum, and a model from their sizes. Use fit.forecast instead"
+            )
         model = cls(InfluenceNetwork.from_matrix(fit.weights), rng=rng)
         model.add(
             Individual,
@@ -122,6 +155,21 @@ class OpinionModel(NetworkModel):
     def rule(self) -> OpinionRule | None:
         """The rule that replaces equation (1), if any."""
         return self.arrays.rule
+
+    @property
+    def topics(self) -> pd.Index | None:
+        """The labels of the topics, if opinions are vectors."""
+        return self.arrays.space.topics
+
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        """The least and the greatest opinion, or None if there are none."""
+        return self.arrays.space.bounds
+
+    @property
+    def states(self) -> int | None:
+        """The number of states, if opinions are categories."""
+        return self.arrays.space.states
 
     @property
     def usual_order(self) -> str:
@@ -152,11 +200,11 @@ class OpinionModel(NetworkModel):
         return AgentSet(self.arrays.sources, self.random)
 
     @property
-    def opinions(self) -> pd.Series:
-        """A copy of the opinions now, by agent."""
-        return self.arrays.by_agent(self.arrays.opinions, name="opinion")
+    def opinions(self) -> Any:
+        """A copy of the opinions now: a Series by agent, or a DataFrame of agent by topic."""
+        return self._labelled(self.arrays.opinions)
 
-    def steady_state(self) -> pd.Series:
+    def steady_state(self) -> Any:
         """Return the opinions that a linear model settles on, without simulating.
 
         A model is linear if each source that somebody heeds is held at +1 or -1. Under process
@@ -169,16 +217,16 @@ class OpinionModel(NetworkModel):
         """
         self.arrays.check_complete()
         self.hooks.refuse("the steady state")
-        return self.arrays.by_agent(steady_state(self.arrays, self.order), name="opinion")
+        return self._labelled(steady_state(self.arrays, self.order))
 
-    def propose(self) -> memoryview:
+    def propose(self) -> Any:
         """Return by slot the opinions that the next move would give without hooks."""
         dynamics, opinions, steps = OpinionDynamics(self, Hooks()), self.arrays.opinions, self.steps
-        undo, before = dynamics.backup(), opinions.copy()
-        dynamics.advance(1, False, dynamics.move)
+        program, undo, before = dynamics.move, dynamics.backup(), opinions.copy()
+        dynamics.advance(1, False, program)
         undo()
         opinions[:], self.steps = before, steps
-        return dynamics.trace[0].data
+        return quick(dynamics.trace[0])
 
     def reset_rng(self, rng: Seed = None) -> None:
         """Give the model another future: all that is random is drawn anew from here on."""
@@ -195,16 +243,23 @@ class OpinionModel(NetworkModel):
     def _record(self, start: int) -> None:
         if self.observers and (sources := self.arrays.sources):
             said = self._last.media.said.rows[: self.moves - start]
+            names = [source.name for source in sources]
+            if self.topics is not None:
+                names = [f"{name}: {topic}" for name in names for topic in self.topics]
             for observer in self.observers:
                 if hasattr(observer, "note_broadcasts"):
-                    observer.note_broadcasts(start, [s.name for s in sources], said)
+                    observer.note_broadcasts(start, names, said.reshape(len(said), -1))
         super()._record(start)
+
+    def _labelled(self, opinions: NDArray[np.float64]) -> Any:
+        labels = {"name": "opinion"} if self.topics is None else {"columns": self.topics}
+        return self.arrays.by_agent(opinions, **labels)
 
     def _versions(self) -> tuple:
         return *super()._versions(), self._order
 
     def _state_size(self) -> int:
-        return len(self.arrays.agents)
+        return self.arrays.opinions.size
 
     def _check_supply(self, end: int) -> None:
         for source in self.arrays.sources:

@@ -1,8 +1,10 @@
 """A model's state as plain data, from which a model built the same way can go on."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice, product
 from types import FunctionType
 from typing import Any
 
@@ -17,6 +19,7 @@ from swaynet.models.mesa_versions import has_events, set_steps
 from swaynet.networks import InfluenceNetwork
 
 _STRATEGY_FIELDS = ("function", "table", "law", "laws", "signals", "truths", "self_aware", "_draws")
+_MOST_WAYS = 4**6
 _STORED_NAMES = {  # By which checkpoints know the built-in rules.
     "Averaging": "_hegselmann_krause",
     "Compromising": "_deffuant",
@@ -54,16 +57,6 @@ class Snapshot:
         """Return a fingerprint of all but the randomness."""
         return _digest([self.arrays, self.values, self.fixed])
 
-    def fits_release_1(self, arrays: dict[str, np.ndarray]) -> bool:
-        """Return whether it has declared attributes, and is otherwise shaped like some arrays.
-
-        Release 0.1.0 kept such attributes as ordinary ones, so its fingerprint cannot be repeated.
-        """
-        declared = {name for name in self.arrays if name.startswith("attribute_")}
-        state = {"opinions", "table", "log_ratios", "exponents", "starts"} & self.arrays.keys()
-        alike = all(np.shape(arrays.get(name, ())) == self.arrays[name].shape for name in state)
-        return alike and bool(declared - {"attribute_noise_bound"})
-
 
 def take_snapshot(model: Any) -> Snapshot:
     """Return the state of a model between two steps, or raise if some of it cannot be kept."""
@@ -74,6 +67,10 @@ def take_snapshot(model: Any) -> Snapshot:
     arrays |= {"weights": matrix.data, "speakers": matrix.indices, "starts": matrix.indptr}
     roster = [f"{type(agent).__name__} {getattr(agent, 'node', None)!r}" for agent in model.agents]
     fixed = {"the agents": _digest(roster), "the strategies": _digest(_strategies(model))}
+    if schedule := model.network_schedule:
+        stacked = schedule.stacked
+        parts = stacked.data, stacked.indices, stacked.indptr, schedule.starts, schedule.order
+        fixed["the schedule"] = _digest([parts, schedule.repeat and schedule.n_steps])
     for k, source in enumerate(getattr(state, "sources", ())):
         if source.is_function:
             fixed[f"the function of {source.name}"] = _digest(source.schedule)
@@ -104,6 +101,7 @@ def restore_snapshot(model: Any, snapshot: Snapshot) -> None:
     for source in (sources := getattr(state, "sources", ())):
         source.audience = []  # So that nobody has too many to heed along the way.
     state.load(arrays)
+    state.wiring.turn_to(snapshot.values["steps"], np.uint64(randomness["key"]))
     state.wiring.replace(sparse.csr_array(edges, shape=state.wiring.matrix.shape))
     state.wiring.roster_version += 1  # Whatever was computed ahead used the old key.
     for k, source in enumerate(sources):
@@ -127,6 +125,37 @@ def restore_snapshot(model: Any, snapshot: Snapshot) -> None:
     set_steps(model, model.moves)
 
 
+def release_1_digests(model: Any, start: Snapshot) -> Iterator[str]:
+    """Yield the digests that release 0.1.0 may have given to a model's snapshot.
+
+    It kept annotated attributes as ordinary ones, on those agents who had set them, and told 1
+    from 1.0. The arrays know neither, so each way in which a class may have done it is tried.
+    """
+    holders: dict[tuple[type, str], dict[int, Any]] = {}
+    for number, agent in enumerate(model.agents, 1):
+        for name in model.arrays.attributes.get(getattr(agent, "_origin", object), ()):
+            if f"attribute_{name}" in start.arrays and name != "noise_bound":
+                holders.setdefault((agent._origin, name), {})[number] = getattr(agent, name)
+    ways = []
+    for (cls, name), values in holders.items():
+        own = {k: v for k, v in values.items() if not np.array_equal(v, getattr(cls, name))}
+        whole = [{k: _as_whole(v) for k, v in part.items()} for part in (values, own)]
+        distinct = {_digest(part): (name, part) for part in (values, own, *whole)}
+        ways.append(distinct.values())
+    arrays = {k: v for k, v in start.arrays.items() if not k.startswith("attribute_")}
+    for choice in islice(product(*ways), _MOST_WAYS):
+        found = {k: dict(own) for k, own in start.values["attributes"].items()}
+        for name, part in choice:
+            for number, value in part.items():
+                found.setdefault(number, {})[name] = value
+        attributes = {k: dict(sorted(found[k].items())) for k in sorted(found)}
+        yield _digest([arrays, start.values | {"attributes": attributes}, start.fixed])
+
+
+def _as_whole(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def _generators(model: Any) -> dict[str, np.random.Generator]:
     return {k: value for k, value in vars(model).items() if isinstance(value, np.random.Generator)}
 
@@ -139,6 +168,8 @@ def _strategies(model: Any) -> list:
     else:
         found, columns = [state.rule, list(state.strengths)], [state.noises]
         found += [model.order] * (model.order != model.usual_order)
+        found += [repr(state.space)] * (not state.space.is_usual)
+    found += [repr(model.links)] * bool(model.links)
     for column in columns:
         groups = column.groups(np.flatnonzero(state.wiring.present))
         found += [(given.strategy, slots, column.row[slots]) for given, slots in groups]

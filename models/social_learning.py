@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 from swaynet.agents import Learner, LogLinearPooling, Pooling
 from swaynet.agents.learner_arrays import LearnerArrays
 from swaynet.agents.parameters import Slots
+from swaynet.agents.strategies.links import Links
+from swaynet.agents.wiring import Network
 from swaynet.equations import to_log_beliefs
 from swaynet.models.base import NetworkModel
 from swaynet.models.belief_dynamics import BeliefDynamics
 from swaynet.models.evidence import Evidence
 from swaynet.models.theory.limits import Limit, component_divergences, predict_limit
 from swaynet.models.theory.sender_noise import any_correlated, component_noise
-from swaynet.networks import InfluenceNetwork, label_index
+from swaynet.networks import label_index
 
 _MOST_COMPONENTS = 1000  # Whose noise is attached: pandas copies it in every operation.
 
@@ -29,16 +31,18 @@ class SocialLearningModel(NetworkModel):
 
     Parameters
     ----------
-    network : InfluenceNetwork
+    network : InfluenceNetwork or NetworkSchedule
     pooling : Pooling, default `LogLinearPooling`
     hypotheses : list, optional
         Their labels; 0, 1, 2 and so on by default.
+    links : FailingLinks or Gossip, optional
     rng : int or numpy.random.Generator, optional
 
     Examples
     --------
     >>> from scipy.stats import norm
     >>> from swaynet.agents import Gaussian, Learner
+    >>> from swaynet.networks import InfluenceNetwork
     >>> network = InfluenceNetwork.from_edges([("ana", "bo")])
     >>> model = SocialLearningModel(network, hypotheses=["low", "high"], rng=1)
     >>> _ = model.add(Learner, ["ana", "bo"], likelihood=Gaussian([0, 1]), truth=norm([1, 0]))
@@ -53,13 +57,14 @@ class SocialLearningModel(NetworkModel):
 
     def __init__(
         self,
-        network: InfluenceNetwork,
+        network: Network,
         pooling: Pooling | None = None,
         *,
         hypotheses: Iterable[Hashable] | None = None,
+        links: Links | None = None,
         rng: int | np.random.Generator | None = None,
     ) -> None:
-        super().__init__(LearnerArrays(network, Learner, hypotheses), rng)
+        super().__init__(LearnerArrays(network, Learner, hypotheses), rng, links)
         self._evidence: tuple[Any, Any] = (None, None)
         self.pooling = pooling or LogLinearPooling()
 
@@ -96,7 +101,8 @@ class SocialLearningModel(NetworkModel):
         Each is the mean over the component's members under its Perron vector. For up to 1,000
         components, ``attrs["noise"][component][hypothesis][hypothesis]`` holds, under the labels as
         text, the covariance of the component's evidence in one step. ``attrs["correlated"]`` says
-        whether any agents' signals may depend on each other. `estimate_influence` uses both.
+        whether any agents' signals may depend on each other. `estimate_influence` uses both,
+        and the components' ``attrs["names"]``.
 
         Raises
         ------
@@ -107,6 +113,7 @@ class SocialLearningModel(NetworkModel):
         table = pd.DataFrame(values.T, self.hypotheses).rename_axis(columns="component")
         table.attrs["correlated"] = any_correlated(self.arrays)
         if len(values) <= _MOST_COMPONENTS:
+            table.attrs["names"] = self.network.structure.names
             names = [str(label) for label in self.hypotheses]
             table.attrs["noise"] = {
                 str(k): {

@@ -3,6 +3,7 @@
 from swaynet.observers.attributes import AttributeObserver
 from swaynet.observers.beliefs import BeliefObserver
 from swaynet.observers.checkpoint import run_with_checkpoints
+from swaynet.observers.edges import EdgeObserver
 from swaynet.observers.measures import consensus_time, count_clusters, disagreement, polarization
 from swaynet.observers.opinions import OpinionObserver
 from swaynet.observers.storage import Record, load_record
@@ -10,6 +11,7 @@ from swaynet.observers.storage import Record, load_record
 __all__ = [
     "AttributeObserver",
     "BeliefObserver",
+    "EdgeObserver",
     "OpinionObserver",
     "Record",
     "consensus_time",

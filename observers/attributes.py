@@ -35,7 +35,8 @@ class AttributeObserver(Recorder):
     ) -> None:
         super().__init__(nodes, every, path=path, overwrite=overwrite)
         self.variables = (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
-        if not self.variables or {"step", "agent", "parameters", "sources"} & set(self.variables):
+        taken = {"step", "agent", "parameters", "sources"} & set(self.variables)
+        if not self.variables or taken or any(n.startswith("network_") for n in self.variables):
             raise ValueError(f"a record cannot hold attributes with the names {self.variables}")
 
     def _check_model(self, model: Any) -> None:
@@ -47,7 +48,9 @@ class AttributeObserver(Recorder):
         if len(set(shapes.values())) > 1:
             raise ValueError(f"the attributes differ in shape, {shapes}; give each an observer")
         shape = shapes[self.variables[0]]
-        return {"component": pd.RangeIndex(*shape)} if shape else {}
+        if shape and set(self.variables) <= {"opinion", "subconscious_bias"}:
+            return {"topic": model.topics}
+        return dict(zip(("component", "column"), map(pd.RangeIndex, shape), strict=False))
 
     def _read(self, model: Any, name: str, steps: range, slots: Any, out: NDArray) -> None:
         if name in model.variables:
@@ -57,6 +60,8 @@ class AttributeObserver(Recorder):
 
 
 def _values(model: Any, name: str) -> NDArray[np.float64]:
+    if name in model.arrays.pairs.attributes:
+        raise ValueError(f"{name} is declared per edge, so an EdgeObserver records it")
     if name in model.arrays.columns:
         return model.arrays.read(name)
     if name not in (parameters := model.arrays.parameters()):

@@ -97,7 +97,7 @@ def _resume(
     saved = load_dataset(path, kind=_KIND, version=_VERSION)
     values, randomness = saved.attrs["values"], saved.attrs["randomness"]
     arrays = {str(name): part.to_numpy() for name, part in _part(saved, "model.").items()}
-    if "keeps_attributes" not in saved.attrs and start.fits_release_1(arrays):
+    if "keeps_attributes" not in saved.attrs and model.began_as(saved.attrs["identity"]["model"]):
         identity = identity | {"model": saved.attrs["identity"]["model"]}
     code = saved.attrs["identity"].get("code", identity["code"])  # Release 0.1.0 kept none.
     is_alike = saved.attrs["identity"] | {"code": identity["code"]} == identity

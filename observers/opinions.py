@@ -17,7 +17,7 @@ _NOISE_PER_DRAW = 2**14
 
 
 class OpinionObserver(Recorder):
-    """Records an opinion model. Its `data` hold ``opinion`` over (step, agent).
+    """Records an opinion model. Its `data` hold ``opinion`` over (step, agent), and any topic.
 
     Parameters
     ----------
@@ -104,6 +104,9 @@ class OpinionObserver(Recorder):
             if len(rows)
         ]
 
+    def _further_axes(self, model: Any) -> dict[str, pd.Index]:
+        return {} if model.topics is None else {"topic": model.topics}
+
     def _settings(self, model: Any) -> dict[str, Any]:
         noise = self.noise
         if hasattr(noise, "dist"):
@@ -122,6 +125,6 @@ class OpinionObserver(Recorder):
         span = max(1, _NOISE_PER_DRAW // len(spell.agents))
         for first in range(spell.n_settled - spell.n_settled % span, spell.n_rows, span):
             rng = np.random.default_rng([*self._noise_seed, spell.first_step + first * self.every])
-            noise = self.noise.rvs(size=(span, len(spell.agents)), random_state=rng)
+            noise = self.noise.rvs(size=(span, *spell.row_shape[1:]), random_state=rng)
             low, high = max(first, spell.n_settled), min(first + span, spell.n_rows)
             spell.rows(low, high)[0] += noise[low - first : high - first]

@@ -1,6 +1,7 @@
 """What all observers share: choosing agents and steps, and holding the rows."""
 
 import atexit
+import copy
 import operator
 import os
 from collections.abc import Hashable, Iterable, Iterator
@@ -129,6 +130,14 @@ class Recorder:
             self.close()
         elif self._stream is not None and self._stream.is_claimed:
             self._leave()
+
+    def blank(self) -> Self:
+        """Return a new observer with the same settings, in memory. Ensembles call this."""
+        twin = copy.copy(self)
+        Recorder.__init__(twin, self.nodes, self.every)
+        twin = copy.deepcopy(twin)  # What a subclass holds must be its own too.
+        twin.memory_limit = self.memory_limit
+        return twin
 
     def attach(self, model: Any) -> None:
         """Begin to observe a model. ``model.observe`` calls this."""
@@ -322,7 +331,7 @@ class Recorder:
             agents = wiring.index[np.cumsum(wiring.present)[slots] - 1]
         if last is None:
             self._axes, self.settings = self._further_axes(model), self._settings(model)
-            self.network = model.network
+            self.network = model.network_schedule or wiring.given
             self.parameters = model.parameters.iloc[wiring.index.get_indexer(agents)]
         elif follows and last.agents.equals(agents):
             last.slots, last.roster_version = slots, wiring.roster_version

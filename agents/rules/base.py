@@ -5,14 +5,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from swaynet.agents.attributes import Attribute, attributes_of
 from swaynet.agents.individual import Individual
 from swaynet.agents.parameters import is_per_node, per_node
+from swaynet.agents.space import Space
+from swaynet.agents.wiring import Network
 from swaynet.engine.reading import mentions
 from swaynet.equations import compiled
-from swaynet.networks import InfluenceNetwork
 
 _TAKEN = ("node", "model", "unique_id", "pos")
 _SHARED = ("subconscious_bias", "noise_bound", "confirmation", "novelty", "expectation")
@@ -47,9 +49,10 @@ class OpinionRule:
     ----------
     function : subclass of Individual, or callable
         A class's ``next_opinion`` gives everyone her proposal, and its attributes are the rule's
-        parameters. Otherwise ``function(opinions, before, edges, rng, **parameters)`` takes a whole
-        step: it changes the array ``opinions`` in place, or returns the new one. ``before`` is a
-        copy that it may use up, ``edges`` are `Edges`, and each parameter is an array by agent.
+        parameters. If it has a ``step``, everyone takes that first. Otherwise
+        ``function(opinions, before, edges, rng, **parameters)`` takes a whole step: it changes the
+        array ``opinions`` in place, or returns the new one. ``before`` is a copy that it may use
+        up, ``edges`` are `Edges`, and each parameter is an array by agent.
     **parameters : float, sequence, Series or dict
         Defaults, in the network's order if a sequence. ``model.add`` and ``model.update`` take them
         too, and each is an attribute of the individuals.
@@ -64,6 +67,8 @@ class OpinionRule:
 
     order = "together"  # The model's, unless it is given another.
     expose = staticmethod(blend)  # How sources and noise act on the rule's opinion.
+    needs: tuple[str, ...] = ()  # Of "topics", "states", "bounds=None" and "bounds=(-1, 1)".
+    refuses: tuple[str, ...] = ()  # Of "signed weights", "topics" and "states".
 
     def __init__(self, function: Callable[..., Any], **parameters: Any) -> None:
         self.function, self.on_arrays = function, not isinstance(function, type)
@@ -101,11 +106,33 @@ class OpinionRule:
         if order == "together" and hook and "sway" in mentions(hook.__code__).attributes:
             raise ValueError(f'under {self!r} agents meet in turn: order="random" or "shuffled"')
 
-    def attributes(self, network: InfluenceNetwork) -> dict[str, Attribute]:
+    def check_space(self, space: Space) -> None:
+        """Raise if it has no meaning for some kind of opinions."""
+        found = {"topics": bool(space.shape), "states": bool(space.states)}
+        found |= {"bounds=None": space.bounds is None, "bounds=(-1, 1)": space.bounds == (-1, 1)}
+        for name, is_so in found.items():
+            if is_so and name in self.refuses:
+                raise ValueError(f"{self!r} has no meaning for {name}; leave out {name}=")
+            if not is_so and name in self.needs:
+                raise ValueError(f"{self!r} needs a model with {name}")
+
+    def check_signs(self, network: Any) -> None:
+        """Raise if it has no meaning for the negative weights of a network or schedule."""
+        if "signed weights" in self.refuses and getattr(network, "signed", False):
+            for part in getattr(network, "networks", [network]):
+                part.refuse_signs(repr(self))
+
+    def check_sources_on_topics(self) -> None:
+        """Raise if sources cannot act on several topics under it."""
+        if self.expose is imitate:
+            raise ValueError(f"under {self!r} with topics, biases toward sources have no meaning")
+
+    def attributes(self, network: Network) -> dict[str, Attribute]:
         """Return the attributes that it gives to the individuals on a network."""
         attributes = dict(self._own)
         for name, value in self.defaults.items():
             by_position = not (isinstance(value, Mapping | pd.Series) or attributes[name].shape)
+            by_position &= not (attributes[name].is_per_edge and np.ndim(value) == 2)
             if by_position and is_per_node(value):
                 value = pd.Series(list(per_node(value, network.labels, name)), network.index)
             attributes[name] = replace(attributes[name], default=value)

@@ -74,6 +74,7 @@ class Deffuant(OpinionRule):
     """
 
     order = "random"
+    refuses = ("signed weights", "topics", "states")
 
     def __init__(self, confidence: Any, convergence: Any = 0.5, algorithmic_bias: Any = 0) -> None:
         super().__init__(

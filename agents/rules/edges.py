@@ -15,7 +15,7 @@ class Edges(NamedTuple):
     starts : ndarray
     speakers, weights : ndarray of shape (n_edges,)
     relative : ndarray of shape (n_edges,)
-        Each weight over the largest of its listener's.
+        Each weight over the largest size among its listener's.
     mutual : ndarray of bool, of shape (n_edges,)
         Whether the speaker also hears the listener.
     """
@@ -29,10 +29,10 @@ class Edges(NamedTuple):
 
 def edges_of(matrix: sparse.csr_array) -> Edges:
     """Return the edges of a weight matrix."""
-    heard = (matrix > 0).astype(np.int8)
+    heard = (matrix != 0).astype(np.int8)
     both = heard + heard.multiply(heard.T)
     both.sort_indices()
-    largest = np.repeat(matrix.max(axis=1).toarray().ravel(), np.diff(matrix.indptr))
+    largest = np.repeat(abs(matrix).max(axis=1).toarray().ravel(), np.diff(matrix.indptr))
     starts, speakers = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32)
     edges = Edges(starts, speakers, matrix.data.view(), matrix.data / largest, both.data == 2)
     for array in edges:

@@ -3,6 +3,8 @@
 A model takes it this way if its agents take turns or rewire. Otherwise it takes a sparse product.
 """
 
+import numpy as np
+
 from swaynet.agents.individual import Individual
 from swaynet.equations import compiled, next_opinion
 
@@ -16,8 +18,34 @@ class Biased(Individual):
         heard = total = attention = pull = 0.0
         for other in self.neighbors:
             heard += self.weight_of(other) * other.opinion
-            total += self.weight_of(other)
+            total += abs(self.weight_of(other))
         for source in self.sources:
             weight = self.attention_to(source)
             attention, pull = attention + weight, pull + weight * source.opinion
         return next_opinion(heard, total, self.subconscious_bias, self.noise_bound, attention, pull)
+
+
+class Reasoning(Individual):
+    """The same with topics. What she hears passes through her logic, after Parsegov and others."""
+
+    logic: np.ndarray
+
+    @compiled
+    def next_opinion(self) -> np.ndarray:  # type: ignore[override]
+        """Return the mixture on each topic."""
+        n_topics, total = len(self.logic), 0.0
+        heard, attention, pull, out = np.zeros((4, n_topics))
+        for other in self.neighbors:
+            for k in range(n_topics):
+                heard[k] += self.weight_of(other) * other.opinion[k]  # type: ignore[index]
+            total += abs(self.weight_of(other))
+        for source in self.sources:
+            weights = self.attention_to(source)
+            attention, pull = attention + weights, pull + weights * source.opinion
+        for k in range(n_topics):
+            mixed = 0.0
+            for j in range(n_topics):
+                mixed += self.logic[k, j] * heard[j]
+            own = self.subconscious_bias[k]  # type: ignore[index]
+            out[k] = next_opinion(mixed, total, own, self.noise_bound, attention[k], pull[k])
+        return out

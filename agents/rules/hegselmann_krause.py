@@ -36,5 +36,7 @@ class HegselmannKrause(OpinionRule):
     Opinions span 2, so a confidence of d in work on [0, 1] is 2 d here.
     """
 
+    refuses = ("signed weights", "topics", "states")
+
     def __init__(self, confidence: Any) -> None:
         super().__init__(Averaging, confidence=confidence)

@@ -46,6 +46,7 @@ class MajorityRule(OpinionRule):
     """
 
     order = "random"
+    refuses = ("signed weights", "topics", "states")
     expose = staticmethod(imitate)
 
     def __init__(self, group_size: Any = 3, tie: Any = 0, zealot: Any = False) -> None:

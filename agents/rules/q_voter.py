@@ -35,6 +35,7 @@ class QVoter(OpinionRule):
     """
 
     order = "random"
+    refuses = ("signed weights", "topics", "states")
     expose = staticmethod(imitate)
 
     def __init__(self, q: Any, flip: Any = 0, zealot: Any = False) -> None:

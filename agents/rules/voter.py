@@ -22,6 +22,7 @@ class Voter(OpinionRule):
     """A random agent copies someone she hears, chosen by weight, unless she is a ``zealot``."""
 
     order = "random"
+    refuses = ("signed weights",)
     expose = staticmethod(imitate)
 
     def __init__(self, zealot: Any = False) -> None:

@@ -133,6 +133,7 @@ def predict_limit(arrays: LearnerArrays, hooks: Hooks, pooling: Pooling, labels:
 def _senders(arrays: LearnerArrays) -> tuple[Slots, NDArray[np.intp]]:
     """Return the slots of the senders, and their components."""
     arrays.check_complete()
+    arrays.wiring.refuse_changes("the theory of limiting beliefs")
     component = arrays.wiring.network.structure.component
     return np.flatnonzero(arrays.wiring.present)[component >= 0], component[component >= 0]
 
