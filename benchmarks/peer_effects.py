@@ -21,7 +21,7 @@ DEPARTURES = {
     "A ceiling on 28% of answers": {"ceiling": 0.2},
     "Friends chosen by first opinion": {"choose_by": "opinion"},
     "And half chosen anew each wave": {"choose_by": "opinion", "rewire": 0.5},
-    "Influence began long before": {"settled": True},
+    "Influence began long before": {"earlier": 30},
     "Two waves": {"waves": 2},
     "One network, no groups": {"groups": 1, "size": 1000},
 }

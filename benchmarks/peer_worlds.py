@@ -14,7 +14,9 @@ def classrooms(
     waves=4,
     rewire=0.0,
     choose_by="anchor",
-    settled=False,
+    earlier=0,
+    isolated=0.0,
+    uneven=False,
     shocks=0.0,
     local_shocks=0.0,
     heavy=False,
@@ -23,12 +25,12 @@ def classrooms(
     dropout=0.0,
     ceiling=np.inf,
     cuts=None,
-    hear_answers=False,
 ):
     """Return answers and ties. Each pupil hears four others, the likelier the more alike they are.
 
-    ``rewire`` is the share of ties drawn anew after each wave, ``choose_by`` her "anchor" or her
-    "opinion". If ``settled``, influence began long before the first wave. ``shocks`` hit a class,
+    ``rewire`` is the share of ties drawn anew after each wave, ``choose_by`` her "anchor",
+    "opinion" or "answer". Influence begins ``earlier`` steps before the first wave. A share is
+    ``isolated`` and hears nobody; if ``uneven``, the rest hear one to four. ``shocks`` hit a class,
     and ``local_shocks`` those with like anchors. ``stayers`` repeat their first answer, and the
     mean weight of all is then ``peers * (1 - stayers)``. High answers raise the chance of
     ``dropout``. ``cuts`` turn answers into categories.
@@ -39,7 +41,8 @@ def classrooms(
     def noise(sd):
         return sd * (rng.standard_t(3, shape) / np.sqrt(3) if heavy else rng.normal(size=shape))
 
-    def choose(trait, kept=None):
+    def choose(said, kept=None):
+        trait = {"anchor": anchor, "opinion": x, "answer": said}[choose_by]
         distance = homophily * np.abs(trait[..., None] - trait[:, None])
         distance -= rng.gumbel(size=distance.shape)
         distance[:, np.arange(size), np.arange(size)] = np.inf
@@ -48,32 +51,32 @@ def classrooms(
             np.put_along_axis(distance, kept, np.take_along_axis(distance, kept, 2) + bonus, 2)
         return np.argsort(distance)[..., :4]
 
-    def move(x, said):
-        heard = (said if hear_answers else x)[classes, friends].mean(2)
+    def move():
+        gap = ((x[classes, friends] - x[..., None]) * tied).sum(2) / np.maximum(tied.sum(2), 1)
         common = rng.normal(0, shocks, (groups, 1)) + rng.normal(0, shocks)
         phase = rng.uniform(0, 2 * np.pi, (groups, 1))
         common = common + local_shocks * np.sqrt(2) * np.sin(4 * anchor + phase)
-        return np.where(
-            stays, x, x + weight * (heard - x) + 0.2 * (anchor - x) + common + noise(0.1)
-        )
+        return np.where(stays, x, x + weight * gap + 0.2 * (anchor - x) + common + noise(0.1))
 
     anchor = rng.normal(rng.normal(0, 0.1, (groups, 1)), 0.3, shape)
     x, stays = anchor + rng.normal(0, 0.2, shape), rng.random(shape) < stayers
     weight = peers + spread * rng.uniform(-np.sqrt(3), np.sqrt(3), shape)
-    friends = choose(anchor if choose_by == "anchor" else x)
-    for _ in range(30 * settled):
-        x = move(x, x)
-    answers, ties, said, present = [], [], x + noise(0.15), np.ones(shape, bool)
+    degree = rng.integers(1 if uneven else 4, 5, shape) * (rng.random(shape) >= isolated)
+    tied, error = np.arange(4) < degree[..., None], noise(0.15)
+    friends = choose(x + error)
+    for _ in range(earlier):
+        x = move()
+    answers, ties, said, present = [], [], x + error, np.ones(shape, bool)
     for wave in range(waves):
         shown = np.clip(said, -np.inf, ceiling) if cuts is None else np.digitize(said, cuts) + 1
         table = {"agent": names, "group": names // size, "time": 0 * names + wave, "opinion": shown}
         answers.append(pd.DataFrame({name: cells[present] for name, cells in table.items()}))
         if wave and rewire:
-            friends = choose(anchor if choose_by == "anchor" else x, friends)
+            friends = choose(said, friends)
         if rewire or not wave:
-            ends = {"speaker": names[classes, friends].ravel(), "listener": names.repeat(4)}
+            ends = {"speaker": names[classes, friends][tied], "listener": names.repeat(degree.flat)}
             ties.append(pd.DataFrame(ends | ({"time": wave} if rewire else {})))
         present &= rng.random(shape) > 2 * dropout * (said > 0)
-        x = move(x, said)
+        x = move()
         said = np.where(stays, said, x + noise(0.15))
     return pd.concat(answers, ignore_index=True), pd.concat(ties, ignore_index=True)

@@ -1,8 +1,5 @@
 """swaynet peers: how much people heed their peers, from a few answers of each of many."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +8,13 @@ import click
 from swaynet.cli.options import (
     INPUT_FILE,
     decimal_option,
+    graph_reading,
     json_option,
     names_option,
+    naming,
     out_option,
     pairs_option,
+    read_graph,
     scale_option,
     table_options,
 )
@@ -23,13 +23,13 @@ _READING = (
     *("agent", "time", "value", "group", "run", "heard", "source", "people", "missing"),
     *("date_format", "sheet", "encoding", "levels", "decimal"),
 )
+_COLUMNS = ("speaker", "listener", "missing", "sheet", "encoding", "decimal")  # Of dated ties.
 
 
 @click.command()
 @click.argument("answers_file", metavar="ANSWERS", type=INPUT_FILE)
 @click.option("--ties", type=INPUT_FILE, multiple=True, help="A graph; repeat it for each wave.")
-@click.option("--reverse", is_flag=True, help="Read a tie 'u v' as: u listens to v.")
-@click.option("--undirected", is_flag=True, help="Let every tie go both ways.")
+@graph_reading("ties-")
 @click.option(
     "--outcome",
     type=click.Choice(["continuous", "count", "ordinal", "binary", "adoption"]),
@@ -54,10 +54,10 @@ _READING = (
 @decimal_option
 @click.option(
     "--start",
-    type=click.Choice(["auto", "fresh", "free"]),
+    type=click.Choice(["auto", "fresh", "earlier", "chosen"]),
     default="auto",
     show_default=True,
-    help="'free' lets friends have swayed each other before the first wave.",
+    help="Why friends are alike at first: by their anchors, earlier influence, or choice.",
 )
 @click.option("--step", type=float, help="The time to which weights refer; in days for dates.")
 @scale_option("--scale", "The ends of your scale, for the biases toward a source.")
@@ -72,7 +72,7 @@ def peers(answers_file: Path, as_json: bool, out: Path | None, **options: Any) -
     """
     from swaynet.datasets import read_answers
 
-    with _options_named(""):
+    with naming(None):
         answers = read_answers(
             answers_file,
             covariates=[name.removeprefix("speaker:").strip() for name in options["covariates"]],
@@ -88,37 +88,25 @@ def peers(answers_file: Path, as_json: bool, out: Path | None, **options: Any) -
     from swaynet.visualization import report_peers
 
     settings = {name: options[name] for name in ("outcome", "covariates", "start", "step", "scale")}
-    with _options_named(f"{answers_file}: "):
+    with naming(answers_file):
         fitted = fit_peer_effects(answers, ties, **settings)
     report = report_peers(fitted, out, origin=f"{answers_file}:")
     click.echo(report.to_json() if as_json else report)
-
-
-@contextmanager
-def _options_named(prefix: str) -> Iterator[None]:
-    """Let the library's advice name options in place of keywords."""
-    try:
-        yield
-    except ValueError as error:
-        advice = re.sub(r"\b(agent|time|value|missing)=(?=[\s,]|$)", r"--\1", str(error))
-        advice = advice.replace("by 'run' or by 'agent'", "by --run or by --agent")
-        raise ValueError(prefix + advice) from None
 
 
 def _read_ties(path: Path, options: dict[str, Any]) -> Any:
     import pandas as pd
 
     from swaynet.datasets import read_ties
-    from swaynet.networks import read_network
 
-    ties = read_ties(path, **{k: options[k] for k in ("reverse", "date_format", "encoding")})
+    stated = {name: options[f"ties_{name}"] for name in _COLUMNS}
+    stated["weight"] = options["ties_weight"] or not options["ties_unweighted"]
+    ties = read_ties(path, reverse=options["reverse"], date_format=options["date_format"], **stated)
     if ties is None:
-        network = read_network(
-            path, options["reverse"], undirected=options["undirected"], encoding=options["encoding"]
-        )
+        network = read_graph(path, options, prefix="ties-")
         click.echo(network.origin, err=True)
         return network
-    if "time" in ties and len(options["ties"]) > 1:
+    if len(options["ties"]) > 1:
         raise ValueError(f"{path} has its own times, so it must be the only file of ties")
     back = ties.rename(columns={"speaker": "listener", "listener": "speaker"})
     return pd.concat([ties, back]).drop_duplicates() if options["undirected"] else ties

@@ -11,7 +11,7 @@ from swaynet.inference.peers.design import Design
 from swaynet.inference.peers.likeness import likeness
 from swaynet.inference.peers.model import Parameters, Terms, add_up, forces, variance
 from swaynet.inference.peers.study import Study
-from swaynet.inference.peers.tracking import Hindsight, X, follow, look_back
+from swaynet.inference.peers.tracking import Hindsight, S, X, follow, look_back
 
 Floats = NDArray[np.float64]
 
@@ -23,9 +23,10 @@ def survey(study: Study, design: Design, values: Parameters, checks: bool = Fals
     """
     terms, hints = Terms(), Terms()
     for _ in range(2):
-        own, seen = _smooth(study, terms, without_hints(hints, values))
+        own, seen = smooth(study, terms, without_hints(hints, values))
         spoken = _spoken(study, seen.opinion)
-        terms, hints = design.terms(own, spoken), likeness(study, design, seen, values)
+        terms = design.terms(own, spoken) | _earlier(study, design, seen.anchor)
+        hints = likeness(study, design, seen)
     return terms | hints | Terms(design.checks(study, own, spoken) if checks else {})
 
 
@@ -33,9 +34,16 @@ def foresee(study: Study, design: Design, values: Parameters) -> Terms:
     """Return terms that at each step rest on the answers up to that step alone."""
     terms = Terms()
     for _ in range(3):
-        own = _smooth(study, terms, values)[0]
-        terms = design.terms(own, _spoken(study, own))
+        known = follow(study.readings, forces(study, terms, values), record=True)[1].after
+        terms = design.terms(known[:, X], _spoken(study, known[:, X]))
+        terms |= _earlier(study, design, known[:, S], hindsight=False)
     return terms
+
+
+def _earlier(study: Study, design: Design, anchors: Floats, hindsight: bool = True) -> Terms:
+    if study.outcome == "adoption":
+        return Terms()
+    return design.earlier(_spoken(study, anchors), hindsight)
 
 
 def without_hints(hints: Terms, values: Parameters) -> dict[str, float]:
@@ -53,7 +61,7 @@ def without_hints(hints: Terms, values: Parameters) -> dict[str, float]:
     return whole
 
 
-def _smooth(study: Study, terms: Terms, values: Parameters) -> tuple[Floats, Hindsight]:
+def smooth(study: Study, terms: Terms, values: Parameters) -> tuple[Floats, Hindsight]:
     """Return each lane's opinions as known at the time, and in hindsight."""
     acting = forces(study, terms, values)
     track = follow(study.readings, acting, record=True)[1]

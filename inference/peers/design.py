@@ -14,6 +14,7 @@ from swaynet.inference.peers.study import Study, numbers
 
 Floats = NDArray[np.float64]
 SPEAKER = "speaker:"
+EARLIER = "earlier influence"
 MOST_EFFECTS = 20
 # Effects that are tested beside the fitted model, each with the terms that it needs. A wild answer
 # is far from all that she hears, and she comes back from it anyway: "extremity" allows for that.
@@ -131,6 +132,7 @@ class Design:
     source: Floats | None = None  # What a source said, with NaN where it did not reach her.
     half_range: Floats | None = None  # (n_lanes,): half the length of her scale.
     strangers: NDArray[np.intp] | None = None  # (n_lanes,): who stands in for her in the placebo.
+    alike: Hearing | None = None  # The ties that tell who is like whom, if not those of ``circle``.
 
     @staticmethod
     def of(study: Study, covariates: Sequence[Covariate], ends: Sequence[float] | None) -> "Design":
@@ -143,6 +145,11 @@ class Design:
             return design
         halves = np.array([np.ptp(scale.point(np.array(ends))) / 2 for scale in study.scales])
         return replace(design, source=study.points("source"), half_range=halves[study.run])
+
+    @property
+    def whole_group(self) -> bool:
+        """Whether each hears the rest of her group."""
+        return self.shown is None and isinstance(self.circle, Everyone)
 
     def at(self, t: int) -> "Design":
         """Return the design of one step."""
@@ -192,6 +199,25 @@ class Design:
                 pulls[name] = Pull(weight, weight * said)
         return Terms(pulls, hints)
 
+    def earlier(self, anchors: Floats, hindsight: bool = True) -> Terms:
+        """Return the term for the part of the peers' weight that was spent before the first wave.
+
+        Her anchor then stands for where that influence has brought her. What departs from her
+        peers' usual opinion moves her in full, but their usual opinion draws her less, or not at
+        all. Without ``hindsight``, the term of each step rests on what was shown up to then.
+        """
+        if self.shown is None:
+            assert self.circle is not None
+            had, usual = self.hears[0], self.circle.first.mean(anchors)
+        else:
+            usual = pd.DataFrame(self.shown).expanding().mean().to_numpy()
+            had, usual = self.hears, np.nan_to_num(usual[-1] if hindsight else usual) * self.hears
+        return Terms({}, {EARLIER: {"hold": np.broadcast_to(had, usual.shape), "push": -usual}})
+
+    def with_first_ties(self) -> "Design":
+        """Return the design in which only the first ties tell who is like whom."""
+        return replace(self, alike=self.circle and self.circle.first)
+
     def checks(self, study: Study, own: Floats, spoken: Floats) -> dict[str, Pull]:
         """Return the pulls of `CHECKS`."""
         heard, hears = self.heard(spoken), self.hears
@@ -213,7 +239,7 @@ class Design:
 def draw_strangers(study: Study, design: Design, rng: np.random.Generator) -> NDArray | None:
     """Pair each lane with another of her run: of another group, if she hears all of her own."""
     n = len(study.run)
-    if design.shown is None and isinstance(design.circle, Everyone):
+    if design.whole_group:
         if not study.grouped:
             return None
         key = rng.permutation(study.crowd.max() + 1)[study.crowd].astype(float)

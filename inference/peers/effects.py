@@ -7,17 +7,46 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit, ndtr
 
+from swaynet.inference.peers.accounts import Solution
 from swaynet.inference.peers.design import Covariate, Design
-from swaynet.inference.peers.estimation import Z
-from swaynet.inference.peers.model import Parameters, Terms, add_up, forces
+from swaynet.inference.peers.estimation import Root, Z
+from swaynet.inference.peers.model import Terms, add_up, forces
+from swaynet.inference.peers.naive import regress
 from swaynet.inference.peers.study import Study
 from swaynet.inference.peers.tracking import follow
 
 Floats = NDArray[np.float64]
 COLUMNS = ["estimate", "lower", "upper"]
+_UNDETERMINED = [np.nan] * 3
 
 
-def between_groups(study: Study, design: Design) -> list[str]:
+def tabulate(
+    solution: Solution, covariates: Sequence[Covariate]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the table of effects, and that which compares the peer effect with its checks."""
+    root, study, design = solution.root, solution.root.equation.study, solution.root.equation.design
+    row, table = _reporter(root, covariates), root.intervals(between=_between_groups(study, design))
+    table.loc["peers"] = root.peers, np.nan
+    names = [name for name in ("anchor", *root.terms.pulls) if name in root.values]
+    rows = {"peers": row(table, "peers", solution.interval)}
+    rows |= {name: row(table, name) for name in names if name != "peers"}
+    checks = {name: row(found, name) for name, found in root.checks().items()}
+    if solution.doubt == "whole group":
+        rows, checks = dict.fromkeys(rows, _UNDETERMINED) | {"peers": [np.nan, -1.0, 1.0]}, {}
+    elif study.outcome != "adoption":
+        known = "distance" in checks and solution.doubt != "selection"
+        rows["distance"] = checks["distance"] if known else _UNDETERMINED
+
+    compared = {"fit": rows["peers"]}
+    for name, other in solution.others.items():
+        compared[f"{name} start"] = row(other.intervals(), "peers", other.peers_interval)
+    slope, margin = regress(study, design)
+    compared["regression"] = [slope, slope - margin, slope + margin]
+    compared |= {"placebo": checks["placebo"]} if "placebo" in checks else {}
+    return pd.DataFrame(rows, COLUMNS).T, pd.DataFrame(compared, COLUMNS).T
+
+
+def _between_groups(study: Study, design: Design) -> list[str]:
     """Return the effects of covariates that are the same throughout each group."""
     groups, grids = np.broadcast_to(study.group, study.shape)[study.moves], design.listeners
     return [
@@ -27,13 +56,17 @@ def between_groups(study: Study, design: Design) -> list[str]:
     ]
 
 
-def reporter(
-    study: Study, design: Design, terms: Terms, values: Parameters, covariates: Sequence[Covariate]
-) -> Callable[..., list[float]]:
+def _reporter(root: Root, covariates: Sequence[Covariate]) -> Callable[..., list[float]]:
     """Return a function that gives the row of one effect, from a table of estimates and margins.
 
     If it is given a ``reach``, the interval is the least that holds those values.
     """
+    study, design, terms, values = (
+        root.equation.study,
+        root.equation.design,
+        root.terms,
+        root.values,
+    )
     listening = (study.moves * design.hears).sum(0)
     moving = np.average(np.isnan(study.standing), weights=listening > 0)
     doubt = Z * np.sqrt(moving * (1 - moving) / np.count_nonzero(listening))
@@ -45,7 +78,9 @@ def reporter(
             return list(moving * expit([estimate, estimate - margin, estimate + margin]))
         sides = np.abs([min(reach) - estimate, max(reach) - estimate]) if reach else [margin] * 2
         below, above = np.hypot(moving * np.array(sides), doubt * estimate)
-        return [moving * estimate, moving * estimate - below, moving * estimate + above]
+        ends = [moving * estimate - below, moving * estimate + above]
+        whole_way = name == "peers" and study.outcome != "adoption" and abs(estimate) < 1
+        return [moving * estimate, *(np.clip(ends, -1, 1) if whole_way else ends)]
 
     if study.outcome != "adoption":
         return weight
@@ -71,8 +106,14 @@ def reporter(
     return chance
 
 
-def covariate_part(study: Study, design: Design, terms: Terms, values: Parameters) -> Floats:
+def covariate_part(root: Root) -> Floats:
     """Return what covariates add to each person's weight on peers, on average."""
+    study, design, terms, values = (
+        root.equation.study,
+        root.equation.design,
+        root.terms,
+        root.values,
+    )
     pulls = {name: terms.pulls[name] for name in [*design.listeners, *design.speakers]}
     added, used = add_up(Terms(pulls), values).get("weight", 0.0), study.moves * design.hears
     n = len(study.agents)

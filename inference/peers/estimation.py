@@ -23,6 +23,7 @@ from swaynet.inference.peers.tracking import follow
 
 Floats = NDArray[np.float64]
 Z = float(stats.norm.ppf(0.975))
+_ONE_SIDED = float(stats.norm.ppf(0.95)) / Z
 FEW_GROUPS = 10  # With fewer, their scatter is too poor a guide for effects within groups.
 _ROUNDS = 15
 # People shun unlike friends more sharply than a normal law has it, which passes for an effect of
@@ -34,15 +35,23 @@ _SETTLED = 0.1  # The last round moves each weight by less than this many standa
 
 
 class Equation:
-    """The estimating equation for the parameters that are not ``left_out``."""
+    """The estimating equation for the parameters that are neither ``left_out`` nor ``held``."""
 
     def __init__(
-        self, study: Study, design: Design, left_out: Collection[str] = (), checks: bool = False
+        self,
+        study: Study,
+        design: Design,
+        left_out: Collection[str] = (),
+        *,
+        held: Parameters | None = None,
+        checks: bool = False,
     ) -> None:
+        self.held = dict(held or {})
         self.study, self.design, self.left_out, self.checks = study, design, left_out, checks
         blank = {name: mean for name, (mean, _) in priors(study, Terms()).items()}
         terms = survey(study, design, blank, checks)
-        chosen = {name: p for name, p in priors(study, terms).items() if name not in left_out}
+        given = {*left_out, *self.held}
+        chosen = {name: p for name, p in priors(study, terms).items() if name not in given}
         self.names = list(chosen)
         self.centre, spread = np.array(list(chosen.values())).T
         self.precision = spread**-2.0
@@ -51,11 +60,11 @@ class Equation:
 
     def named(self, vector: Floats) -> dict[str, float]:
         """Return a vector of values by name."""
-        return dict(zip(self.names, vector.tolist(), strict=True))
+        return dict(zip(self.names, vector.tolist(), strict=True)) | self.held
 
     def vector(self, values: Parameters) -> Floats:
         """Return values as a vector, with the prior mean for any that is lacking."""
-        return np.array([values.get(*pair) for pair in self.named(self.centre).items()])
+        return np.array([values.get(*pair) for pair in zip(self.names, self.centre, strict=True)])
 
     def terms(self, vector: Floats) -> Terms:
         """Return the terms that these values imply."""
@@ -108,7 +117,7 @@ class Equation:
             moved = move / errors
             if k > 2 and moved @ last < 0:  # It swings to and fro.
                 pace = max(0.7 * pace, 0.3)
-            vector, last, off = vector + pace * move, moved, np.abs(moved[self.is_weight]).max()
+            vector, last, off = vector + pace * move, moved, np.abs(moved * self.is_weight).max()
             if k and off < _SETTLED and np.abs(moved).max() < 5 * _SETTLED:
                 break
         return Root(self, self.named(vector), bool(off < 3 * _SETTLED))
@@ -127,34 +136,64 @@ class Root:
         """The weight on peers."""
         return self.values["peers"]
 
-    def gain_over(self, simpler: "Root") -> float:
-        """Return how much lower the cost is than that of a simpler model, under the same terms."""
-        vector, other = self.equation.vector(self.values), simpler.equation
-        terms = self.equation.terms(vector)
-        least = other.descend(other.vector(simpler.values), terms, 0.1)[1]
-        return least - self.equation.cost(vector, terms)
+    @cached_property
+    def terms(self) -> Terms:
+        """The terms that the values imply."""
+        return self.equation.terms(self.equation.vector(self.values))
+
+    @cached_property
+    def margin(self) -> float:
+        """Half the width of the plain 95% interval of the weight on peers."""
+        return self.intervals().loc["peers", "margin"]
+
+    def gain_from(self, name: str) -> float:
+        """Return how much one more parameter would lower the cost, or 0 if it would be negative."""
+        own = self.equation
+        wider = Equation(own.study, own.design, set(own.left_out) - {name})
+        if name not in wider.names:
+            return 0.0
+        move, cost, _ = wider.descend(wider.vector(self.values), self.terms, 0.1)
+        return (self._least - cost) * (wider.named(move)[name] > 0)
+
+    @cached_property
+    def _least(self) -> float:
+        return self.equation.descend(self.equation.vector(self.values), self.terms, 0.1)[1]
 
     @cached_property
     def peers_interval(self) -> tuple[float, float]:
         """Its 95% interval, stretched where the profile likelihood is flat."""
-        equation, margin = self.equation, self.intervals().loc["peers", "margin"]
+        equation, margin = self.equation, self.margin
         column = np.linalg.pinv(self._parts[2])[:, 0]  # The peers come first.
         vector = equation.vector(self.values)
-        terms, ends = equation.terms(vector), []
-        least = equation.cost(vector, terms)
+        terms, ends = self.terms, []
         for side in (-margin, margin):
             tries = [vector + side * way / way[0] for way in (column, np.eye(len(vector))[0])]
             moved = min(tries, key=lambda v: equation.cost(v, terms))
-            rise = equation.descend(moved, terms, 0.1, held="peers")[1] - least
+            rise = equation.descend(moved, terms, 0.1, held="peers")[1] - self._least
             flatness = margin / np.sqrt(2 * max(rise, 1e-9) * abs(column[0]))
             stretch = min(flatness, 2 * flatness - _FLAT)
             ends.append(self.peers + side * np.clip(stretch, 1, _FLATTEST))
         return ends[0], ends[1]
 
+    def upper_bound(self, limit: float) -> float:
+        """Return a one-sided 95% bound on the weight on peers, if it is below the ``limit``.
+
+        The likelihood may flatten toward the bound, so the standard error is taken there.
+        """
+        own, tried = self.equation, self.peers + _ONE_SIDED * self.margin
+        if tried >= limit:
+            return limit
+        column = np.linalg.pinv(self._parts[2])[:, 0]
+        start = own.named(own.vector(self.values) + (tried - self.peers) * column / column[0])
+        held = Equation(own.study, own.design, own.left_out, held={"peers": tried}).solve(start)
+        there = Root(own, held.values)
+        back = (np.linalg.pinv(there._parts[2]) @ there._parts[1])[0]
+        return min(tried - back + _ONE_SIDED * there.margin, limit)
+
     @cached_property
     def _parts(self) -> tuple[Floats, Floats, Floats, Floats]:
         equation, vector = self.equation, self.equation.vector(self.values)
-        scores = equation.scores(vector, equation.terms(vector))
+        scores = equation.scores(vector, self.terms)
         slope = equation.precision * (vector - equation.centre) - scores.sum(0)
         jacobian = optimize.approx_fprime(vector, equation.slope, 2e-3)
         return vector, slope, jacobian, scores - scores.mean(0)
@@ -196,8 +235,9 @@ class Root:
 
     def checks(self) -> dict[str, pd.DataFrame]:
         """Return the intervals of the model with each of the `CHECKS` that the data allow."""
-        study, design = self.equation.study, self.equation.design
-        wider = Root(Equation(study, design, self.equation.left_out, checks=True), self.values)
+        own = self.equation
+        equation = Equation(own.study, own.design, own.left_out, held=own.held, checks=True)
+        wider = Root(equation, self.values)
         every = {name for names in CHECKS.values() for name in names}
         tables = {
             name: wider.intervals(every - set(names))
@@ -205,8 +245,7 @@ class Root:
             if name in wider.equation.names
         }
         if "distance" in tables:
-            terms = self.equation.terms(self.equation.vector(self.values))
-            alike = np.var(add_up(terms, self.values).get("likeness", 0.0))
+            alike = np.var(add_up(self.terms, self.values).get("likeness", 0.0))
             share = alike / (alike + variance(self.values, "anchor spread"))
             tables["distance"].loc["distance", "margin"] += _MIMICRY * share
         return tables

@@ -9,20 +9,18 @@ import numpy as np
 import pandas as pd
 
 from swaynet.inference.opinions import ConvergenceWarning
-from swaynet.inference.peers.company import survey
+from swaynet.inference.peers.accounts import STARTS, solve
 from swaynet.inference.peers.design import Design, draw_strangers, read_covariates
-from swaynet.inference.peers.effects import COLUMNS, between_groups, covariate_part, reporter
+from swaynet.inference.peers.effects import covariate_part, tabulate
 from swaynet.inference.peers.fitted import Fitted
 from swaynet.inference.peers.hearing import tie_table
-from swaynet.inference.peers.naive import regress
 from swaynet.inference.peers.notes import caveats, describe
 from swaynet.inference.peers.people import fit_population
 from swaynet.inference.peers.results import PeerFit
-from swaynet.inference.peers.starts import solve
 from swaynet.inference.peers.study import Study, lay_out, numbers
 
-STARTS = ("auto", "fresh", "free")
 FEWEST = 10  # People who hear someone, answer again, and at some time budge.
+_FEW_VALUES = 7  # Taken as exact, so few would give too high an effect.
 _USED = ("agent", "time", "opinion", "group", "run", "heard", "source")
 
 
@@ -54,14 +52,16 @@ def fit_peer_effects(
         ``listener``, and optionally ``weight``, ``time`` and ``run``. With neither ``ties`` nor
         ``heard``, everyone hears the rest of her group.
     outcome : {"continuous", "count", "ordinal", "binary", "adoption"}
-        Counts are taken on a log scale. Adoption is a yes that stays.
+        Counts are taken on a log scale. Adoption is a yes that stays. "Continuous" answers that
+        take at most seven values are fitted as ordinal.
     covariates : list of column names
         What may change a listener's weight on her peers. ``"speaker:age"`` asks whether she heeds
         older speakers more, and ``"time"`` whether the weight changes from round to round.
-    start : {"auto", "fresh", "free"}
-        "fresh" takes friends to be alike at the first wave through their anchors alone. "free" also
-        lets them have chosen each other by their opinions, or swayed each other before, and gives
-        a wider interval. "auto" is "fresh" unless the data contradict it or have only two waves.
+    start : {"auto", "fresh", "earlier", "chosen"}
+        Why friends are alike at the first wave. "fresh": through their anchors alone, and influence
+        starts with the study. "earlier": they have also swayed each other. "chosen": they chose
+        each other by their opinions. "auto" takes the simplest account that the data allow, with an
+        interval that allows for earlier influence.
     step : float, optional
         The time to which weights refer, in days for dates. By default, the usual gap between
         answers.
@@ -84,57 +84,45 @@ def fit_peer_effects(
     >>> print(fit.effects.loc["peers", "estimate"].round(1))
     0.3
     """
-    if start not in STARTS:
-        raise ValueError(f"start must be one of {STARTS}; got {start!r}")
+    if start not in (starts := ("auto", *STARTS)):
+        raise ValueError(f"start must be one of {starts}; got {start!r}")
     if step is not None and not 0 < step < np.inf:
         raise ValueError(f"step must be a positive number; got {step!r}")
     edges = None if ties is None else tie_table(ties).copy()
     study = lay_out(answers, edges, outcome, step)
+    if outcome == "continuous" and 1 < pd.Series(study.values).nunique() <= _FEW_VALUES:
+        study = lay_out(answers, edges, outcome := "ordinal", step)
     _check_waves(study)
     asked, ends = read_covariates(study, covariates), _ends(study, scale)
     design = Design.of(study, asked, ends)
     _check_hearing(study, design)
     design = replace(design, strangers=draw_strangers(study, design, np.random.default_rng(rng)))
-    between = between_groups(study, design)
 
     solution = solve(study, design, start)
-    root, start = solution.root, solution.start
-    values, converged = root.values, root.converged
+    root, values, converged = solution.root, solution.root.values, solution.root.converged
     if not converged:
         warnings.warn(_UNSETTLED, ConvergenceWarning, stacklevel=2)
-
-    terms = survey(study, design, values)
-    row, table = reporter(study, design, terms, values, asked), root.intervals(between=between)
-    rows = {name: row(table, name) for name in ("peers", "anchor", *terms.pulls) if name in values}
-    rows["peers"] = row(table, "peers", (*root.peers_interval, *solution.reach))
-    checks = {name: row(found, name) for name, found in root.checks().items()}
-    compared = {"fit": rows["peers"]}
-    if (free := solution.free) is not None:
-        compared["free start"] = row(free.intervals(), "peers", free.peers_interval)
-    slope, margin = regress(study, design)
-    compared["regression"] = [slope, slope - margin, slope + margin]
-    compared |= {"placebo": checks["placebo"]} if "placebo" in checks else {}
-    effects, comparison = (pd.DataFrame(part, COLUMNS).T for part in (rows, compared))
+    effects, comparison = tabulate(solution, asked)
 
     shares: tuple[float, ...] = ()
     if outcome == "adoption":  # She adopts once, which cannot show how she differs from others.
-        same = {"peers": rows["peers"][0], "peers_sd": np.nan, "anchor": np.nan, "stayer": 0.0}
-        by_agent = pd.DataFrame(same, study.agents.rename("agent"))
+        same = {"peers": effects.at["peers", "estimate"], "peers_sd": np.nan, "anchor": np.nan}
+        by_agent = pd.DataFrame(same | {"stayer": 0.0}, study.agents.rename("agent"))
     else:
-        effects.loc["distance"] = checks.get("distance", np.nan)
-        population = fit_population(study, terms, values)
+        population = fit_population(study, root.terms, values)
         effects, by_agent = pd.concat([effects, population.effects]), population.by_agent
-        by_agent["peers"] += covariate_part(study, design, terms, values) * (1 - by_agent["stayer"])
+        by_agent["peers"] += covariate_part(root) * (1 - by_agent["stayer"])
         values, shares = population.values, tuple(population.shares.tolist())
 
     columns = dict.fromkeys([*_USED, *(covariate.column for covariate in asked)])
     kept = answers[[name for name in columns if name in answers]].reset_index(drop=True).copy()
-    fitted = Fitted(kept, edges, outcome, study.clock.unit, tuple(asked), ends, values, shares)
-    words = [_UNSETTLED] * (not converged) + caveats(
-        study, design, effects, comparison, solution.doubt
-    )
+    low, high = solution.interval
+    settings = outcome, study.clock.unit, tuple(asked), ends
+    fitted = Fitted(kept, edges, *settings, values, (float(low), float(high)), shares)
+    words = [_UNSETTLED] * (not converged)
+    words += caveats(study, design, effects, comparison, solution.doubt)
     notes = describe(study, design)
-    return PeerFit(effects, by_agent, comparison, start, notes, words, converged, fitted)
+    return PeerFit(effects, by_agent, comparison, solution.start, notes, words, converged, fitted)
 
 
 _UNSETTLED = "The search for the estimate did not settle, so it and its interval may be off."

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from swaynet.files import list_names
-from swaynet.networks import InfluenceNetwork, label_at, label_index
+from swaynet.networks import InfluenceNetwork, NetworkSchedule, label_at, label_index
 
 Floats = NDArray[np.float64]
+PERIOD = "repeats after"  # The column with the moves in one pass of a schedule, or 0 for no repeat.
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Everyone:
         others = np.bincount(self.crowd)[self.crowd] - 1
         return ((values @ self._members)[:, self.crowd] - values) / np.maximum(others, 1)
 
+    @property
+    def first(self) -> "Everyone":
+        """Who hears whom at the first step, as if that stayed."""
+        return self
+
     def at(self, t: int) -> "Everyone":
         """Return who hears whom at one step."""
         return self
@@ -45,19 +51,24 @@ class Tied:
     weights: Sequence[sparse.csr_array]
 
     @cached_property
-    def turnover(self) -> float:
-        """The weight that an average lane moves to other speakers, over all steps."""
-        moved = sum(abs(new - old).sum() for old, new in pairwise(self.weights) if new is not old)
-        return float(moved) / 2 / self.weights[0].shape[0]
-
-    @property
     def changes(self) -> bool:
         """Whether the ties differ between steps."""
-        return self.turnover > 1e-12
+        pairs = pairwise(self.weights)
+        return any(new is not old and abs(new - old).sum() > 1e-9 for old, new in pairs)
 
     def mean(self, values: Floats) -> Floats:
         """Return the mean over those she hears, or 0 if there is nobody."""
         return np.array([w @ row for w, row in zip(self.weights, values, strict=False)])
+
+    @property
+    def first(self) -> "Tied":
+        """Who hears whom at the first step, as if that stayed."""
+        return Tied([self.weights[0]] * len(self.weights))
+
+    @property
+    def before(self) -> "Tied":
+        """Who heard whom on the way to each step."""
+        return Tied([self.weights[0], *self.weights[:-1]])
 
     def at(self, t: int) -> "Tied":
         """Return who hears whom at one step."""
@@ -106,13 +117,21 @@ def row_shares(listener: NDArray, speaker: NDArray, weight: NDArray, n: int) -> 
 
 
 def tie_table(ties: Any) -> pd.DataFrame:
-    """Return ties of any form as a table; a list of networks gives it a column ``move``."""
+    """Return ties of any form as a table.
+
+    Networks in order give it a column ``move``, and a schedule also `PERIOD`.
+    """
     if isinstance(ties, pd.DataFrame):
         if lacking := [name for name in ("speaker", "listener") if name not in ties]:
             raise ValueError(
                 f"the ties have no column {lacking[0]!r}; theirs are {list_names(ties.columns)}"
             )
+        dated = [name for name in ties if str(name).lower() in ("time", "wave", "round", "date")]
+        if dated and "time" not in ties:
+            raise ValueError(f"the ties' column {dated[0]!r} counts only if it is called 'time'")
         return ties[[name for name in _TIE_COLUMNS if name in ties]]
+    if isinstance(ties, NetworkSchedule):
+        return _scheduled(ties)
     if hasattr(ties, "adj"):
         ties = InfluenceNetwork.from_networkx(ties)
     if isinstance(ties, InfluenceNetwork):
@@ -125,12 +144,25 @@ def tie_table(ties: Any) -> pd.DataFrame:
         tables = [_dated(tie_table(part), key, when) for when, part in parts]
         return pd.concat(tables, ignore_index=True)
     raise TypeError(
-        "ties must be a network, a list or dict of networks, or a DataFrame with 'speaker' and "
-        f"'listener'; got {ties!r:.60}"
+        "ties must be a network, a schedule, a list or dict of networks, or a DataFrame with "
+        f"'speaker' and 'listener'; got {ties!r:.60}"
     )
 
 
-_TIE_COLUMNS = ("speaker", "listener", "weight", "time", "move", "run")
+_TIE_COLUMNS = ("speaker", "listener", "weight", "time", "move", PERIOD, "run")
+
+
+def _scheduled(schedule: NetworkSchedule) -> pd.DataFrame:
+    """Return the ties of each step at which a network begins; those of a contact list, by time."""
+    n, edges = len(schedule.index), schedule.stacked.tocoo()
+    ties = {"speaker": edges.col, "listener": edges.row % n, "weight": edges.data}
+    when = {"move": schedule.starts, PERIOD: schedule.n_steps * schedule.repeat}
+    when = when if schedule.grid is None else {"time": schedule.grid.times(schedule.starts)}
+    table = pd.DataFrame(when | {"network": schedule.order})
+    table = table.merge(pd.DataFrame(ties | {"network": edges.row // n}), "left").fillna(0)
+    for end in ("speaker", "listener"):
+        table[end] = schedule.index[table[end].astype(int)]
+    return tie_table(table)
 
 
 def _dated(table: pd.DataFrame, key: str, when: Any) -> pd.DataFrame:

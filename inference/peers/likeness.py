@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from swaynet.inference.peers.design import Design
 from swaynet.inference.peers.hearing import Tied
-from swaynet.inference.peers.model import Hint, Parameters, Terms
+from swaynet.inference.peers.model import Hint, Terms
 from swaynet.inference.peers.study import Study
 from swaynet.inference.peers.tracking import Hindsight
 
 Floats = NDArray[np.float64]
-# Without these, friends are alike in their anchors alone, and influence starts with the study.
-FREE_START = ("chosen by opinion", "start like starts", "start on anchor", "changes like new ties")
+# With these, friends may be alike in their first opinions, beyond their anchors.
+CHOSEN = ("chosen by opinion", "start like starts", "anchor like starts", "start on anchor")
+NEW_TIES = "changes like new ties"  # She moves toward new friends before she hears them.
 SHOWN = ("like what is shown", "changes like what is shown")
 
 
@@ -25,12 +26,12 @@ def _standard(values: Floats) -> Floats:
     return values / (np.sqrt(np.mean(values**2)) or 1.0)
 
 
-def likeness(study: Study, design: Design, seen: Hindsight, values: Parameters) -> Terms:
+def likeness(study: Study, design: Design, seen: Hindsight) -> Terms:
     """Return the hints."""
     anchors, answers = _standard(seen.anchor_surprise), _standard(seen.answer_surprise)
     starts, changes = _standard(seen.change_surprise[0]), np.zeros(study.shape)
     changes[:-1] = _standard(seen.change_surprise[1:])
-    circle = study.circle
+    circle = design.alike or design.circle
     hints: dict[str, Hint] = {}
     moving: dict[str, Hint] = {}  # These have no place in adoption.
     if study.grouped:
@@ -42,19 +43,23 @@ def likeness(study: Study, design: Design, seen: Hindsight, values: Parameters) 
         moving["group starts"] = {"start": rest(starts[None])[0]}
         moving["group changes"] = {"push": rest(changes)}
     if isinstance(circle, Tied):
-        by_opinion = values.get("chosen by opinion", 0.0) * seen.change_surprise[0]
-        trait = _standard(seen.anchor_surprise + by_opinion)
-        near, far = circle.ever.around(trait)
-        hints["like those heard"] = {"likeness": circle.ever.weights[0] @ trait}
+        near, far = circle.ever.around(anchors)
+        hints["like those heard"] = {"likeness": circle.ever.weights[0] @ anchors}
         hints["like those near"] = {"likeness": near}
         hints["like those far"] = {"likeness": far}
+        if (alone := design.hears.max(0) == 0).any():
+            # Those who hear nobody may differ in any way, or all of it would pass for influence.
+            hints["like her listeners"] = {"likeness": near * alone}
+            hints["alone: anchor spread"] = {"anchor spread": 1.0 * alone}
+            for at in ("firmness", "start spread", "change"):
+                moving[f"alone: {at}"] = {at: 1.0 * alone}
         hints["answers like answers"] = {"bias": circle.mean(answers)}
         moving["changes like changes"] = {"push": circle.mean(changes)}
-        moving["start like starts"] = {"start": circle.weights[0] @ starts}
+        theirs = circle.ever.around(starts)[0]
+        moving |= {f"{at} like starts": {at: theirs} for at in ("start", "anchor")}
         moving["chosen by opinion"] = moving["start on anchor"] = {}
-        if circle.changes:
-            coming = Tied([*circle.weights[1:], circle.weights[-1]])
-            moving["changes like new ties"] = {"push": coming.mean(changes)}
+        if circle.changes and design.shown is None:
+            moving[NEW_TIES] = {"push": coming(study, circle, seen.opinion)}
     elif design.shown is not None:  # She may be shown the answers of people like her.
         shown = pd.DataFrame(design.shown.T)
         shown -= shown.groupby(study.run).transform("mean")
@@ -65,3 +70,10 @@ def likeness(study: Study, design: Design, seen: Hindsight, values: Parameters) 
         }
         moving["chosen by opinion"] = {}
     return Terms({}, hints if study.outcome == "adoption" else hints | moving)
+
+
+def coming(study: Study, circle: Tied, opinions: Floats) -> Floats:
+    """Return by how much her changes of ties at the next step will move what she hears."""
+    level, moved = opinions - study.groups.mean(opinions), np.zeros(study.shape)
+    moved[:-1] = (circle.mean(level) - circle.before.mean(level))[1:]
+    return moved

@@ -53,7 +53,7 @@ class Pull(NamedTuple):
 
 
 # What a parameter multiplies, by the place where it acts. Of shape (n_steps, n_lanes): "push",
-# "drift" and "bias"; the logit "firmness"; the log spreads "noise" and "change". Of shape
+# "hold", "drift" and "bias"; the logit "firmness"; the log spreads "noise" and "change". Of shape
 # (n_lanes,): "anchor" and "start", their log spreads, and "likeness", in what ties were chosen by.
 Hint = Mapping[str, Floats]
 
@@ -126,11 +126,14 @@ def moves(
     hold = np.full(shape, expit(values["anchor"] + sums.get("firmness", 0.0)))
     drift = np.full(shape, variance(values, "change spread") * _times(sums, "change") + 1e-8)
     drift += sums.get("drift", 0.0)
+    loss = hold + weight
+    if "hold" in sums:
+        hold += sums["hold"]
     if (lengths != 1).any():
         longer = stretch(values, lengths)
-        weight, push, hold = weight * longer, push * longer, hold * longer
+        loss, push, hold = loss * longer, push * longer, hold * longer
         drift *= stretch(values, lengths, power=2)
-    return 1 - hold - weight, hold, push, drift
+    return 1 - loss, hold, push, drift
 
 
 def forces(study: Study, terms: Terms, values: Parameters) -> Forces:
@@ -143,7 +146,6 @@ def forces(study: Study, terms: Terms, values: Parameters) -> Forces:
     start[S] = sums.get("anchor", 0.0) + likeness
     start[X] = start[S] + sums.get("start", 0.0) + chosen * likeness
     start[SS] = variance(values, "anchor spread") * _times(sums, "anchor spread") + 1e-8
-    carried -= chosen * (likeness @ likeness) / n_lanes / start[SS].mean()
     start[XS] = carried * start[SS]
     start[XX] = carried * start[XS] + 1e-8
     start[XX] += variance(values, "start spread") * _times(sums, "start spread")

@@ -6,16 +6,19 @@ import pandas as pd
 from swaynet.files import count
 from swaynet.inference.peers.design import Design
 from swaynet.inference.peers.estimation import FEW_GROUPS
-from swaynet.inference.peers.hearing import Everyone, Tied
+from swaynet.inference.peers.hearing import Tied
 from swaynet.inference.peers.study import Study
 
 WIDE = 0.3  # An interval of this width says little about a weight.
 _DOUBTS = {
-    "settled": "Friends are alike at the first wave, and answers draw no closer after it, so they "
-    "may have long swayed each other. The estimate is then too low, and the interval reaches up "
-    "to allow for that.",
-    "selection": "People seem to choose and change their ties by their present opinions. Few waves "
-    "cannot fully separate that from influence, so the interval is widened.",
+    "whole group": "Each hears her whole group, so contagion cannot be told from anything else "
+    "that speeds up a group. Give the ties, or what each was shown.",
+    "earlier": "The data do not rule out that people had swayed each other before the first wave. "
+    "That would hide a part of the effect, so the interval reaches up to allow for it. If "
+    "influence began with the study, as in an experiment, choose the start 'fresh'.",
+    "selection": "People choose new ties by their present opinions, so new friends foretell a "
+    "change whether or not they cause it. The data only bound the effect. The estimate is the "
+    "least that they require, and the other rows are fitted at that value.",
     "matched": "People were shown answers like their own. The estimate is right if these were set "
     "by her answer, and too high if they are of friends who are like her; with two waves the data "
     "cannot tell, so the interval covers both.",
@@ -54,14 +57,14 @@ def caveats(
     """Return what the data cannot tell, and why."""
     lines, (_, lower, upper) = [], effects.loc["peers"]
     waves = np.median(np.bincount(study.readings.lane))
-    if not upper - lower < WIDE:
+    if not upper - lower < WIDE and doubt not in ("selection", "whole group"):
         reasons = []
         if waves < 4 and study.outcome != "adoption":
             reasons.append(
                 f"{count(int(waves), 'wave')} a person are too few to separate influence from "
                 "noise in the answers and likeness among friends"
             )
-        if design.shown is None and isinstance(study.circle, Everyone):
+        if design.whole_group:
             reasons.append(
                 "everyone in a group hears much the same, so heeding the group looks like drifting "
                 "back to an anchor that it shares; ties, or what each was shown, would tell"
@@ -70,17 +73,11 @@ def caveats(
             reasons.append(f"there are only {count(len(study.agents), 'agent')}")
         if study.outcome in ("binary", "adoption"):
             reasons.append("a yes or no says little about an opinion")
-        reasons = reasons or ["what people hear differs little from what they think already"]
-        lines.append(f"The interval of the peer effect is wide: {'; '.join(reasons)}.")
+        if reasons or not doubt:
+            why = "; ".join(reasons) or "what people hear differs little from what they think"
+            lines.append(f"The interval of the peer effect is wide: {why}.")
     if doubt:
         lines.append(_DOUBTS[doubt])
-    elif "free start" in comparison.index:
-        estimate, low, high = comparison.loc["free start"]
-        lines.append(
-            "The estimate takes friends to be alike at the first wave through their anchors alone, "
-            "which the data do not contradict. If they had long swayed each other by then, it is "
-            f"too low. Without that assumption it is {estimate:z.2f} ({low:z.2f} to {high:z.2f})."
-        )
     if "placebo" in comparison.index and comparison.loc["placebo", ["lower", "upper"]].prod() > 0:
         lines.append(
             "The placebo test fails: people seem to heed others whom they do not hear. That "

@@ -14,6 +14,8 @@ from swaynet.inference.peers.prediction import predict
 from swaynet.inference.peers.simulation import simulate
 from swaynet.inference.peers.storage import load_fields, save_fields
 
+_SIZEABLE = 0.15
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class PeerFit:
@@ -28,10 +30,10 @@ class PeerFit:
         Each person's weights on ``peers`` and on her ``anchor``, shrunk toward the population's,
         with the uncertainty ``peers_sd``, and the chance that she is a ``stayer``.
     comparison : DataFrame
-        The peer effect by this ``fit``, with a ``free start``, and by the naive ``regression``;
-        and the ``placebo``, the weight on people whom she does not hear.
-    start : {"fresh", "free"}
-        What the fit assumes of the first wave.
+        The peer effect by this ``fit``, with a ``fresh start`` or an ``earlier start`` instead, and
+        by the naive ``regression``; and the ``placebo``, the weight on people she does not hear.
+    start : {"fresh", "earlier", "chosen"}
+        What the estimate assumes of the first wave.
     notes, caveats : list of str
         How the data were taken, and what they cannot tell.
     converged : bool
@@ -67,7 +69,9 @@ class PeerFit:
         verdict = "The data show no clear peer effect."
         if lower > 0 or upper < 0:
             verdict = f"People move {'toward' if lower > 0 else 'away from'} those they hear."
-        lines = [f"{verdict} {size} {interval}."]
+        elif upper > _SIZEABLE:
+            verdict = "The peer effect is undetermined: there may be none, or a sizeable one."
+        lines = [verdict if np.isnan(peers) else f"{verdict} {size} {interval}."]
         if not np.isnan(naive := self.comparison.loc["regression", "estimate"]):
             lines.append(
                 f"The usual regression gives {naive:z.2f}. It allows neither for noise in the "
@@ -97,7 +101,8 @@ class PeerFit:
         ones. ``ties`` are by default those of the fit.
 
         ``point`` is "mean", for the least squared error, or "median", for the least absolute one.
-        By default it is the median, but for categories the mean, which for 0 and 1 is a chance.
+        By default it is the median of continuous answers, the chance of the higher of two, and for
+        other categories a point between mean and median that does well by both errors.
         """
         if point not in (None, "mean", "median"):
             raise ValueError(f"point must be 'mean' or 'median'; got {point!r}")
@@ -111,6 +116,7 @@ class PeerFit:
         *,
         ties: Any = None,
         hold: Mapping[Hashable, float] | None = None,
+        effect: str = "estimate",
         rng: np.random.Generator | int | None = None,
     ) -> pd.DataFrame:
         """Return one future: a table of answers at the times 1 to ``steps`` after the last wave.
@@ -118,16 +124,24 @@ class PeerFit:
         Parameters
         ----------
         steps : int
-        ties : network or DataFrame, optional
+        ties : network, schedule, list of networks or DataFrame, optional
             Who hears whom from now on. By default the last ties, or else the rest of her group.
         hold : dict, optional
             By agent, an answer to which she keeps from now on.
+        effect : {"estimate", "lower", "upper"}
+            The peer effect to run with. The ends of its interval show how sure a what-if is.
         rng : int or numpy.random.Generator, optional
             With one seed, two what-ifs share their luck, and differ only by what was changed.
         """
-        edges = None if ties is None else tie_table(ties)
-        held = {} if hold is None else hold
-        return simulate(self._fitted, self.by_agent, steps, edges, held, np.random.default_rng(rng))
+        fitted = self._fitted
+        peers = dict(zip(self.effects, [fitted.values["peers"], *fitted.interval], strict=True))
+        if effect not in peers:
+            raise ValueError(f"effect must be one of {tuple(peers)}; got {effect!r}")
+        if np.isnan(self.effects.at["peers", effect]):
+            raise ValueError("the peer effect is undetermined, so there is no estimate to run with")
+        edges, held = None if ties is None else tie_table(ties), {} if hold is None else hold
+        luck = np.random.default_rng(rng)
+        return simulate(fitted, self.by_agent, steps, edges, held, peers[effect], luck)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Save the fit as netCDF, for `load_peer_fit`. The file holds the answers and the ties."""

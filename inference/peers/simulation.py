@@ -8,9 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swaynet.files import list_names
+from swaynet.inference.peers.design import EARLIER, Design
 from swaynet.inference.peers.fitted import Fitted
-from swaynet.inference.peers.hearing import Hearing, number_ties
-from swaynet.inference.peers.model import ADOPTION, add_up, forces, moves, variance
+from swaynet.inference.peers.hearing import number_ties
+from swaynet.inference.peers.model import ADOPTION, Terms, add_up, forces, moves, variance
 from swaynet.inference.peers.study import tie_lanes
 from swaynet.inference.peers.tracking import SS, XS, XX, S, X, follow
 from swaynet.networks import label_index
@@ -25,60 +26,43 @@ def simulate(
     steps: int,
     ties: pd.DataFrame | None,
     hold: Mapping[Hashable, float],
+    peers: float,
     rng: np.random.Generator,
 ) -> pd.DataFrame:
-    """Return the answers of the ``steps`` after the last, drawn from where each person now is."""
-    study, values, adoption = fitted.study, fitted.plain_values, fitted.outcome == "adoption"
-    n, run, one = len(study.agent), study.run, np.ones((1, 1))
+    """Return the answers of the ``steps`` after the last, drawn from where each person now is.
+
+    ``peers`` replaces the fitted value of that name.
+    """
+    study, adoption, n = fitted.study, fitted.outcome == "adoption", len(fitted.study.agent)
     if not isinstance(steps, int | np.integer) or not 0 < steps <= MOST_ROWS // n:
         raise ValueError(
             f"steps must be a whole number from 1 to {MOST_ROWS // n:,}; got {steps!r}"
         )
-    design = fitted.design(study).at(max(study.shape[0] - 1, 0))
-    circle: Hearing
-    if ties is not None:
-        if "time" in ties or "move" in ties:
-            raise ValueError("a simulation takes one network, not ties that change")
-        edges = number_ties(ties, study.agents, strict=True)
-        circle = tie_lanes(edges, study.agent, run, study.runs, study.clock).at(0)
-    else:
-        circle = design.circle or study.groups  # What they were shown is not known for the future.
-    design = replace(design, circle=circle, shown=None, hears=circle.mean(np.ones((1, n))).round())
-    held = _held(fitted, hold)
-    fixed = ~np.isnan(held)
-    points = held if adoption else study.on_scale(run, held)
+    designs, values = _designs(fitted, ties, steps), dict(fitted.plain_values)
+    # Another weight goes with as much more earlier influence, so that the data still fit.
+    values |= {"peers": peers, EARLIER: values.get(EARLIER, 0.0) + peers - values["peers"]}
+    spent = fitted.terms.hints.get(EARLIER, {})
+    past = Terms({}, {EARLIER: {place: grid[-1:] for place, grid in spent.items()}})
 
-    state = follow(study.readings, forces(study, fitted.terms, fitted.values), record=True)[
-        1
-    ].after[-1]
-    x = rng.normal(state[X], np.sqrt(state[XX]))
-    slope = state[XS] / state[XX]
-    s = rng.normal(
-        state[S] + slope * (x - state[X]), np.sqrt(np.abs(state[SS] - slope * state[XS]))
-    )
+    x, s = _present_states(fitted, rng)
     last = pd.DataFrame(study.spread_out(study.values)).ffill().to_numpy()[-1]
-    own = by_agent.iloc[study.agent]
-    stays = (own["stayer"].to_numpy() > rng.random(n)) & ~np.isnan(last)
-    extra = (
-        own["peers"] - own["peers"].mean() if adoption else own["peers"] - values["peers"]
-    ).to_numpy()
+    own, held = by_agent.iloc[study.agent], _held(fitted, hold)
+    held = np.where(np.isnan(held) & (own["stayer"].to_numpy() > rng.random(n)), last, held)
+    fixed, points = ~np.isnan(held), held if adoption else study.on_scale(study.run, held)
+    # By how much her own weight exceeds what the population and her covariates give her.
+    extra = own["peers"].to_numpy() - fitted.values["peers"]
+    extra = extra - sum(values[name] * grid[0] for name, grid in designs[0].listeners.items())
     noise = np.sqrt(variance(ADOPTION if adoption else values, "noise spread"))
-    held, points = (
-        np.where(stays & ~fixed, last, held),
-        np.where(stays & ~fixed, study.on_scale(run, last), points),
-    )
-    fixed, said, rows = fixed | stays, np.nan_to_num(last), []
-    for _ in range(steps):
+    said, rows = np.nan_to_num(last), []
+    for design in designs:
         x = np.where(fixed, points, said if adoption else x)
-        terms = design.terms(x[None], x[None])
+        terms = design.terms(x[None], x[None]) | past
         sums = add_up(terms, values)
-        # Her own weight holds what her covariates add to it.
-        mine = extra - sum(values[name] * grid[0] for name, grid in design.listeners.items())
         for place, part in zip(("weight", "push"), terms.pulls["peers"], strict=True):
-            sums[place] = sums.get(place, 0.0) + (0 if adoption else mine) * part
-        keep, firm, push, drift = moves(sums, values, one, (1, n))
+            sums[place] = sums.get(place, 0.0) + (0 if adoption else extra) * part
+        keep, firm, push, drift = moves(sums, values, np.ones((1, 1)), (1, n))
         x = rng.normal(keep * x + firm * s + push, np.sqrt(drift))[0]
-        answer = study.in_units(run, rng.normal(x, noise))
+        answer = study.in_units(study.run, rng.normal(x, noise))
         said = np.where(fixed, held, np.maximum(said, answer) if adoption else answer)
         rows.append(said.round() if fitted.outcome == "count" else said)
 
@@ -87,6 +71,31 @@ def simulate(
     return who.reset_index(drop=True).assign(
         time=np.arange(1, steps + 1).repeat(n), opinion=np.concatenate(rows)
     )
+
+
+def _designs(fitted: Fitted, ties: pd.DataFrame | None, steps: int) -> list[Design]:
+    """Return the design of each move to come: the last one, with the ties that then hold."""
+    study = fitted.study
+    last = fitted.design(study).at(study.shape[0] - 1)
+    if ties is None:  # What they were shown is not known for the future.
+        circles = [last.circle or study.groups] * steps
+    elif "time" in ties:
+        raise ValueError("a simulation has no dates; give its ties as a list or a schedule by step")
+    else:
+        edges = number_ties(ties, study.agents, strict=True)
+        tied = tie_lanes(edges, study.agent, study.run, study.runs, np.empty((steps, 0)))
+        circles = [tied.at(t) for t in range(steps)]
+    ones = np.ones((1, len(study.agent)))
+    return [replace(last, circle=c, shown=None, hears=c.mean(ones).round()) for c in circles]
+
+
+def _present_states(fitted: Fitted, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Draw each lane's last opinion and her anchor, given all her answers."""
+    acting = forces(fitted.study, fitted.terms, fitted.values)
+    state = follow(fitted.study.readings, acting, record=True)[1].after[-1]
+    x, slope = rng.normal(state[X], np.sqrt(state[XX])), state[XS] / state[XX]
+    rest = np.sqrt(np.abs(state[SS] - slope * state[XS]))
+    return x, rng.normal(state[S] + slope * (x - state[X]), rest)
 
 
 def _held(fitted: Fitted, hold: Mapping[Hashable, float]) -> Floats:

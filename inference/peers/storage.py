@@ -15,7 +15,7 @@ from swaynet.networks import label_index
 KIND, VERSION = "peer fit", 1
 RESULTS = ("effects", "by_agent", "comparison")
 WORDS = ("start", "notes", "caveats", "converged")
-SETTINGS = ("outcome", "unit", "ends", "values", "shares")
+SETTINGS = ("outcome", "unit", "ends", "values", "interval", "shares")
 
 
 def save_fields(fields: Mapping[str, Any], path: str | os.PathLike[str], overwrite: bool) -> None:

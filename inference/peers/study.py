@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from swaynet.files import list_names, match_name
 from swaynet.inference.peers.clock import Clock, as_numbers, crowding, set_clock
 from swaynet.inference.peers.hearing import (
+    PERIOD,
     Everyone,
     Hearing,
     Tied,
@@ -266,7 +267,7 @@ def lay_out(
     if (twice := pd.DataFrame({"lane": lane, "time": time}).duplicated().to_numpy()).any():
         raise ValueError(
             f"there are two answers of {_place(table, twice.argmax())}; if they answer different "
-            "questions or belong to different people, tell them apart by 'run' or by 'agent'"
+            "questions or belong to different people, tell them apart as runs or as agents"
         )
     if (moved := group != group[first][lane]).any():
         raise ValueError(
@@ -285,9 +286,8 @@ def lay_out(
     if apart and crowding(time, lane, run) > 1.9 * crowding(time, lane, crowd):
         block = crowd  # Groups met at their own times.
     clock = set_clock(time, lane, block, unit)
-    if not clock.regular and _has(
-        table, "heard"
-    ):  # What is shown is heard once, until she answers.
+    if not clock.regular and _has(table, "heard"):
+        # What is shown is heard once, until she answers.
         clock = set_clock(pd.Series(time).groupby(lane).rank().to_numpy(), lane, block)
     n_steps = len(clock.times)
     if n_steps * len(first) > MOST_CELLS:
@@ -324,7 +324,10 @@ def lay_out(
     if edges is not None:
         if scales is None:
             _check_ties(edges, table, runs)
-        circle = tie_lanes(edges, agent[first], run[first], runs, clock)
+        _check_moves(edges, clock)
+        circle = _simplest(
+            tie_lanes(edges, agent[first], run[first], runs, clock.times), crowd[first]
+        )
     by_lane = agent[first], run[first], group[first], crowd[first]
     by_row = lane, time, values
     rest: Any = clock, lengths, chosen, readings, rows, circle
@@ -346,6 +349,28 @@ def _check_ties(edges: pd.DataFrame, table: pd.DataFrame, runs: pd.Index) -> Non
         )
 
 
+def _check_moves(edges: pd.DataFrame, clock: Clock) -> None:
+    if "move" not in edges:
+        return
+    given, needed = edges["move"].max() + 1, len(clock.times) - 1
+    if PERIOD in edges:  # A schedule's last network stays, and a model's may run on unobserved.
+        fits = given == 1 or (clock.regular and (given <= needed + 1 or clock.unit == 1))
+    else:
+        fits = given in (needed, needed + 1)
+    if not fits:
+        raise ValueError(
+            f"the ties need a network for each of the {needed} moves between waves; got {given}. "
+            "To match them by time, give a dict from time to network"
+        )
+
+
+def _simplest(circle: Tied, crowd: Codes) -> Hearing:
+    """Return `Everyone` if that is what the ties amount to."""
+    probe = np.random.default_rng(0).random((len(circle.weights), len(crowd)))
+    whole = Everyone(crowd)
+    return whole if np.allclose(circle.mean(probe), whole.mean(probe)) else circle
+
+
 def _opening(values: Floats, step: Codes, outcome: str) -> Floats:
     """Return a new run's first answers: its scale must not tell of those still to be foretold."""
     for last in np.unique(step):
@@ -354,29 +379,27 @@ def _opening(values: Floats, step: Codes, outcome: str) -> Floats:
     return values
 
 
-def tie_lanes(edges: pd.DataFrame, agent: Codes, run: Codes, runs: pd.Index, clock: Clock) -> Tied:
-    """Return the ties between lanes at each step."""
-    n_steps, lanes = len(clock.times), pd.Index(run * (agent.max() + 1) + agent)
+def tie_lanes(edges: pd.DataFrame, agent: Codes, run: Codes, runs: pd.Index, times: Floats) -> Tied:
+    """Return the ties between lanes at each step. ``times`` are by step and run."""
+    n_steps, lanes = len(times), pd.Index(run * (agent.max() + 1) + agent)
     dates = np.zeros(len(edges))
     if "time" in edges or "move" in edges:
         dates = as_numbers(edges["time" if "time" in edges else "move"], "the ties")
-    if "move" in edges and dates.max() + 1 not in (n_steps - 1, n_steps):
-        raise ValueError(
-            f"a list of ties needs a network for each of the {n_steps - 1} moves between waves; "
-            f"got {dates.max() + 1:.0f}. A dict from time to network may have fewer"
-        )
+    period = edges[PERIOD].iloc[0] if PERIOD in edges else 0
+    moves = np.arange(n_steps) % (period or n_steps)
+    begun = np.unique(dates)[np.maximum(np.unique(dates).searchsorted(moves, "right") - 1, 0)]
     order = np.argsort(dates, kind="stable")
     dates, edges = dates[order], edges.iloc[order]
     pieces: list[list[Any]] = [[] for _ in range(n_steps if dates[0] < dates[-1] else 1)]
     for k, label in enumerate(runs):
-        times = clock.times[:, k] if "time" in edges else np.arange(float(n_steps))
+        spans = in_force(dates, times[:, k]) if "time" in edges else np.column_stack([begun, begun])
         listener, speaker = (
             lanes.get_indexer(k * (agent.max() + 1) + edges[end]) for end in ("listener", "speaker")
         )
         weight = edges["weight"].to_numpy() * (listener >= 0) * (speaker >= 0)
         if "run" in edges:
             weight = weight * (edges["run"] == label).to_numpy()
-        for piece, (early, late) in zip(pieces, in_force(dates, times), strict=False):
+        for piece, (early, late) in zip(pieces, spans, strict=False):
             now = np.arange(np.searchsorted(dates, early), np.searchsorted(dates, late, "right"))
             now = now[weight[now] > 0]
             piece.append((listener[now], speaker[now], weight[now]))

@@ -4,7 +4,9 @@ import pytest
 
 from swaynet.inference import fit_peer_effects, load_peer_fit
 from swaynet.inference.peers.clock import set_clock
-from swaynet.networks import InfluenceNetwork
+from swaynet.inference.peers.hearing import tie_table
+from swaynet.inference.peers.study import lay_out
+from swaynet.networks import InfluenceNetwork, NetworkSchedule, read_network
 from swaynet.scenarios.fooled_regression import survey
 
 
@@ -49,7 +51,7 @@ def test_like_minded_friends_fool_the_regression_alone():
 
 
 def test_an_effect_is_found_whatever_the_units_order_labels_and_dates(school, fit):
-    assert holds(fit.effects.loc["peers"], 0.2, 0.35)
+    assert holds(fit.comparison.loc["fresh start"], 0.2, 0.35)
     answers, ties = school
     days = 365 * answers["time"] + answers["agent"] % 5
     other = answers.assign(
@@ -65,8 +67,10 @@ def test_an_effect_is_found_whatever_the_units_order_labels_and_dates(school, fi
 
 def test_categories_give_the_effect_on_the_opinion_behind_them(school, fit):
     answers = school[0].assign(opinion=np.digitize(school[0]["opinion"], [-0.4, -0.1, 0.1, 0.4]))
-    found = fit_peer_effects(answers, school[1], outcome="ordinal").effects.loc["peers", "estimate"]
-    assert found == pytest.approx(fit.effects.loc["peers", "estimate"], abs=0.08)
+    found = fit_peer_effects(answers, school[1], start="fresh")
+    assert found.outcome == "ordinal"
+    estimates = [f.effects.at["peers", "estimate"] for f in (found, fit)]
+    assert np.ptp(estimates) < 0.08
 
 
 def test_two_waves_give_a_wide_interval_and_the_reason(school):
@@ -135,6 +139,12 @@ def test_adoption_is_contagious_only_if_it_is(contagion):
     row = fit_peer_effects(pd.concat(waves), ties, outcome="adoption").effects.loc["peers"]
     assert holds(row, 0.43 if contagion else 0, 0.6)
 
+    whole_town = fit_peer_effects(pd.concat(waves), outcome="adoption")
+    np.testing.assert_array_equal(whole_town.effects.loc["peers"], [np.nan, -1, 1])
+    assert "undetermined" in whole_town.finding()[0]
+    with pytest.raises(ValueError, match="undetermined"):
+        whole_town.simulate(1)
+
 
 def test_predictions_rest_on_earlier_times_alone(school, fit):
     answers = school[0].sample(frac=1, random_state=1)
@@ -149,6 +159,39 @@ def test_a_held_speaker_draws_her_listeners_by_the_fitted_weight(fit):
     star = pd.DataFrame({"speaker": 0, "listener": range(1, 300)})
     low, high = (fit.simulate(1, ties=star, hold={0: x}, rng=1)["opinion"][1:] for x in (0, 1))
     assert (high - low).mean() == pytest.approx(fit.effects.loc["peers", "estimate"], abs=0.01)
+
+
+def test_what_ifs_run_at_the_ends_of_the_interval_and_with_ties_that_change(fit):
+    star = InfluenceNetwork.from_edges([(0, k) for k in range(1, 300)])
+    apart = InfluenceNetwork.from_edges([(1, 2)])
+
+    def drawn(**how):
+        low, high = (fit.simulate(2, hold={0: x}, rng=1, **how) for x in (0, 1))
+        return (high["opinion"] - low["opinion"])[low["agent"] > 0].groupby(low["time"]).mean()
+
+    for end in ("lower", "upper"):
+        moved = drawn(ties=NetworkSchedule([apart, star]), effect=end)
+        np.testing.assert_allclose(moved, [0, fit.effects.at["peers", end]], atol=0.015)
+
+
+def test_a_schedule_gives_the_ties_of_its_steps_or_of_its_dates(tmp_path):
+    pairs = [("a", "b"), ("b", "c")]
+    one, other = (InfluenceNetwork.from_edges([pair]) for pair in pairs)
+    answers = pd.DataFrame({"agent": [*"abc"] * 4, "time": np.repeat([2001, 2002, 2003, 2004], 3)})
+    answers["opinion"] = np.arange(12.0)
+
+    def heard(ties, answers=answers):
+        circle = lay_out(answers, tie_table(ties), "continuous").circle
+        return circle.mean(np.tile([1.0, 2, 3], (4, 1)))[:3].tolist()
+
+    first, second = [0, 1, 0], [0, 0, 2]
+    assert heard(NetworkSchedule([one, other])) == [first, second, second]
+    assert heard(NetworkSchedule([one, other], repeat=True)) == [first, second, first]
+    assert heard(NetworkSchedule({0: one, 2: other})) == [first, first, second]
+    (path := tmp_path / "ties.csv").write_text("source,target,year\na,b,2001\nb,c,2003\nb,c,2004\n")
+    assert heard(read_network(path, time="year")) == [first, [0, 0, 0], second]
+    with pytest.raises(ValueError, match="each of the 3 moves"):
+        heard(NetworkSchedule({0: one, 10: other}), answers.assign(time=5 * answers["time"]))
 
 
 def test_a_saved_fit_is_whole(school, fit, tmp_path):
@@ -177,6 +220,7 @@ def test_irregular_times_get_the_usual_gap_as_their_step():
         (lambda a, t: (a.rename(columns={"group": "Group"}), t), "'Group' counts only"),
         (lambda a, t: (a, t.assign(time=2000 + t["speaker"] % 2)), "times of the ties"),
         (lambda a, t: (a, t.assign(weight=-1)), "weight -1"),
+        (lambda a, t: (a, t.assign(wave=1)), "'wave' counts only"),
         (lambda a, t: (a, t[:0]), "ties is empty"),
     ],
 )

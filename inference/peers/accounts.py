@@ -1,0 +1,167 @@
+"""Accounts of why people are like those they hear.
+
+With few waves, much of what is known of influence rests on this. The estimate is that of the
+simplest account that the data do not contradict, and its interval allows for the others.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from swaynet.inference.peers.design import EARLIER, Design
+from swaynet.inference.peers.estimation import Equation, Root, Z
+from swaynet.inference.peers.hearing import Tied
+from swaynet.inference.peers.likeness import CHOSEN, NEW_TIES, SHOWN, coming
+from swaynet.inference.peers.selection import bracket
+from swaynet.inference.peers.study import Study
+
+Floats = NDArray[np.float64]
+# The parameters that each account of the first wave leaves out.
+STARTS = {
+    "fresh": (NEW_TIES, EARLIER, *CHOSEN),
+    "earlier": (NEW_TIES, *(name for name in CHOSEN if name != "start like starts")),
+    "chosen": (NEW_TIES, EARLIER),
+}
+# What contradicts a fresh start: gains in log-likelihood, or so many standard errors. Ties enter
+# from both ends, so a chi-square law would ask too little.
+_CHOSEN_GAIN, _NEW_TIES_GAIN, _CLEAR = 3.0, 3.5, 2.5
+_OVERLOOKED = 0.3  # With 25,000 simulated people, earlier influence is this much more than found.
+_SLACK = 1.5  # A fresh start, if wrongly assumed, may understate the rate of settling so much.
+_MATCHED = 0.25  # The correlation of changes beyond which what is shown follows her own answer.
+_SLIGHT = 0.04  # A weight too small to be worth a closer bound.
+_ANY_URGE = 3.0  # On the scale of adoption, this makes a rare step all but certain.
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The root to report, the interval of its peer effect, and what other accounts say."""
+
+    root: Root
+    interval: tuple[float, float]
+    start: str = "fresh"
+    doubt: str = ""  # Why the interval is not the root's own.
+    others: dict[str, Root] = field(default_factory=dict)
+
+    @staticmethod
+    def of(root: Root, start: str = "fresh") -> "Solution":
+        """Return a root with its own interval."""
+        return Solution(root, root.peers_interval, start)
+
+    def reaching(self, ends: tuple[float, ...], doubt: str) -> "Solution":
+        """Return the solution with an interval that holds these values too."""
+        held = (*self.interval, *ends)
+        return replace(self, interval=(min(held), max(held)), doubt=doubt)
+
+
+def solve(study: Study, design: Design, start: str) -> Solution:
+    """Solve under the account that is asked for, or for "auto", under those that the data allow."""
+    if study.outcome == "adoption":
+        return _adoption(study, design)
+    two_waves = np.bincount(study.readings.lane).max() < 3
+    if study.circle is None and start in ("auto", "fresh"):
+        by_lot = _shown_by_lot(study, design)
+        if by_lot or two_waves:
+            plain = Solution.of(Equation(study, design, (*STARTS["fresh"], *SHOWN)).solve({}))
+            if by_lot:
+                return plain
+            alike = Equation(study, design, STARTS["fresh"]).solve({})
+            return plain.reaching(alike.peers_interval, "matched")
+
+    fresh = Equation(study, design, STARTS["fresh"]).solve({})
+    if _ties_follow_opinions(fresh):
+        least, ends = bracket(study, design)
+        held = Equation(study, design.with_first_ties(), STARTS["chosen"], held={"peers": least})
+        return Solution(held.solve({}), ends, "chosen", "selection")
+
+    @cache
+    def under(account: str) -> Root:
+        if account == "fresh":
+            return fresh
+        return Equation(study, design, STARTS[account]).solve(fresh.values)
+
+    if start != "auto":
+        return Solution.of(under(start), start)
+    # Two waves, or a whole group as the peers, show too little to measure earlier influence.
+    hidden, start, others = _most_hidden(fresh), "fresh", {"fresh": fresh}
+    most = fresh.peers_interval[1] + hidden
+    if hidden > _SLIGHT and not (two_waves or design.whole_group):
+        others["earlier"] = earlier = under("earlier")
+        spent, margin = earlier.intervals().loc[EARLIER]
+        most = min(earlier.upper_bound(most) + _OVERLOOKED * max(spent, 0), most)
+        start = "earlier" if Z * spent > _CLEAR * margin else start
+    if not design.whole_group and (two_waves or fresh.gain_from(CHOSEN[0]) > _CHOSEN_GAIN):
+        start = "chosen"
+    solution = replace(Solution.of(under(start), start), others=others)
+    return solution.reaching((most,), "earlier" if most > solution.interval[1] + _SLIGHT else "")
+
+
+def _adoption(study: Study, design: Design) -> Solution:
+    if design.whole_group:  # Its rate of adoption may rise for any reason.
+        root = Equation(study, design, held={"peers": 0.0}).solve({})
+        return Solution(root, (-_ANY_URGE, _ANY_URGE), doubt="whole group")
+    return Solution.of(Equation(study, design).solve({}))
+
+
+def _shown_by_lot(study: Study, design: Design) -> bool:
+    """Return whether what she is shown tells nothing of her: it is random, or set by her answer."""
+    said, shown = study.points("opinion"), design.shown
+    assert shown is not None
+    alike = _correlation(study, said[:1], shown[:1])
+    follows = _correlation(study, np.diff(said, axis=0), np.diff(shown, axis=0))
+    return alike[1] < 3 or (follows[0] > _MATCHED and follows[1] > 3)
+
+
+def _correlation(study: Study, one: Floats, other: Floats) -> tuple[float, float]:
+    """Return a correlation within groups and steps, and how many standard errors it is above 0."""
+    pairs = pd.DataFrame({"one": one.ravel(), "other": other.ravel()})
+    cell = (study.crowd * len(one) + np.arange(len(one))[:, None]).ravel()
+    pairs, cell = pairs.dropna(), cell[pairs.notna().all(axis=1)]
+    x, y = (pairs - pairs.groupby(cell).transform("mean")).to_numpy().T
+    if not (size := np.linalg.norm(x * y)) > 1e-9:
+        return 0.0, 0.0
+    return x @ y / np.sqrt((x @ x) * (y @ y)), x @ y / size
+
+
+def _ties_follow_opinions(root: Root) -> bool:
+    """Return whether people had moved toward new friends already before they heard them."""
+    if NEW_TIES not in root.terms.hints:
+        return False
+    study, said = root.equation.study, root.equation.study.points("opinion")
+    assert isinstance(study.circle, Tied)
+    moved = coming(study, study.circle, pd.DataFrame(said).ffill().fillna(0).to_numpy())
+    # Where ties follow closely, the fit is too far off for its own test, but a plain one is clear.
+    plain = _correlation(study, np.diff(said, axis=0), moved[:-1])[1]
+    return plain > 4 or root.gain_from(NEW_TIES) > _NEW_TIES_GAIN
+
+
+def _most_hidden(root: Root) -> float:
+    """Return how far influence before the first wave could lift the interval of a fresh start.
+
+    It would have brought her a part of the way to those she hears, and that part cannot exceed how
+    like them she then is. The weight that it hides is that part of the rate at which she settles.
+    """
+    rate, margin = expit(root.values["anchor"]) + abs(root.peers), root.margin
+    alike, error = _first_likeness(root)
+    if root.equation.design.whole_group:  # She draws her group as it draws her, so less suffices.
+        alike = 1 - np.sqrt(1 - alike)
+    return max(min(_SLACK * rate, 1) * alike + np.hypot(margin, rate * error) - margin, 0)
+
+
+def _first_likeness(root: Root) -> tuple[float, float]:
+    """Return the slope of first answers on the usual opinion heard, at most 1, and its error."""
+    study, whole = root.equation.study, root.equation.design.whole_group
+    term, first = root.terms.hints[EARLIER], pd.DataFrame(study.points("opinion")).bfill().iloc[0]
+    rows = pd.DataFrame({"first": first, "usual": -term["push"][0]})
+    if study.grouped and not whole:
+        rows["group"] = study.groups.mean(first.fillna(0).to_numpy()[None])[0]
+    rows = rows[term["hold"][0] > 0].dropna()
+    if len(rows) < 10 or (whole and not study.grouped):
+        return 1.0, 0.0
+    said, *heard = (rows - rows.groupby(study.run[rows.index]).transform("mean")).to_numpy().T
+    sway = np.linalg.pinv(np.transpose(heard))[0]
+    # Each pair is seen from both ends.
+    return min(sway @ said, 1.0), min(np.sqrt(2 * sway @ sway) * said.std(), 1.0)
