@@ -4,13 +4,18 @@ import time
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.harness import print_table, run_studies
-from benchmarks.peer_worlds import classrooms
+from benchmarks.peer_worlds import classrooms, towns
 from swaynet.inference import fit_peer_effects
 
 FIVE = {"cuts": [-0.45, -0.15, 0.15, 0.45]}
-KINDS = {"Continuous": {}, "Five points": FIVE, "Ties drawn anew each wave": {"rewire": 1.0}}
+KINDS = {  # With their repeats.
+    "Continuous": (40, {}),
+    "Five points": (16, FIVE),
+    "Ties drawn anew each wave": (16, {"rewire": 1.0}),
+}
 DEPARTURES = {
     "Shocks to classes and waves": {"shocks": 0.1},
     "Shocks to circles of friends": {"local_shocks": 0.08},
@@ -19,43 +24,80 @@ DEPARTURES = {
     "Weights differ, sd 0.1": {"spread": 0.1},
     "High answers drop out": {"dropout": 0.2},
     "A ceiling on 28% of answers": {"ceiling": 0.2},
-    "Friends chosen by first opinion": {"choose_by": "opinion"},
-    "And half chosen anew each wave": {"choose_by": "opinion", "rewire": 0.5},
-    "Influence began long before": {"earlier": 30},
+    "40% hear nobody": {"isolated": 0.4},
     "Two waves": {"waves": 2},
     "One network, no groups": {"groups": 1, "size": 1000},
 }
-COLUMNS = ["Bias", "Coverage", "Median width", "Regression's bias"]
+ORIGINS = {
+    "Influence began 2 steps before": {"earlier": 2},
+    "Influence began long before": {"earlier": 30},
+    "The same without homophily": {"earlier": 30, "homophily": 0},
+    "Friends chosen by first opinion": {"choose_by": "opinion"},
+    "Half chosen anew each wave by opinion": {"choose_by": "opinion", "rewire": 0.5},
+    "The same with homophily 2": {"choose_by": "opinion", "rewire": 0.5, "homophily": 2},
+    "All chosen anew by the answers": {"choose_by": "answer", "rewire": 1.0},
+}
+COLUMNS = ["Bias", "Held", "Median interval", "Median width", "Held, fresh", "Width, fresh"]
+COLUMNS += ["Regression's bias"]
 
 
-def score(rng, repeats, peers, homophily, **world):
+def score(rng, repeats, peers, **world):
     truth, found = peers * (1 - world.get("stayers", 0)), []
-    outcome = "ordinal" if "cuts" in world else "continuous"
     for _ in range(repeats):
-        fit = fit_peer_effects(*classrooms(rng, peers, homophily, **world), outcome=outcome)
-        found.append([*fit.effects.loc["peers"], fit.comparison.loc["regression", "estimate"]])
-    error, lower, upper, naive = np.transpose(found) - truth
-    held = f"{((lower < 0) & (upper > 0)).sum()}/{repeats}"
-    return f"{error.mean():+.3f}", held, np.median(upper - lower), f"{naive.mean():+.2f}"
+        table = fit_peer_effects(*classrooms(rng, peers, **world)).comparison
+        found.append(table.reindex(["fit", "fresh start", "regression"]))
+    fit, fresh, naive = np.transpose(found, (1, 2, 0))
+
+    def held(lower, upper):
+        return f"{((lower < truth) & (upper > truth)).sum()}/{np.isfinite(lower).sum()}"
+
+    def width(lower, upper):
+        return f"{pd.Series(upper - lower).median():.2f}"
+
+    interval = "{:.2f} to {:.2f}".format(*np.median(fit[1:], axis=1))
+    ours = f"{fit[0].mean() - truth:+.3f}", held(*fit[1:]), interval, width(*fit[1:])
+    return *ours, held(*fresh[1:]), width(*fresh[1:]), f"{naive[0].mean() - truth:+.2f}"
 
 
-def accuracy(rng, repeats=20, kinds=KINDS):
+def accuracy(rng):
     rows = (
-        (name, peers, homophily, *score(rng, repeats, peers, homophily, **world))
-        for name, world in kinds.items()
+        (name, peers, homophily, *score(rng, repeats, peers, homophily=homophily, **world))
+        for name, (repeats, world) in KINDS.items()
         for peers in (0, 0.2)
         for homophily in (0, 8)
     )
     print_table("Classrooms", ["Answers", "Effect", "Homophily", *COLUMNS], rows)
 
 
-def departures(rng, repeats=5):
+def score_worlds(title, rng, repeats, worlds):
     rows = (
-        (name, peers, *score(rng, repeats, peers, 8, **world))
-        for name, world in DEPARTURES.items()
+        (name, peers, *score(rng, repeats, peers, **world))
+        for name, world in worlds.items()
         for peers in (0, 0.2)
+        if peers or world.get("earlier", 30) == 30
     )
-    print_table("Departures from the model", ["World", "Effect", *COLUMNS], rows)
+    print_table(title, ["World", "Effect", *COLUMNS], rows)
+
+
+def origins(rng):
+    score_worlds("Why friends are alike", rng, 10, ORIGINS)
+
+
+def departures(rng):
+    score_worlds("Departures from the model", rng, 4, DEPARTURES)
+
+
+def adoption(rng, repeats=20):
+    def row(contagion, trends):
+        fits = (
+            fit_peer_effects(*towns(rng, contagion, trends), outcome="adoption")
+            for _ in range(repeats)
+        )
+        estimate, lower, _ = np.transpose([fit.effects.loc["peers"] for fit in fits])
+        return contagion, trends, estimate.mean(), f"{(lower > 0).sum()}/{repeats}"
+
+    rows = (row(*case) for case in ((0, 0.0), (0, 0.15), (1, 0.15)))
+    print_table("Adoption", ["Contagion", "Trends", "Mean estimate", "Contagion claimed"], rows)
 
 
 def sample(said, heard, seed):
@@ -149,7 +191,7 @@ def scaling(rng):
 
 
 def main():
-    run_studies(__doc__, accuracy, departures, sampler, scaling)
+    run_studies(__doc__, accuracy, origins, departures, adoption, sampler, scaling)
 
 
 if __name__ == "__main__":

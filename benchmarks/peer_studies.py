@@ -28,10 +28,12 @@ def crowds(rng):
         "Networked, taken as hearing their whole group": networked.drop(columns="heard"),
     }
     fits = ((name, fit_peer_effects(answers).comparison) for name, answers in cases.items())
-    rows = ((name, *t.loc["fit"], t.loc["regression", "estimate"]) for name, t in fits)
-    print_table(
-        "The crowd experiment", ["Groups", "Estimate", "Lower", "Upper", "Regression"], rows
+    rows = (
+        (name, *t.loc["fit"], t["upper"].get("fresh start", ""), t.at["regression", "estimate"])
+        for name, t in fits
     )
+    columns = ["Groups", "Estimate", "Lower", "Upper", "Upper, fresh", "Regression"]
+    print_table("The crowd experiment", columns, rows)
 
 
 def next_answer(rng):
@@ -77,13 +79,12 @@ def posts(rng):
         "Her own mean": earlier.transform(lambda said: said.expanding().mean()),
         "Mean of the last 5": earlier.transform(lambda said: said.rolling(5, 1).mean()),
     }
-    for alpha in (0.1, 0.2, 0.3):
+    for alpha in (0.1, 0.2, 0.3, 0.4):
         average = earlier.transform(lambda said, a=alpha: said.ewm(alpha=a).mean())
         guesses[f"Exponential average, {alpha}"] = average
-    for outcome in ("continuous", "ordinal"):
-        fit = fit_peer_effects(answers[~late], outcome=outcome)
-        guesses[f"swaynet, {outcome}"] = fit.predict(answers)
-    guesses["swaynet, ordinal, median"] = fit.predict(answers, point="median")
+    fit = fit_peer_effects(answers[~late])
+    for point in (None, "mean", "median"):
+        guesses[f"swaynet, {point or 'default'}"] = fit.predict(answers, point=point)
     errors = pd.DataFrame(guesses).sub(answers["opinion"], axis=0)[late].dropna()
     rows = zip(errors, (errors**2).mean() ** 0.5, errors.abs().mean(), strict=True)
     print_table("The next post", ["Method", "Root mean square error", "Mean absolute error"], rows)

@@ -80,3 +80,21 @@ def classrooms(
         x = move()
         said = np.where(stays, said, x + noise(0.15))
     return pd.concat(answers, ignore_index=True), pd.concat(ties, ignore_index=True)
+
+
+def towns(rng, contagion, trends=0.1, n_towns=20, waves=6):
+    """Return adoptions and ties. Each of a town's 30 people hears three, and towns differ in trend.
+
+    ``contagion`` is what all three having adopted adds to her urge, whose noise is standard.
+    """
+    n = 30 * n_towns
+    town = np.arange(n) // 30
+    friends = 30 * town[:, None] + (np.arange(n)[:, None] + rng.integers(1, 30, (n, 3))) % 30
+    trend, adopted, answers = rng.normal(0, trends, n_towns)[town], np.zeros(n, bool), []
+    for time in range(waves):
+        urge = trend * time + contagion * adopted[friends].mean(axis=1) + rng.normal(size=n)
+        adopted = adopted | (urge > 1.5)
+        wave = {"agent": range(n), "group": town, "opinion": adopted, "time": time}
+        answers.append(pd.DataFrame(wave))
+    ties = pd.DataFrame({"speaker": friends.ravel(), "listener": np.arange(n).repeat(3)})
+    return pd.concat(answers), ties

@@ -72,9 +72,12 @@ def solve(study: Study, design: Design, start: str) -> Solution:
             return plain.reaching(alike.peers_interval, "matched")
 
     fresh = Equation(study, design, STARTS["fresh"]).solve({})
-    if _ties_follow_opinions(fresh):
-        least, ends = bracket(study, design)
-        held = Equation(study, design.with_first_ties(), STARTS["chosen"], held={"peers": least})
+    if isinstance(study.circle, Tied) and _ties_follow_opinions(fresh, study.circle):
+        design = replace(design, alike=study.circle.first)
+        if not study.circle.before.changes:  # Only the last ties are new, and those moved nobody.
+            return solve(study, design, start)
+        least, ends = bracket(study, study.circle, design.hears)
+        held = Equation(study, design, STARTS["chosen"], held={"peers": least})
         return Solution(held.solve({}), ends, "chosen", "selection")
 
     @cache
@@ -126,13 +129,12 @@ def _correlation(study: Study, one: Floats, other: Floats) -> tuple[float, float
     return x @ y / np.sqrt((x @ x) * (y @ y)), x @ y / size
 
 
-def _ties_follow_opinions(root: Root) -> bool:
+def _ties_follow_opinions(root: Root, circle: Tied) -> bool:
     """Return whether people had moved toward new friends already before they heard them."""
     if NEW_TIES not in root.terms.hints:
         return False
     study, said = root.equation.study, root.equation.study.points("opinion")
-    assert isinstance(study.circle, Tied)
-    moved = coming(study, study.circle, pd.DataFrame(said).ffill().fillna(0).to_numpy())
+    moved = coming(study, circle, pd.DataFrame(said).ffill().fillna(0).to_numpy())
     # Where ties follow closely, the fit is too far off for its own test, but a plain one is clear.
     plain = _correlation(study, np.diff(said, axis=0), moved[:-1])[1]
     return plain > 4 or root.gain_from(NEW_TIES) > _NEW_TIES_GAIN

@@ -85,7 +85,10 @@ def read_covariates(study: Study, names: Sequence[Hashable]) -> list[Covariate]:
             grid = covariate.spread_out(study)
             if (blank := np.isnan(grid[0]) & study.moves.any(0)).any():
                 agent = study.agents[study.agent[blank]].tolist()[0]
-                raise ValueError(f"the covariate {column!r} has no value for agent {agent!r}")
+                raise ValueError(
+                    f"the covariate {column!r} has no value for agent {agent!r}; fill it in, or "
+                    "leave out those who lack it"
+                )
             used = grid[study.moves & _hears(study).astype(bool)]
             if not len(used) or np.ptp(used) == 0:
                 raise ValueError(
@@ -213,10 +216,6 @@ class Design:
             usual = pd.DataFrame(self.shown).expanding().mean().to_numpy()
             had, usual = self.hears, np.nan_to_num(usual[-1] if hindsight else usual) * self.hears
         return Terms({}, {EARLIER: {"hold": np.broadcast_to(had, usual.shape), "push": -usual}})
-
-    def with_first_ties(self) -> "Design":
-        """Return the design in which only the first ties tell who is like whom."""
-        return replace(self, alike=self.circle and self.circle.first)
 
     def checks(self, study: Study, own: Floats, spoken: Floats) -> dict[str, Pull]:
         """Return the pulls of `CHECKS`."""

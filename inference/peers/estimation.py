@@ -195,7 +195,7 @@ class Root:
         equation, vector = self.equation, self.equation.vector(self.values)
         scores = equation.scores(vector, self.terms)
         slope = equation.precision * (vector - equation.centre) - scores.sum(0)
-        jacobian = optimize.approx_fprime(vector, equation.slope, 2e-3)
+        jacobian = np.atleast_2d(optimize.approx_fprime(vector, equation.slope, 2e-3))
         return vector, slope, jacobian, scores - scores.mean(0)
 
     def _sway(self, left_out: Collection[str]) -> tuple[pd.Series, Floats, Floats]:

@@ -20,7 +20,7 @@ from swaynet.inference.peers.results import PeerFit
 from swaynet.inference.peers.study import Study, lay_out, numbers
 
 FEWEST = 10  # People who hear someone, answer again, and at some time budge.
-_FEW_VALUES = 7  # Taken as exact, so few would give too high an effect.
+_FEW_VALUES = 7
 _USED = ("agent", "time", "opinion", "group", "run", "heard", "source")
 
 
@@ -53,7 +53,7 @@ def fit_peer_effects(
         ``heard``, everyone hears the rest of her group.
     outcome : {"continuous", "count", "ordinal", "binary", "adoption"}
         Counts are taken on a log scale. Adoption is a yes that stays. "Continuous" answers that
-        take at most seven values are fitted as ordinal.
+        take at most seven values are fitted as ordinal, or as adoption if a 1 never goes back to 0.
     covariates : list of column names
         What may change a listener's weight on her peers. ``"speaker:age"`` asks whether she heeds
         older speakers more, and ``"time"`` whether the weight changes from round to round.
@@ -90,8 +90,8 @@ def fit_peer_effects(
         raise ValueError(f"step must be a positive number; got {step!r}")
     edges = None if ties is None else tie_table(ties).copy()
     study = lay_out(answers, edges, outcome, step)
-    if outcome == "continuous" and 1 < pd.Series(study.values).nunique() <= _FEW_VALUES:
-        study = lay_out(answers, edges, outcome := "ordinal", step)
+    if outcome == "continuous" and (outcome := _evident_outcome(study)) != "continuous":
+        study = lay_out(answers, edges, outcome, step)
     _check_waves(study)
     asked, ends = read_covariates(study, covariates), _ends(study, scale)
     design = Design.of(study, asked, ends)
@@ -126,6 +126,20 @@ def fit_peer_effects(
 
 
 _UNSETTLED = "The search for the estimate did not settle, so it and its interval may be off."
+
+
+def _evident_outcome(study: Study) -> str:
+    """Return the kind of answers that were given as continuous. As such, few values would bias."""
+    said = pd.Series(study.values[study.rows])
+    if not 1 < pd.Series(study.values).nunique() <= _FEW_VALUES:
+        return "continuous"
+    after_yes = said[said.groupby(study.readings.lane).shift() == 1]
+    stays = (
+        np.isin(np.nan_to_num(study.values), (0, 1)).all()
+        and len(after_yes) > 2 * FEWEST
+        and after_yes.all()
+    )
+    return "adoption" if stays and "source" not in study.table else "ordinal"
 
 
 def _check_waves(study: Study) -> None:

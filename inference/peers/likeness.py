@@ -55,7 +55,7 @@ def likeness(study: Study, design: Design, seen: Hindsight) -> Terms:
                 moving[f"alone: {at}"] = {at: 1.0 * alone}
         hints["answers like answers"] = {"bias": circle.mean(answers)}
         moving["changes like changes"] = {"push": circle.mean(changes)}
-        theirs = circle.ever.around(starts)[0]
+        theirs = circle.weights[0] @ starts
         moving |= {f"{at} like starts": {at: theirs} for at in ("start", "anchor")}
         moving["chosen by opinion"] = moving["start on anchor"] = {}
         if circle.changes and design.shown is None:

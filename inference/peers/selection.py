@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from swaynet.inference.peers.company import smooth
-from swaynet.inference.peers.design import Design
 from swaynet.inference.peers.estimation import FEW_GROUPS
 from swaynet.inference.peers.hearing import Tied
 from swaynet.inference.peers.model import Terms, priors, stretch
@@ -26,15 +25,14 @@ _BLOCKS = 40  # The jackknife leaves out this many blocks in turn.
 _FEWEST = 20  # Answers that have one before and one after them.
 
 
-def bracket(study: Study, design: Design) -> tuple[float, tuple[float, float]]:
+def bracket(study: Study, circle: Tied, hears: Floats) -> tuple[float, tuple[float, float]]:
     """Return the effect nearest to 0 between the bounds, and a 95% interval that holds both."""
-    circle, said = study.circle, study.points("opinion")
-    assert isinstance(circle, Tied)
+    said = study.points("opinion")
     typical = {name: mean for name, (mean, _) in priors(study, Terms()).items()}
     opinion = smooth(study, Terms(), typical)[0]
     heard, answers = circle.mean(opinion), pd.DataFrame(said)
     before, after = answers.ffill().shift().to_numpy(), answers.bfill().shift(-1).to_numpy()
-    step, lane = np.nonzero(~np.isnan(before + said + after) & (design.hears > 0))
+    step, lane = np.nonzero(~np.isnan(before + said + after) & (hears > 0))
     if len(step) < _FEWEST:
         return 0.0, (-1.0, 1.0)
 
@@ -42,7 +40,7 @@ def bracket(study: Study, design: Design) -> tuple[float, tuple[float, float]]:
     columns = [
         grid[step, lane] for grid in (heard, said, after, before, circle.before.mean(opinion))
     ]
-    columns += [grid[step - 1, lane] for grid in (opinion, heard, design.hears)]
+    columns += [grid[step - 1, lane] for grid in (opinion, heard, hears)]
     columns += [study.groups.mean(opinion)[at, lane] for at in (step, step - 1)] * study.grouped
     table = pd.DataFrame(np.column_stack(columns))
     table = (table - table.groupby([step, study.run[lane]]).transform("mean")).to_numpy()
@@ -63,7 +61,7 @@ def bracket(study: Study, design: Design) -> tuple[float, tuple[float, float]]:
     kept = np.nanvar(said) if study.outcome in ("ordinal", "binary") else 1.0
     unit = stretch(typical, -gaps[step, lane]).mean() * kept
     ends = (bounds[0] - margin[0]) / unit, (bounds[1] + margin[1]) / unit
-    return float(np.clip(0, *bounds) / unit), ends
+    return float(np.clip(np.clip(0, *bounds) / unit, -0.9, 0.9)), ends
 
 
 def _bounds(moments: Floats) -> Floats:

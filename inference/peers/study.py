@@ -266,8 +266,8 @@ def lay_out(
     _, first, lane = np.unique(run * len(agents) + agent, return_index=True, return_inverse=True)
     if (twice := pd.DataFrame({"lane": lane, "time": time}).duplicated().to_numpy()).any():
         raise ValueError(
-            f"there are two answers of {_place(table, twice.argmax())}; if they answer different "
-            "questions or belong to different people, tell them apart as runs or as agents"
+            f"there are two answers of {_place(table, twice.argmax())}. If they answer different "
+            "questions, tell these apart in a column 'run', or name it with run= when reading"
         )
     if (moved := group != group[first][lane]).any():
         raise ValueError(

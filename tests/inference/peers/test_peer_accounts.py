@@ -61,3 +61,14 @@ def test_strong_influence_shows_through_mild_selection():
 
 def test_people_who_hear_nobody_do_not_bias_the_effect():
     assert fitted(0.0, "fresh", isolated=0.4, groups=160)[1] == pytest.approx(0, abs=0.04)
+
+
+def test_ties_chosen_after_the_last_answer_change_nothing():
+    answers, ties = classrooms(
+        np.random.default_rng(1), choose_by="answer", rewire=1.0, waves=3, groups=10
+    )
+    first, last = (ties[ties["time"] == time].drop(columns="time") for time in (0, 2))
+    found = [
+        fit_peer_effects(answers, t, start="fresh") for t in ([first] * 2, [first, first, last])
+    ]
+    np.testing.assert_allclose(*(fit.effects.loc["peers"] for fit in found), atol=0.005)

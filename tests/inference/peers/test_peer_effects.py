@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.peer_worlds import towns
 from swaynet.inference import fit_peer_effects, load_peer_fit
 from swaynet.inference.peers.clock import set_clock
 from swaynet.inference.peers.hearing import tie_table
@@ -125,21 +126,16 @@ def test_people_bring_their_own_weights_to_a_new_question():
 
 @pytest.mark.parametrize("contagion", [0, 1.5])
 def test_adoption_is_contagious_only_if_it_is(contagion):
-    rng, n = np.random.default_rng(2), 600
-    town = np.arange(n) // 30
-    friends = 30 * town[:, None] + (np.arange(n)[:, None] + rng.integers(1, 30, (n, 3))) % 30
-    trend, adopted, waves = rng.normal(0, 0.1, 20)[town], np.zeros(n, bool), []
-    for time in range(6):
-        urge = trend * time + contagion * adopted[friends].mean(axis=1) + rng.normal(size=n)
-        adopted = adopted | (urge > 1.5)
-        waves.append(
-            pd.DataFrame({"agent": range(n), "group": town, "opinion": adopted, "time": time})
-        )
-    ties = pd.DataFrame({"speaker": friends.ravel(), "listener": np.arange(n).repeat(3)})
-    row = fit_peer_effects(pd.concat(waves), ties, outcome="adoption").effects.loc["peers"]
+    answers, ties = towns(np.random.default_rng(2), contagion)
+    row = fit_peer_effects(answers, ties, outcome="adoption").effects.loc["peers"]
     assert holds(row, 0.43 if contagion else 0, 0.6)
 
-    whole_town = fit_peer_effects(pd.concat(waves), outcome="adoption")
+
+@pytest.mark.parametrize("columns", [[], ["group"]])
+def test_adoption_within_whole_groups_is_undetermined(columns):
+    answers = towns(np.random.default_rng(2), 1.5, n_towns=5)[0]
+    whole_town = fit_peer_effects(answers[["agent", "time", "opinion", *columns]])
+    assert whole_town.outcome == "adoption"
     np.testing.assert_array_equal(whole_town.effects.loc["peers"], [np.nan, -1, 1])
     assert "undetermined" in whole_town.finding()[0]
     with pytest.raises(ValueError, match="undetermined"):
