@@ -12,6 +12,7 @@ def set_steps(model: Any, steps: int) -> None:
         schedule.pause()
         model.time = float(steps)
         schedule.resume()
+        model._event_list.compact()  # 3.5.1 would keep each cancelled step, and scan them all.
 
 
 def has_events(model: Any) -> bool:
