@@ -36,6 +36,9 @@ SIMULATIONS = (
     "recovery",
     "contrarians",
     "opinion-rules",
+    "echo-chamber",
+    "hostile-camps",
+    "error-probability",
 )
 
 
@@ -81,6 +84,10 @@ CONTROLS = {
         "when": _is_biased,
     },
     "dwell_time": _slider("Steps between swings of the news", 1, 500),
+    "influence": _slider("Strength of influence", 0, 1, 0.05),
+    "rewiring": _slider("Probability of unfollowing", 0, 1, 0.05),
+    "n_friendships": _slider("Friendships between camps", 0, 10),
+    "n_neighbours": _slider("Neighbours on each side", 0, 10),
     "seed": _slider("Seed", 0, 100),
 }
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 import solara
 from mesa.visualization.utils import force_update, update_counter
 
@@ -12,6 +13,7 @@ from swaynet.visualization.dashboard import panels, verdicts
 from swaynet.visualization.dashboard.canvas import Canvas
 from swaynet.visualization.dashboard.faults import describe_fault
 from swaynet.visualization.dashboard.tracker import Tracker
+from swaynet.visualization.words import opinion_text
 
 
 @solara.component_vue("slider.vue")
@@ -75,19 +77,23 @@ def SourceSliders(model: Any, on_change: Callable[[], None] = force_update) -> A
     """Let the user drag each source's opinion, which ends any schedule that it followed."""
     update_counter.get()
 
+    tracker = Tracker.of(model)
+
     def drag(source: Any, opinion: float) -> None:
-        source.opinion = float(opinion)
+        said = np.array(source.opinion)
+        said.flat[tracker.topic] = opinion
+        source.opinion = said.tolist()
         on_change()
 
     with solara.Div(classes=["swaynet-stack"]) as sliders:
-        for source in Tracker.of(model).heeded_sources:
-            label, opinion = f"Opinion of {source.name}", round(source.opinion, 2)
+        for source in tracker.heeded_sources:
+            view, scale = tracker.view, tracker.scale
             RangeInput(
-                label=label,
-                value=opinion,
-                min=-1,
-                max=1,
-                step=0.05,
+                label=f"Opinion of {source.name}{view.suffix}",
+                value=float(opinion_text(view.of(source.opinion), scale)),
+                min=scale.low,
+                max=scale.high,
+                step=1 if model.states else scale.unit / 20,
                 event_move=partial(drag, source),
             )
     return sliders

@@ -25,9 +25,10 @@ _TITLES = {
 def can_fit(model: Any) -> bool:
     """Return whether a model follows the fitted equation, has noise, and is recorded whole."""
     tracker = Tracker.of(model)
-    if tracker.learns or model.rule is not None or not tracker.records_all:
+    if tracker.learns or not (tracker.view.is_traceable and tracker.records_all):
         return False
-    return bool(model.arrays.noise_bounds.any())
+    is_usual = model.bounds == (-1, 1) and not model.network.signed
+    return is_usual and bool(model.arrays.noise_bounds.any())
 
 
 def prepare_fit(model: Any) -> Callable[[], tuple[str, list[Panel]]]:

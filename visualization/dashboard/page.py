@@ -187,6 +187,14 @@ def _inputs(session: Session, change: Callable[[str, Any], None], redraw: Callab
     """Show what acts on the running model, and then each parameter that has an effect."""
     pace, set_pace = session.steps_per_frame, partial(setattr, session, "steps_per_frame")
     RangeInput(label="Steps per frame", value=pace, min=1, max=200, step=1, event_move=set_pace)
+    if (topics := getattr(session.model, "topics", None)) is not None:
+        tracker, names = Tracker.of(session.model), [*map(str, topics)]
+
+        def show(name: str) -> None:
+            tracker.topic = names.index(name)
+            redraw()
+
+        solara.Select("Topic", names, names[tracker.topic], show).key("topic")
     if session.model:
         SourceSliders(session.model, redraw)
     solara.v.Divider()

@@ -13,7 +13,14 @@ from matplotlib.axes import Axes
 
 from swaynet import visualization as viz
 from swaynet.visualization.dashboard.tracker import Tracker
-from swaynet.visualization.plots.style import MARK_COLOURS, MAX_LINES, evenly, short_text
+from swaynet.visualization.plots.scales import span
+from swaynet.visualization.plots.style import (
+    MARK_COLOURS,
+    MAX_LINES,
+    evenly,
+    plain_text,
+    short_text,
+)
 
 Panel: TypeAlias = Callable[[Any, Axes], object]
 
@@ -23,9 +30,13 @@ _POINTS = 200
 def network(model: Any, ax: Axes) -> None:
     """Draw the network, coloured by belief or opinion."""
     tracker = Tracker.of(model)
-    values, sources = (model.beliefs, []) if tracker.learns else (model.opinions, [*model.sources])
-    marks: dict = {"highlight": tracker.chosen, "marked": tracker.marked}
-    viz.plot_network(model.network, values, sources=sources, ax=ax, **marks)
+    look: dict = {"highlight": tracker.chosen, "marked": tracker.marked, "places": tracker.places()}
+    if tracker.learns:
+        viz.plot_network(model.network, model.beliefs, ax=ax, **look)
+    else:
+        view = tracker.view
+        look |= {"sources": view.sources, "scale": tracker.scale}
+        viz.plot_network(model.network, view.opinions, ax=ax, **look)
 
 
 def beliefs(model: Any, ax: Axes) -> None:
@@ -55,24 +66,39 @@ def aggregate_weights(model: Any, ax: Axes) -> None:
     )
 
 
+def favourites(model: Any, ax: Axes) -> None:
+    """Draw what share of the recorded agents favours each hypothesis."""
+    record = Tracker.of(model).record("log_belief")
+    viz.plot_favourites(record[evenly(len(record), _POINTS)], ax=ax)
+    ax.axis((0, _roomy(model.steps, 50), 0, 1))
+
+
 def opinions(model: Any, ax: Axes) -> None:
     """Draw the latest opinions of everyone, or of the chosen agent, and those of the sources."""
     tracker, recent = Tracker.of(model), slice(-_POINTS - 1, None)
-    table = tracker.record("opinion", recent, only=tracker.chosen).to_pandas()
-    span = min(_roomy(model.steps, 25), _POINTS)
-    sources = tracker.observer.sources.reindex(table.index[:-1])
+    record = tracker.record("opinion", recent, only=tracker.chosen)
+    record, sources = tracker.view.recorded(record, tracker.observer.sources)
+    table = record.to_pandas()
+    sources = sources.reindex(table.index[:-1])
     table.index = pd.Index(table.index - model.steps, name="steps from now")
-    viz.plot_opinions(table, sources, scale=(-1, 1), marked=tracker.marked, ax=ax)
-    ax.axis((-span, 0, -1.08, 1.08))
+    if model.states:
+        viz.plot_states(table, model.states, ax=ax).set_ylim(0, 1)
+    else:
+        viz.plot_opinions(table, sources, scale=tracker.scale, marked=tracker.marked, ax=ax)
+        ax.set_ylim(span((), tracker.scale))
+    ax.set_xlim(-min(_roomy(model.steps, 25), _POINTS), 0)
+    title = "Opinions" + plain_text(tracker.view.suffix)
     if tracker.chosen is not None:
-        ax.title.set_text(f"Opinion of {_followed(tracker, tracker.chosen)}")
+        title += f" of {_followed(tracker, tracker.chosen)}"
     elif not tracker.records_all:
-        ax.title.set_text(f"Opinions of {table.shape[1]} of {len(model.network):,} agents")
+        title += f" of {table.shape[1]} of {len(model.network):,} agents"
+    ax.title.set_text(title)
 
 
 def distribution(model: Any, ax: Axes) -> None:
     """Draw the distribution of opinions."""
-    viz.plot_opinion_distribution(model.opinions, ax=ax)
+    tracker = Tracker.of(model)
+    viz.plot_opinion_distribution(tracker.view.opinions, scale=tracker.scale, ax=ax)
     ax.set_ylim(0, 0.5 if ax.get_ylim()[1] <= 0.5 else 1.02)
 
 
@@ -81,25 +107,27 @@ def steady_state(model: Any, ax: Axes) -> None:
     tracker = Tracker.of(model)
     if (reference := tracker.analysis().prediction) is not None:
         title, across, same = "Simulation against theory", "Steady state in theory", "Settled"
-    elif model.rule is None:
+    elif tracker.view.is_traceable:
         reference = model.parameters["subconscious_bias"]
         title, across, same = "How far each is swayed", "Subconscious bias", "Unswayed"
     else:
-        reference = tracker.observer.data.opinion[0].to_pandas()
+        reference = tracker.view.of(tracker.observer.data.opinion[0].to_pandas())
         title, across, same = "How far each has moved", "First opinion", "Unmoved"
-    reference = reference.iloc[evenly(len(reference), 1000)]
-    viz.plot_recovery(reference, model.opinions, label="Agent", diagonal=same, ax=ax)
+    reference, now = reference.iloc[evenly(len(reference), 1000)], tracker.view.of(model.opinions)
+    viz.plot_recovery(reference, now, label="Agent", diagonal=same, ax=ax)
     for (kind, agents), colour in zip(tracker.marked.items(), MARK_COLOURS, strict=False):
-        theirs, look = reference[reference.index.isin(agents)], {"label": kind, "color": colour}
-        viz.plot_recovery(theirs, model.opinions, diagonal=same, ax=ax, **look)
-    ax.set(xlabel=across, ylabel="Opinion now", xlim=(-1.08, 1.08), ylim=(-1.08, 1.08))
+        theirs = reference[reference.index.isin(agents)]
+        viz.plot_recovery(theirs, now, label=kind, color=colour, diagonal=same, ax=ax)
+    ends = span(reference, tracker.scale)
+    ax.set(xlabel=across, ylabel="Opinion now", xlim=ends, ylim=ends)
     ax.title.set_text(title)
 
 
 def standard_panels(model: Any) -> list[Panel]:
     """Return the four plots that suit a model."""
     if Tracker.of(model).learns:
-        return [network, beliefs, aggregate_weights, log_beliefs]
+        has_receivers = not Tracker.of(model).audience.all()
+        return [network, beliefs, aggregate_weights if has_receivers else favourites, log_beliefs]
     return [network, opinions, distribution, steady_state]
 
 

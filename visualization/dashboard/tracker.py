@@ -12,12 +12,15 @@ from numpy.typing import NDArray
 
 from swaynet.agents import LogLinearPooling
 from swaynet.agents.base import NetworkAgent
+from swaynet.datasets import Scale
 from swaynet.equations import is_internal
 from swaynet.inference import estimate_influence
 from swaynet.models import OpinionModel, SocialLearningModel
 from swaynet.observers import BeliefObserver, OpinionObserver
-from swaynet.visualization.plots.layout import MAX_NODES
+from swaynet.visualization.plots.layout import MAX_NODES, ring_places, spring_places
+from swaynet.visualization.plots.scales import scale_of
 from swaynet.visualization.plots.style import MAX_COLOURS, MAX_TICKS, evenly
+from swaynet.visualization.viewpoint import Viewpoint, has_passing_links
 
 _REST = 15  # After a costly result, this many times its duration passes before the next.
 _AT_ONCE = 0.005  # The seconds within which a result is not costly.
@@ -41,6 +44,8 @@ class Tracker:
     Attributes
     ----------
     observer : BeliefObserver or OpinionObserver
+    topic : int
+        The position of the topic that the user looks at.
     unknown : str
         What the user last asked for, if no agent is called that.
     """
@@ -49,7 +54,8 @@ class Tracker:
         if not isinstance(model, SocialLearningModel | OpinionModel):
             raise TypeError(f"expected a SocialLearningModel or an OpinionModel; got {model!r}")
         self.model: Any = model
-        self.unknown = ""
+        self.unknown, self.topic = "", 0
+        self._first_network, self._places, self._seen = model.network, None, np.zeros(0)
         self._chosen: Hashable | None = None
         self.learns = isinstance(model, SocialLearningModel)
         self.records_all = len(model.network) <= MAX_NODES
@@ -71,9 +77,40 @@ class Tracker:
 
     @property
     def audience(self) -> NDArray[np.bool_]:
-        """Marks the agents to watch: learners who only receive, or else everyone."""
+        """Marks the agents to watch: learners who only ever receive, or else everyone."""
+        everyone = np.ones(len(self.model.network), bool)
+        if not self.learns or has_passing_links(self.model):
+            return everyone
         receives = self.model.network.structure.component < 0
-        return receives if self.learns and receives.any() else np.ones_like(receives)
+        return receives if receives.any() else everyone
+
+    @property
+    def view(self) -> Viewpoint:
+        """The opinions on the chosen topic."""
+        return Viewpoint(self.model, self.topic)
+
+    @property
+    def scale(self) -> Scale:
+        """The model's bounds or, without any, ends that hold all opinions shown so far."""
+        if self.view.scale is None:
+            seen = np.r_[self._seen, np.ravel(self.model.opinions)]
+            self._seen = np.array([seen.min(), seen.max()])
+        return scale_of(self._seen, self.view.scale)
+
+    @property
+    def has_changing_network(self) -> bool:
+        """Whether the network has changed, or is sure to."""
+        return self.model.network is not self._first_network or has_passing_links(self.model)
+
+    def places(self) -> Any:
+        """Return where the nodes of a changing network go next, or None to go by components."""
+        network = self.model.network
+        if not (self.records_all and self.has_changing_network):
+            return None
+        if has_passing_links(self.model):
+            return ring_places(network.index)
+        self._places = spring_places(network, self._places)
+        return self._places
 
     @property
     def marked(self) -> dict[str, list[Hashable]]:
@@ -130,7 +167,7 @@ class Tracker:
 
     def recent(self, work: Callable[..., Any], *arguments: Any) -> Any:
         """Return ``work(model, *arguments)``; if costly, it is renewed less often than frames."""
-        start, key = time.monotonic(), (len(self.model.network), *arguments)
+        start, key = time.monotonic(), (len(self.model.network), self.topic, *arguments)
         made_for, due, result = self._results.get(work, ((), 0.0, None))
         if start >= due or made_for != key:
             result = work(self.model, *arguments)
@@ -168,17 +205,19 @@ def _marked(model: Any) -> dict[str, list[Hashable]]:
 
 def _analyze(model: Any) -> Analysis:
     tracker = Tracker.of(model)
-    if not tracker.learns and model.rule is not None:
-        return Analysis(obstacle="theory has no steady state for this rule")
+    if has_passing_links(model):
+        return Analysis(obstacle="theory needs one fixed network")
     try:
         if not tracker.learns:
-            return Analysis(model.steady_state())
+            return Analysis(tracker.view.of(model.steady_state()))
         limit, structure = model.limit(), model.network.structure
         if not tracker.collapses or structure.n_sending > MAX_COLOURS:
             return Analysis(limit)
         divergences, shared = model.divergences(), tracker.record("log_shared")
         estimate = estimate_influence(shared, divergences) if len(shared) > 10 else None
     except ValueError as error:
+        if getattr(model, "rule", None) is not None:
+            return Analysis(obstacle="theory has no steady state for this rule")
         return Analysis(obstacle=_NOT_LINEAR if "not linear" in str(error) else str(error))
     return Analysis(limit, thresholds=thresholds(divergences.to_numpy()), estimate=estimate)
 

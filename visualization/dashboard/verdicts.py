@@ -8,7 +8,8 @@ import pandas as pd
 from swaynet.files import count
 from swaynet.visualization.dashboard.tracker import Tracker
 from swaynet.visualization.origins import trace_origins
-from swaynet.visualization.words import favourites, hypothesis_text, largest_shares, tally
+from swaynet.visualization.viewpoint import Viewpoint, has_passing_links
+from swaynet.visualization.words import favourites, hypothesis_text, joined, largest_shares, tally
 
 _HORIZON = 200  # The steps over which an opinion is traced back.
 _MOST_NAMED = 6
@@ -20,8 +21,9 @@ def verdict(model: Any) -> str:
     analysis, audience = tracker.analysis(), tracker.audience
     prediction = analysis.prediction
     if not tracker.learns:
-        now, theory = _moments(model.opinions), prediction is not None and _moments(prediction)
-        return f"Simulation: {now}. {_predicted(theory, analysis.obstacle)}."
+        view = tracker.view
+        now, theory = _moments(view.opinions), prediction is not None and _moments(prediction)
+        return f"Simulation{view.suffix}: {now}. {_predicted(theory, analysis.obstacle)}."
     obstacle, theory = analysis.obstacle, ""
     if prediction is not None and not tracker.collapses:
         now, reasons = (
@@ -47,23 +49,31 @@ def state_of(model: Any, agent: Any) -> str:
     kinds = "".join(f", a {kind}," for kind, agents in tracker.marked.items() if agent in agents)
     if tracker.learns:
         return f"Agent {agent}{kinds} believes {_beliefs(model.beliefs.loc[[agent]].iloc[0])}."
-    return f"Agent {agent}{kinds} holds the opinion {model.agent(agent).opinion:+z.2f}."
+    form, opinions = "state {:g}" if model.states else "{:+z.2f}", model.agent(agent).opinion
+    held = [form.format(view.of(opinions)) + view.suffix for view in Viewpoint.all_of(model)]
+    return f"Agent {agent}{kinds} holds {joined(held)}."
 
 
 def heard_by(model: Any, agent: Any) -> list[tuple[str, str]]:
     """Return all whom an agent hears, with their weights, the heaviest first."""
-    weights = sorted(model.agent(agent).weights.items(), key=lambda pair: -abs(pair[1]))
-    total = sum(weight for _, weight in weights) if Tracker.of(model).learns else 1
-    return [(str(node), f"{weight / total:.2g}") for node, weight in weights]
+    network = model.network
+    row = network.weights[network.positions([agent])]
+    weights = row.data / (row.data.sum() if Tracker.of(model).learns else 1)
+    order = np.argsort(-np.abs(weights), kind="stable")
+    names = network.index[row.indices[order]]
+    return [(str(name), f"{w:.2g}") for name, w in zip(names, weights[order], strict=True)]
 
 
 def sway_on(model: Any, agent: Any) -> str:
     """Say who sways an agent, along all paths."""
-    network = model.network
-    if Tracker.of(model).learns or model.rule is not None:
+    network, tracker = model.network, Tracker.of(model)
+    if tracker.has_changing_network:
+        return "Whom she hears changes from step to step."
+    if tracker.learns or not tracker.view.is_traceable:
         structure = network.unsigned().structure
-        if structure.n_sending == 1 and not Tracker.of(model).learns:
-            return ""
+        if structure.n_sending == 1:
+            weights = structure.perron.rename(str)
+            return f"The network gives most weight to {largest_shares(weights, _MOST_NAMED)}."
         shares = structure.sway(agent).set_axis(structure.names)
         return f"In the long run she is swayed by {largest_shares(shares, _MOST_NAMED)}."
     her = np.arange(len(network)) == network.positions([agent])[0]
@@ -79,7 +89,7 @@ def _predicted(theory: Any, obstacle: str) -> str:
 
 def _strongest(model: Any) -> str:
     structure = model.network.structure
-    if structure.n_sending == 1:
+    if has_passing_links(model) or structure.n_sending == 1:
         return ""
     name, share = structure.names[structure.reach.argmax()], structure.reach.max()
     share /= len(model.network)
@@ -87,6 +97,9 @@ def _strongest(model: Any) -> str:
 
 
 def _moments(values: pd.Series) -> str:
+    if values.dtype == "category":
+        shares = values.value_counts(normalize=True).rename(lambda state: f"state {state}")
+        return largest_shares(shares, 3)
     return f"mean opinion {values.mean():+z.2f}, deviation {values.std(ddof=0):.2f}"
 
 

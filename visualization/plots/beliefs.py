@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from swaynet.networks import InfluenceNetwork
 from swaynet.visualization.plots import style
+from swaynet.visualization.plots.bands import is_ensemble, plot_bands
 from swaynet.visualization.plots.fonts import lettered
 from swaynet.visualization.plots.layout import layout_of, leading_components
 
@@ -49,7 +50,7 @@ def plot_beliefs(
     log_belief : DataArray over (step, agent, hypothesis), or (step, hypothesis) for one agent
         As a ``BeliefObserver`` records it. At most 1,000 steps are drawn, evenly spaced, and 50
         agents, in proportion to their last favourites. Where lines coincide, the colour that most
-        of them have is on top.
+        of them have is on top. An ensemble's replicates give bands of the agents' mean belief.
     limit : DataFrame, optional
         The final beliefs that theory predicts (agent by hypothesis), drawn as dashed lines.
     ax : Axes, optional
@@ -60,6 +61,10 @@ def plot_beliefs(
     >>> plot_beliefs(record).get_ylabel()
     'Belief'
     """
+    if "replicate" in getattr(log_belief, "dims", ()):
+        beliefs = xr.apply_ufunc(np.exp, log_belief)
+        mean = beliefs.mean("agent") if "agent" in beliefs.dims else beliefs
+        return plot_bands(mean.rename("mean belief"), scale=(0, 1), ax=ax)
     record, whose = _thinned(log_belief)
     ax = style.prepare(ax, f"Beliefs{whose}", "Step", "Belief")
     theory = None if limit is None else _rows(limit, record) * np.ones((2, 1, 1))
@@ -82,6 +87,8 @@ def plot_log_beliefs(
         ``model.limit().rates``, drawn as dashed lines.
     ax : Axes, optional
     """
+    if is_ensemble(log_belief):
+        return plot_bands(log_belief, ax=ax)
     record, whose = _thinned(log_belief)
     ax = style.prepare(ax, f"Log beliefs{whose}", "Step", "Log belief")
     ends = record["step"].to_numpy()[[0, -1], None, None]
@@ -106,12 +113,8 @@ def plot_favourites(log_belief: xr.DataArray, *, ax: Axes | None = None) -> Axes
     counts = np.dstack([best & (n_best == 1), n_best > 1]).sum(axis=1)
     names = [style.kind_text("Hypothesis", name) for name in record["hypothesis"].to_numpy()]
     ax = style.prepare(ax, "Favourite hypotheses", "Step", "Share of agents")
-    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
-    areas = ax.stackplot(record["step"], shares.T, colors=[*style.palette(len(names)), style.PALE])
-    ax.margins(0)
-    ax.locator_params("x", integer=True)
-    entries = [*zip(names[: style.MAX_LEGEND], areas, strict=False), ("Torn", areas[-1])]
-    style.add_legend(ax, dict(entries[::-1]))
+    colours = [*style.palette(len(names)), style.PALE]
+    style.stack_shares(ax, record["step"], counts, [*names, "Torn"], colours)
     return ax
 
 
@@ -119,6 +122,8 @@ def _in_order(log_belief: xr.DataArray) -> xr.DataArray:
     """Return a record over (step, agent, hypothesis), at as many steps as can be told apart."""
     if not isinstance(log_belief, xr.DataArray):
         raise TypeError(f"expected an observer's data.log_belief; got {type(log_belief).__name__}")
+    if is_ensemble(log_belief):
+        raise ValueError("this plot takes one run; choose a replicate, or use plot_bands")
     if "agent" not in log_belief.dims:
         log_belief = log_belief.expand_dims("agent")
     record = log_belief.transpose("step", "agent", "hypothesis")
@@ -227,6 +232,7 @@ def plot_aggregate_weights(
 def _shares(weights: pd.DataFrame | InfluenceNetwork) -> pd.DataFrame:
     """Return the receivers' weights in as few columns as there are colours."""
     if isinstance(weights, InfluenceNetwork):
+        weights.refuse_signs("plot_aggregate_weights")
         return layout_of(weights).shares[weights.structure.component < 0]
     shares = weights.iloc[:, leading_components(weights.sum().to_numpy())]
     if n_others := weights.shape[1] - shares.shape[1]:

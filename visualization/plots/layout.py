@@ -18,6 +18,7 @@ from swaynet.visualization.plots.style import MAX_COLOURS, OTHERS, short_text
 HALF_WIDTH = 1.7  # The picture spans -1 to 1 upwards.
 MAX_NODES = 80
 _MIN_DOTS, _MAX_DOTS = 19, 150
+_EASING = 0.3  # The share of the way to their new places that nodes go at a time.
 _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
@@ -36,7 +37,8 @@ class Layout:
     """All that a picture of a network needs, but for the state of its agents.
 
     ``shares`` holds each node's aggregate weights, with the lesser sending components summed in one
-    column. ``places`` is each node's dot or, unless ``detailed``, the centre of its group.
+    column. ``places`` is each node's dot or, unless ``detailed``, the centre of its group. The
+    ``strengths`` of arrows are negative for hostile ties.
     """
 
     detailed: bool
@@ -52,12 +54,46 @@ class Layout:
 _layouts: WeakKeyDictionary[InfluenceNetwork, Layout] = WeakKeyDictionary()
 
 
-def layout_of(network: InfluenceNetwork) -> Layout:
-    """Return the layout of a network, which is worked out once."""
+def layout_of(network: InfluenceNetwork, places: pd.DataFrame | None = None) -> Layout:
+    """Return the layout of a network, with its nodes at ``places`` if they are given and few."""
+    if places is not None and len(network) <= MAX_NODES:
+        points = places.reindex(network.index).to_numpy(float)
+        if np.isnan(points).any():
+            raise ValueError(f"agent {network.index[np.isnan(points).any(axis=1)][0]} has no place")
+        points = points - (points.max(axis=0) + points.min(axis=0)) / 2
+        points *= np.array([HALF_WIDTH - 0.12, 0.9]) / np.abs(points).max(axis=0).clip(1e-9)
+        everyone = Group(np.arange(len(network)), points, "", (0, 0))
+        return _with_arrows(network, [everyone], _sending_groups(network)[1], least_radius=0.05)
     if network not in _layouts:
         arrange = _node_by_node if len(network) <= MAX_NODES else _group_by_group
         _layouts[network] = arrange(network, *_sending_groups(network))
     return _layouts[network]
+
+
+def ring_places(agents: pd.Index) -> pd.DataFrame:
+    """Return places that do not depend on any edges."""
+    return pd.DataFrame(_ring(len(agents), 0, 0, HALF_WIDTH, 1), agents, ["x", "y"])
+
+
+def spring_places(network: InfluenceNetwork, start: pd.DataFrame | None = None) -> pd.DataFrame:
+    """Return places for `plot_network` at which those who hear each other stand close.
+
+    Given the places of an earlier network as ``start``, the nodes move only a little from there.
+
+    Examples
+    --------
+    >>> spring_places(InfluenceNetwork.from_edges([("ana", "bo")])).index.tolist()
+    ['ana', 'bo']
+    """
+    import networkx as nx
+
+    graph = nx.from_scipy_sparse_array(1.0 * (network.weights > 0))
+    points = ring_places(network.index) if start is None else start.reindex(network.index)
+    points = points.fillna(0).to_numpy(float)
+    found = nx.spring_layout(graph, 2.5 / len(graph) ** 0.5, dict(enumerate(points)), seed=0)
+    ends = np.array(list(found.values()))
+    moved = ends if start is None else points + _EASING * (ends - points)
+    return pd.DataFrame(moved, network.index, ["x", "y"])
 
 
 def leading_components(influence: NDArray[np.float64]) -> NDArray[np.intp]:
@@ -68,7 +104,7 @@ def leading_components(influence: NDArray[np.float64]) -> NDArray[np.intp]:
 
 def _sending_groups(network: InfluenceNetwork) -> tuple[NDArray[np.intp], pd.DataFrame]:
     """Return each node's group of senders (-1 for a receiver), and its weights on those groups."""
-    structure = network.structure
+    structure = network.unsigned().structure
     influence = structure.reach.to_numpy()
     leading = leading_components(influence)
     names = [structure.names[number] for number in leading]
@@ -120,16 +156,21 @@ def _node_by_node(network: InfluenceNetwork, side: NDArray, shares: pd.DataFrame
     if n := len(receivers):
         dots = _ring(n, 0, -0.7, min(0.3 * n, 1.55), 0.22)
         groups.append(Group(receivers, dots, "", (0, -1)))
+    return _with_arrows(network, groups, shares, least_radius=0.02)
 
-    places = np.empty((len(side), 2))
+
+def _with_arrows(
+    network: InfluenceNetwork, groups: list[Group], shares: pd.DataFrame, least_radius: float
+) -> Layout:
+    places = np.empty((len(network), 2))
     for group in groups:
         places[group.members] = group.dots
     apart = np.linalg.norm(places[:, None] - places, axis=-1)
-    radius = np.clip(0.46 * apart[apart > 0].min(initial=1), 0.02, 0.1)
+    radius = np.clip(0.46 * apart[apart > 0].min(initial=1), least_radius, 0.1)
     edges = network.weights.tocoo()
     others = edges.row != edges.col
     tails, heads = shortened(places[edges.col[others]], places[edges.row[others]], radius)
-    strengths = edges.data[others] / edges.data[others].max(initial=1e-300)
+    strengths = edges.data[others] / np.abs(edges.data[others]).max(initial=1e-300)
     return Layout(True, groups, shares, places, radius, tails, heads, strengths)
 
 

@@ -12,7 +12,7 @@ from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike, NDArray
 
 from swaynet.datasets import Scale
-from swaynet.networks import InfluenceNetwork
+from swaynet.networks import InfluenceNetwork, NetworkSchedule
 from swaynet.visualization.plots import style
 from swaynet.visualization.plots.fonts import lettered
 from swaynet.visualization.plots.layout import HALF_WIDTH, Layout, layout_of, shortened
@@ -34,36 +34,40 @@ class Source(Protocol):
 
 @lettered
 def plot_network(
-    network: InfluenceNetwork,
+    network: InfluenceNetwork | NetworkSchedule,
     values: pd.DataFrame | pd.Series | None = None,
     *,
     sources: Sequence[Source] = (),
     highlight: Hashable | None = None,
     scale: Ends = None,
     marked: style.Marked | None = None,
+    places: pd.DataFrame | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw a network with its sending components above and its receivers below.
 
-    Arrows run from speaker to listener, darker for more weight. Past 80 nodes, the picture shows
-    the leading components and the receivers whom each leads (with an aggregate weight above one
-    half), as discs whose dots stand for equal shares of their members.
+    Arrows run from speaker to listener, darker for more weight, and purple if hostile. Past 80
+    nodes, the picture shows the leading components and the receivers whom each leads (with an
+    aggregate weight above one half), as discs whose dots stand for equal shares of their members.
 
     Parameters
     ----------
-    network : InfluenceNetwork
+    network : InfluenceNetwork or NetworkSchedule
+        A schedule is drawn by its mean weights.
     values : DataFrame or Series, optional
         Beliefs (agent by hypothesis), or opinions (by agent). A node takes the colour of its
         favourite hypothesis, paler if it is unsure, or of its opinion. By default it takes that of
-        the sending component that sways it most.
+        the sending component that sways it most. Of several topics, the first is drawn.
     sources : sequence of InformationSource
-        Drawn as squares, joined to their audiences.
+        Drawn as squares, joined to their audiences. Their opinions are on the scale of ``values``.
     highlight : label, optional
         An agent to ring, with the arrows of those whom she hears.
     scale : (low, high), optional
         The ends of the scale that opinions are on, as for `plot_opinions`.
     marked : dict, optional
         Agents to outline in a colour of their own, by the name of their kind; up to 80 nodes.
+    places : DataFrame of agent by x and y, optional
+        Where up to 80 nodes go instead, as `spring_places` gives them.
     ax : Axes, optional
 
     Examples
@@ -72,7 +76,10 @@ def plot_network(
     >>> plot_network(weak_graph([12, 4], [4], [0.5, 0.5], rng=1)).get_title()
     'Who listens to whom'
     """
-    layout = layout_of(network)
+    network = network.aggregated() if isinstance(network, NetworkSchedule) else network
+    layout, title = layout_of(network, places), "Who listens to whom"
+    if isinstance(values, pd.DataFrame) and values.columns.name == "topic":
+        values, title = values.iloc[:, 0], f"{title}, on {style.short_text(values.columns[0])}"
     chosen = None if highlight is None else network.positions([highlight])[0]
     notes = [""] * len(getattr(values, "columns", ()))
     if values is None:
@@ -80,18 +87,22 @@ def plot_network(
     elif not values.index.equals(network.index):
         network.positions(values.index)
         values = values.reindex(network.index)
-    ax = style.prepare(ax, "Who listens to whom")
+    ax = style.prepare(ax, title)
     ax.set_axis_off()
     ax.set_aspect("equal")
     ax.set_xlim(_SOURCE_X - 0.4 if len(sources) else -HALF_WIDTH, HALF_WIDTH + 0.12)
     ax.set_ylim(-1.04, 1.06)
 
-    if isinstance(values, pd.Series):
-        ends = scale_of(values, scale)
-        colours, order, legend = _paint_opinions(values, ends)
+    if isinstance(values, pd.DataFrame):
+        colours, order, legend = _paint_shares(values, notes)
+    elif values.dtype == "category":
+        colours, order, legend = _paint_states(values)
     else:
-        ends, (colours, order, legend) = Scale(), _paint_shares(values, notes)
+        scale = scale_of(values, scale)
+        colours, order, legend = _paint_opinions(values, scale)
     _draw_arrows(ax, layout.tails, layout.heads, layout.strengths, faint=layout.detailed)
+    if (layout.strengths < 0).any():
+        legend["Hostile tie"] = style.key(style.HOSTILE)
     _draw_groups(ax, layout, colours, order)
     if layout.detailed:
         _draw_labels(ax, layout, network.labels)
@@ -100,14 +111,14 @@ def plot_network(
             _draw_dots(ax, theirs, 1.1 * layout.radius, fc="none", ec=colour, lw=3)
             legend[style.short_text(kind)] = style.key(colour, **_RING)
     if len(sources):
-        # A source knows only the model's scale, which is the opinions' own unless one is given.
-        _draw_sources(ax, layout, network, sources, Scale() if scale else ends)
+        _draw_sources(ax, layout, network, sources, scale_of((), scale))
         legend["Source"] = style.key(style.GREY, marker="s", markersize=9)
     if chosen is not None:
-        heard = layout.places[network.weights[[chosen]].indices]
-        heard = np.unique(heard[(heard != layout.places[chosen]).any(axis=1)], axis=0)
-        arrows = shortened(heard, layout.places[[chosen]], layout.radius)
-        _draw_arrows(ax, *arrows, np.ones(len(heard)), faint=False)
+        row = network.weights[[chosen]]
+        heard = np.column_stack([layout.places[row.indices], np.sign(row.data)])
+        heard = np.unique(heard[(heard[:, :2] != layout.places[chosen]).any(axis=1)], axis=0)
+        arrows = shortened(heard[:, :2], layout.places[[chosen]], layout.radius)
+        _draw_arrows(ax, *arrows, heard[:, 2], faint=False)
         _draw_dots(ax, layout.places[[chosen]], 1.25 * layout.radius, fc="none", ec=style.INK, lw=2)
         legend[f"Agent {style.short_text(highlight)}"] = style.key(style.INK, **_RING)
     style.add_legend(ax, legend)
@@ -124,6 +135,17 @@ def _paint_opinions(opinions: pd.Series, scale: Scale) -> tuple[NDArray, NDArray
         for end in (1, 0, -1)
     }
     return style.DIVERGING((scale.to_model(x) + 1) / 2), x, legend
+
+
+def _paint_states(states: pd.Series) -> tuple[NDArray, NDArray, dict]:
+    """Do the same for categories, naming the most common."""
+    codes, names = states.cat.codes.to_numpy(), states.cat.categories
+    colours, common = style.state_colours(len(names)), pd.Series(codes).value_counts()
+    legend = {
+        style.kind_text("State", names[k]): style.key(colours[k], marker="o", markersize=9)
+        for k in sorted(common.index[: style.MAX_COLOURS])
+    }
+    return to_rgba_array(colours)[codes], codes, legend
 
 
 def _paint_shares(shares: pd.DataFrame, notes: list[str]) -> tuple[NDArray, NDArray, dict]:
@@ -154,7 +176,8 @@ def _draw_arrows(ax: Axes, tails: NDArray, heads: NDArray, strengths: NDArray, f
     if not len(strengths):
         return
     darkest = np.clip(5 / np.sqrt(len(strengths)), 0.1, 0.8) if faint else 1
-    colours = to_rgba_array(style.INK, alpha=darkest * (0.15 + 0.85 * strengths))
+    colours = to_rgba_array([style.INK, style.HOSTILE])[1 * (strengths < 0)]
+    colours[:, 3] = darkest * (0.15 + 0.85 * np.abs(strengths))
     ax.quiver(
         *tails.T,
         *(heads - tails).T,
@@ -215,7 +238,7 @@ def _draw_sources(
 ) -> None:
     heights = np.linspace(1, -1, len(sources) + 2)[1:-1]
     for source, y in zip(sources, heights, strict=True):
-        colour = style.DIVERGING((scale.to_model(source.opinion) + 1) / 2)
+        colour = style.DIVERGING((scale.to_model(np.ravel(source.opinion)[0]) + 1) / 2)
         reached = layout.places[[group.members[0] for group in layout.groups]]
         if len(source.audience) < len(network) or layout.detailed:
             reached = np.unique(layout.places[network.positions(source.audience)], axis=0)

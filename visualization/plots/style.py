@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
-from matplotlib import rc_context
+from matplotlib import colormaps, rc_context
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -22,6 +22,8 @@ DIVERGING = LinearSegmentedColormap.from_list("swaynet_diverging", [BLUE, PALE, 
 DIVERGING_LINES = LinearSegmentedColormap.from_list("swaynet_lines", [BLUE, "#B0B0B0", VERMILION])
 SEQUENTIAL = LinearSegmentedColormap.from_list("swaynet_sequential", ["white", BLUE, "#00263C"])
 MARK_COLOURS = _BETWEEN
+HOSTILE = "#AA3377"
+DASHES = ("--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
 
 Marked: TypeAlias = Mapping[str, Collection[Hashable]]  # Agents, by the name of their kind.
 OTHERS = "lesser ones"  # Ends the name of the lesser sending components, taken together.
@@ -47,6 +49,11 @@ def palette(n: int) -> list[str]:
     ['#0072B2', '#D55E00']
     """
     return [BLUE, *(_BETWEEN[k % len(_BETWEEN)] for k in range(n - 2)), VERMILION][:n]
+
+
+def state_colours(n: int) -> list:
+    """Return the palette or, for more states than it has colours, twenty others in turn."""
+    return palette(n) if n <= MAX_COLOURS else [*colormaps["tab20"](np.arange(n) * 7 % 20)]
 
 
 def share_colours(names: pd.Index) -> list[str]:
@@ -127,6 +134,17 @@ def prepare(ax: Axes | None, title: str, xlabel: str = "", ylabel: str = "") -> 
     ax.spines["top"].set_visible(False)
     ax.spines["right"].set_visible(False)
     return ax
+
+
+def stack_shares(ax: Axes, steps: Any, counts: NDArray, names: list[str], colours: list) -> None:
+    """Draw counts of step by kind as shares, one on another, and name the most common kinds."""
+    areas = ax.stackplot(
+        steps, (counts / counts.sum(axis=1, keepdims=True).clip(1)).T, colors=colours
+    )
+    ax.margins(0)
+    ax.locator_params("x", integer=True)
+    named = np.sort(np.argsort(-counts[-1], kind="stable")[:MAX_LEGEND])
+    add_legend(ax, {names[k]: areas[k] for k in named[::-1]})
 
 
 def label_ticks(ax: Axes, axis: Literal["x", "y"], labels: Iterable[Hashable]) -> None:

@@ -1,0 +1,87 @@
+"""One number for each agent of an opinion model, whatever its opinions are."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import pandas as pd
+import xarray as xr
+
+from swaynet.datasets import Scale
+
+_OWN = Scale()  # Leaves the model's numbers as they are.
+
+
+class SourceView(NamedTuple):
+    """A source, with its opinion on one topic and on the user's scale."""
+
+    name: str
+    opinion: float
+    audience: list[Hashable]
+
+
+class Viewpoint(NamedTuple):
+    """An opinion model on one topic, if it has any, with -1 and 1 put at the ends of ``units``."""
+
+    model: Any
+    topic: int = 0
+    units: Scale = _OWN
+
+    @classmethod
+    def all_of(cls, model: Any, units: Scale = _OWN) -> list["Viewpoint"]:
+        """Return a viewpoint for each of a model's topics, or its only one."""
+        return [
+            cls(model, k, units) for k in range(1 if model.topics is None else len(model.topics))
+        ]
+
+    @property
+    def scale(self) -> Scale | None:
+        """The least and the greatest opinion, if there are such."""
+        return self.model.bounds and Scale(*map(self.units.from_model, self.model.bounds))
+
+    @property
+    def suffix(self) -> str:
+        """Words that name the topic, to follow a title."""
+        if self.model.topics is None:
+            return ""
+        name = self.model.topics[self.topic]
+        return f" on {name}" if isinstance(name, str) else f" on topic {name}"
+
+    @property
+    def opinions(self) -> pd.Series:
+        """The opinions now, as categories if they are states."""
+        opinions = self.of(self.model.opinions)
+        if self.model.states is None:
+            return opinions
+        return opinions.astype(int).astype(pd.CategoricalDtype(range(self.model.states)))
+
+    @property
+    def sources(self) -> list[SourceView]:
+        """The sources now."""
+        return [SourceView(s.name, self.of(s.opinion), s.audience) for s in self.model.sources]
+
+    @property
+    def is_traceable(self) -> bool:
+        """Whether the opinions follow equation (1) on a fixed network, as `trace_origins` needs."""
+        model = self.model
+        is_usual = model.topics is None and (model.bounds == (-1, 1) or not model.sources)
+        return model.rule is None and is_usual and not has_passing_links(model)
+
+    def of(self, opinions: Any) -> Any:
+        """Return the part of any opinions, whose last axis is of topics, that is on the topic."""
+        if isinstance(opinions, pd.DataFrame):
+            opinions = opinions.iloc[:, self.topic]
+        elif self.model.topics is not None:
+            opinions = opinions[..., self.topic]
+        return self.units.from_model(opinions)
+
+    def recorded(self, opinions: xr.DataArray, said: pd.DataFrame) -> tuple[Any, pd.DataFrame]:
+        """Return an observer's opinions and sources on the topic."""
+        if (topics := self.model.topics) is not None:
+            opinions = opinions.isel(topic=self.topic, drop=True)
+            said = said.iloc[:, self.topic :: len(topics)]
+        return self.units.from_model(opinions), self.units.from_model(said)
+
+
+def has_passing_links(model: Any) -> bool:
+    """Return whether a schedule, or chance, gives a model another network at each step."""
+    return model.network_schedule is not None or model.links is not None
