@@ -25,6 +25,7 @@ from swaynet.visualization.plots.opinions import (
 )
 from swaynet.visualization.plots.peers import plot_effects, plot_peer_weights
 from swaynet.visualization.plots.style import palette, plain_text
+from swaynet.visualization.reports.ensemble import report_ensemble
 from swaynet.visualization.reports.fit import report_fit
 from swaynet.visualization.reports.influence import report_influence
 from swaynet.visualization.reports.network import report_network
@@ -55,6 +56,7 @@ __all__ = [
     "plot_recovery",
     "plot_states",
     "plot_weight_matrix",
+    "report_ensemble",
     "report_fit",
     "report_influence",
     "report_network",

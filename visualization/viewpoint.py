@@ -4,7 +4,6 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import pandas as pd
-import xarray as xr
 
 from swaynet.datasets import Scale
 
@@ -66,6 +65,10 @@ class Viewpoint(NamedTuple):
         is_usual = model.topics is None and (model.bounds == (-1, 1) or not model.sources)
         return model.rule is None and is_usual and not has_passing_links(model)
 
+    def tag(self, name: str) -> str:
+        """Return the name of a file or a field, with the topic's number if there are topics."""
+        return name if self.model.topics is None else f"{name}_{self.topic + 1}"
+
     def of(self, opinions: Any) -> Any:
         """Return the part of any opinions, whose last axis is of topics, that is on the topic."""
         if isinstance(opinions, pd.DataFrame):
@@ -74,12 +77,10 @@ class Viewpoint(NamedTuple):
             opinions = opinions[..., self.topic]
         return self.units.from_model(opinions)
 
-    def recorded(self, opinions: xr.DataArray, said: pd.DataFrame) -> tuple[Any, pd.DataFrame]:
-        """Return an observer's opinions and sources on the topic."""
-        if (topics := self.model.topics) is not None:
-            opinions = opinions.isel(topic=self.topic, drop=True)
-            said = said.iloc[:, self.topic :: len(topics)]
-        return self.units.from_model(opinions), self.units.from_model(said)
+    def said(self, observer: Any) -> pd.DataFrame:
+        """Return what an observer has recorded of the sources on the topic."""
+        n_topics = 1 if self.model.topics is None else len(self.model.topics)
+        return self.units.from_model(observer.sources.iloc[:, self.topic :: n_topics])
 
 
 def has_passing_links(model: Any) -> bool:

@@ -8,6 +8,8 @@ import pandas as pd
 from swaynet.datasets import Scale
 from swaynet.files import count
 
+AGREEMENT = 2e-3  # On the scale of -1 to 1, opinions this close are called the same.
+
 
 def joined(parts: Sequence[str], word: str = "and") -> str:
     """Join words as a sentence does.
@@ -45,6 +47,11 @@ def largest_shares(shares: pd.Series, most: int, *, rest: bool = True) -> str:
     if rest and (left := shares.sum() - top.sum()) >= 5e-4:
         parts.append(f"{count(int((shares > 1e-12).sum()) - len(top), 'other')} ({left:.1%})")
     return joined(parts)
+
+
+def state_shares(states: pd.Series) -> str:
+    """Name the most common states, with their shares."""
+    return largest_shares(states.value_counts(normalize=True).add_prefix("state "), 3)
 
 
 def favourites(scores: pd.DataFrame) -> pd.Series:

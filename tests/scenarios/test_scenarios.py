@@ -56,6 +56,29 @@ def test_a_tie_is_not_reported_as_agreement(unsaved, capsys):
     assert "for 0 of 1 receivers" in text
 
 
+def test_the_probability_of_error_follows_theory():
+    model = load_scenario("error-probability").build(n_individuals=6)
+    mean, error = model.errors.to_numpy()
+    assert (np.abs(mean - model.theory["Theory"]) < 4 * error).all()
+    assert model.theory["Theory"].between(model.theory["All evidence"], model.theory["Alone"]).all()
+
+
+def test_only_influence_with_unfollowing_leaves_nothing_but_echoes(unsaved):
+    text = swaynet("run", "echo-chamber").stdout
+    alone, both = (
+        [numbers(text, row)[0] for row in ("influence", "unfollowing")],
+        numbers(text, "both"),
+    )
+    assert max(alone) < 0.7 and both[0] == 1 and both[1] > 1
+
+
+def test_one_friendship_between_hostile_camps_ends_all_opinion(unsaved):
+    text = swaynet("run", "hostile-camps").stdout
+    apart = numbers(text, "\n0")
+    assert apart[:2] == apart[2:] == [apart[0], -apart[0]] and apart[0] < -0.2
+    assert numbers(text, "\n1") == [0] * 4
+
+
 def test_pooling_is_exact_one_way_and_close_the_other(unsaved):
     gaps = re.findall(r"is (\w+); largest gap: (.*)", swaynet("run", "pooling").stdout)
     assert gaps[0] == ("exact", "0.000")

@@ -18,7 +18,7 @@ from scipy.stats import norm
 from swaynet.agents import AdaptiveLearning, Gaussian, Individual, Learner
 from swaynet.cli import main
 from swaynet.models import OpinionModel, SocialLearningModel
-from swaynet.networks import InfluenceNetwork, weak_graph
+from swaynet.networks import InfluenceNetwork, NetworkSchedule, weak_graph
 from swaynet.scenarios import list_scenarios, load_scenario, majority, opinion_rules, polarization
 
 solara = pytest.importorskip("solara", reason="needs the extra viz")
@@ -41,6 +41,19 @@ def adaptive():
     learning = AdaptiveLearning(0.1)
     model.add(Learner, range(5), likelihood=Gaussian([0, 1]), truth=norm(), learning=learning)
     return model
+
+
+def two_topics():
+    first, network = (
+        [[100, 0], [0, 300]],
+        InfluenceNetwork.from_matrix([[1, -1], [-1, 1]], signed=True),
+    )
+    return OpinionModel.degroot(network, first, topics=["tax", "war"], bounds=None)
+
+
+def scheduled():
+    network = weak_graph([3], [2], 0.5, rng=1)
+    return OpinionModel.degroot(NetworkSchedule([network, network.reversed()]), 0.5)
 
 
 def large(name):
@@ -67,8 +80,20 @@ def test_every_simulating_scenario_has_a_page_and_every_parameter_a_control():
         (adaptive, "2 for hypothesis 0. No prediction"),
         (partial(large, "graph-beliefs"), "Theory: "),
         (partial(large, "graph-opinions"), "Theory: mean opinion +0."),
+        (two_topics, "on tax: mean opinion +0.00, deviation 50.00. Theory"),
+        (scheduled, "one fixed network"),
+        (load_scenario("echo-chamber").build, "No prediction"),
     ],
-    ids=["linear", "voter", "adaptive", "large beliefs", "large opinions"],
+    ids=[
+        "linear",
+        "voter",
+        "adaptive",
+        "large beliefs",
+        "large opinions",
+        "topics",
+        "schedule",
+        "rewiring",
+    ],
 )
 def test_other_models_are_drawn_and_judged(build, verdict):
     tab = session.Session(build, {})
@@ -169,6 +194,8 @@ def test_what_cannot_act_is_not_offered():
         ("topology-failure", "cannot be recovered.* 12 of the 12"),
         ("contrarians", r"is (.*)\. In theory it settles on \1 with 3"),
         ("polarization", r"are 0\.6. apart.* be 0\.33.* settle 0\.67"),
+        ("echo-chamber", "On 100% of the ties.*else: [23]"),
+        ("hostile-camps", r"at (-0\.3. and \+0\.3.)\..* end at \1"),
         ("recovery", "Swings of the news: 19"),
         ("opinion-rules", "people: [23]\\. .* about 3"),
     ],

@@ -18,7 +18,7 @@ from matplotlib.quiver import Quiver
 from swaynet import visualization as viz
 from swaynet.networks import InfluenceNetwork, weak_graph
 from swaynet.visualization.plots import fonts
-from swaynet.visualization.plots.style import OPEN_RANGE, PALE
+from swaynet.visualization.plots.style import HOSTILE, OPEN_RANGE, PALE
 
 BLUE, VERMILION = map(to_rgba, viz.palette(2))
 AWKWARD = [r"$\oops$", "_hidden", (1, "a"), 7]
@@ -181,6 +181,48 @@ def test_a_missing_font_is_named(ax, monkeypatch):
     monkeypatch.setattr(fonts, "_family_with", lambda character: None)
     with pytest.warns(fonts.MissingFontWarning, match="such as 三张"):
         viz.plot_estimates(pd.Series({"张三": 1.0}), ax=ax)
+
+
+def test_a_band_holds_nine_replicates_of_ten(ax):
+    runs = xr.DataArray(np.outer(np.arange(101), [0, 0.01]), dims=["replicate", "step"])
+    viz.plot_opinions(runs.expand_dims(agent=["ana"]), ax=ax)
+    assert ax.lines[0].get_ydata().tolist() == [0, 0.5]
+    heights = ax.collections[0].get_paths()[0].vertices[:, 1]
+    assert np.unique(heights) == pytest.approx([0, 0.05, 0.95])
+    assert legend(ax)[0] == "ana"
+
+
+def test_a_band_of_deviations_stays_on_the_scale(ax):
+    labels = {"statistic": ["std", "mean"]}
+    summary = xr.DataArray([[0.25, 0.25], [0.5, 0.9]], labels, ["statistic", "step"])
+    viz.plot_bands(summary, scale=(0, 1), theory=pd.Series([0.5, 1]), ax=ax)
+    heights = ax.collections[0].get_paths()[0].vertices[:, 1]
+    assert np.unique(heights) == pytest.approx([0.25, 0.65, 0.75, 1])
+    assert legend(ax) == ["Mean", "± 1 deviation", "Theory"]
+    with pytest.raises(ValueError, match='include "mean"'):
+        viz.plot_bands(summary[:1], ax=ax)
+
+
+def test_hostile_ties_have_their_own_colour(ax):
+    network = InfluenceNetwork.from_edges([("a", "c", 1), ("b", "c", -1)], signed=True)
+    (drawn,) = arrows(viz.plot_network(network, ax=ax))
+    assert to_rgba(HOSTILE)[:3] in map(tuple, drawn.get_facecolors()[:, :3])
+    assert "Hostile tie" in legend(ax)
+
+
+def test_topics_and_states_are_told_apart():
+    opinions = xr.DataArray(np.ones((2, 3, 2)) * [-1, 1], dims=["step", "agent", "topic"])
+    course, histogram, picture, shares = Figure().subplots(4)
+    viz.plot_opinions(opinions.assign_coords(topic=["tax", "war"]), ax=course)
+    assert legend(course) == ["tax", "war"]
+    assert [lines.get_segments()[0][0, 1] for lines in course.collections] == [-1, 1]
+    viz.plot_opinion_distribution(opinions[0].to_pandas(), ax=histogram)
+    assert [outline.get_data().values.argmax() for outline in histogram.patches] == [0, 20]
+    states = pd.Series([0, 2, 2], dtype=pd.CategoricalDtype(range(3)))
+    viz.plot_network(InfluenceNetwork.from_matrix(np.ones((3, 3))), states, ax=picture)
+    np.testing.assert_allclose(dots(picture).get_facecolors(), [BLUE, VERMILION, VERMILION])
+    first = viz.plot_states(pd.DataFrame([[0, 2, 2, 2]] * 2), 3, ax=shares).collections[0]
+    assert first.get_paths()[0].vertices[:, 1].max() == 0.25
 
 
 def test_estimates_are_matched_by_label(ax):

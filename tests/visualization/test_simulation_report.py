@@ -6,8 +6,10 @@ from scipy.special import log_softmax
 
 from swaynet.experiments import set_up_learning, set_up_opinions
 from swaynet.inference import estimate_influence
-from swaynet.networks import InfluenceNetwork, weak_graph
-from swaynet.visualization import Report, report_influence, report_simulation
+from swaynet.models import OpinionModel
+from swaynet.networks import InfluenceNetwork, NetworkSchedule, weak_graph
+from swaynet.observers import OpinionObserver
+from swaynet.visualization import Report, report_ensemble, report_influence, report_simulation
 from swaynet.visualization.origins import trace_origins
 from swaynet.visualization.reports.report import Plot, Section
 
@@ -61,6 +63,33 @@ def test_a_run_of_beliefs_names_its_senders_and_their_truths():
         ["owl", 1, -0.9, -1, 0.375],
     ]
     assert set(table_of(report, "Where")["agent"][:2]) == {"ana", "bo"}
+
+
+def test_a_bare_model_is_reported_topic_by_topic():
+    first = [[10, -40], [0, 0], [30, 40], [0, 0]]
+    model = OpinionModel.degroot(NETWORK, first, topics=["tax", "war"], bounds=None)
+    polls = model.observe(OpinionObserver())
+    model.run(5)
+    report = report_simulation(model, polls)
+    assert "on tax, opinions run from 10 to 30" in report.finding[0]
+    assert report.values()["opinions_2"].tolist() == [-40, 20, 40, 20]
+
+
+def test_a_schedule_of_networks_gets_no_theory():
+    setup = set_up_learning(NETWORK, rng=1)
+    setup.model.network = NetworkSchedule([NETWORK, NETWORK.reversed()], repeat=True)
+    setup.model.run(3)
+    assert report_simulation(setup).caveats[0].startswith("There is no prediction")
+
+
+def test_an_ensemble_of_voters_ends_as_the_senders_weigh():
+    given = {"opinion": {"fox": 7, "owl": 1}}
+    report = report_ensemble(
+        set_up_opinions(NETWORK, given, rule="voter", scale=(1, 7)), 2000, 20, rng=1
+    )
+    ends = report.files["agents.csv"][1]
+    assert ends.loc["ana"].tolist() == pytest.approx([5.5, 6 * 0.1875**0.5, 1, 7], abs=0.2)
+    assert "agrees in none" in report.finding[1]
 
 
 def test_a_numbered_component_is_named_after_one_who_follows_it_alone():

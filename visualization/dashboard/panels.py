@@ -76,10 +76,8 @@ def favourites(model: Any, ax: Axes) -> None:
 def opinions(model: Any, ax: Axes) -> None:
     """Draw the latest opinions of everyone, or of the chosen agent, and those of the sources."""
     tracker, recent = Tracker.of(model), slice(-_POINTS - 1, None)
-    record = tracker.record("opinion", recent, only=tracker.chosen)
-    record, sources = tracker.view.recorded(record, tracker.observer.sources)
-    table = record.to_pandas()
-    sources = sources.reindex(table.index[:-1])
+    table = tracker.view.of(tracker.record("opinion", recent, only=tracker.chosen)).to_pandas()
+    sources = tracker.view.said(tracker.observer).reindex(table.index[:-1])
     table.index = pd.Index(table.index - model.steps, name="steps from now")
     if model.states:
         viz.plot_states(table, model.states, ax=ax).set_ylim(0, 1)

@@ -9,7 +9,14 @@ from swaynet.files import count
 from swaynet.visualization.dashboard.tracker import Tracker
 from swaynet.visualization.origins import trace_origins
 from swaynet.visualization.viewpoint import Viewpoint, has_passing_links
-from swaynet.visualization.words import favourites, hypothesis_text, joined, largest_shares, tally
+from swaynet.visualization.words import (
+    favourites,
+    hypothesis_text,
+    joined,
+    largest_shares,
+    state_shares,
+    tally,
+)
 
 _HORIZON = 200  # The steps over which an opinion is traced back.
 _MOST_NAMED = 6
@@ -98,8 +105,7 @@ def _strongest(model: Any) -> str:
 
 def _moments(values: pd.Series) -> str:
     if values.dtype == "category":
-        shares = values.value_counts(normalize=True).rename(lambda state: f"state {state}")
-        return largest_shares(shares, 3)
+        return state_shares(values)
     return f"mean opinion {values.mean():+z.2f}, deviation {values.std(ddof=0):.2f}"
 
 

@@ -55,7 +55,7 @@ def plot_bands(
     values = values.isel(step=style.evenly(values.sizes["step"], style.MAX_POINTS))
     values = values.stack(line=further) if further else values.expand_dims("line")
     if further:
-        title += style.shown_of(style.MAX_COLOURS, values.sizes["line"], f"{further[0]}s")
+        title += style.shown_of(style.MAX_COLOURS, values.sizes["line"], "curves")
         values = values.isel(line=style.evenly(values.sizes["line"], style.MAX_COLOURS))
         kinds = [style.name_text(dim) for dim in further]
         names = [", ".join(map(style.kind_text, kinds, key)) for key in values.get_index("line")]

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from swaynet.datasets.beliefs import noise_path, noise_table
 from swaynet.files import count
 from swaynet.visualization.plots.beliefs import plot_beliefs, plot_favourites
 from swaynet.visualization.plots.network import plot_network
-from swaynet.visualization.reports.report import Plot, Report, Section, graph_file
+from swaynet.visualization.reports.report import Plot, Report, Section, graph_file, merged
 from swaynet.visualization.words import favourites, largest_shares, tally
 
 if TYPE_CHECKING:
@@ -19,73 +20,83 @@ if TYPE_CHECKING:
 
 def beliefs_part(setup: "Setup", observer: Any) -> Report:
     """Return the sentences, plots and files on a run of a social learning model."""
-    model, structure = setup.model, setup.model.network.structure
-    beliefs, limit, divergences = model.beliefs, model.limit(), model.divergences()
-    favourite, senders = favourites(model.log_beliefs), _sender_table(setup, divergences)
-    sends = structure.component >= 0
-    component = pd.Series(structure.component, beliefs.index, "Int64", "sending component")
-    table = pd.concat(
-        [
-            favourite.rename("favourite"),
-            limit.hypothesis.rename("in theory"),
-            beliefs.add_prefix("belief in "),
-            component.where(sends),
-        ],
-        axis="columns",
-    ).rename_axis("agent")
-    outcome = f"After {count(model.steps, 'step')}, the agents stand so: {tally(favourite)}."
-    finding = [outcome, *_drivers(senders), *_against_theory(limit, favourite)]
-
-    doubted = (limit.hypothesis.notna() & (favourite != limit.hypothesis)).to_numpy()
+    model, beliefs = setup.model, setup.model.beliefs
+    favourite = favourites(model.log_beliefs)
+    table = pd.concat([favourite.rename("favourite"), beliefs.add_prefix("belief in ")], axis=1)
+    table, values = table.rename_axis("agent"), {"hypotheses": beliefs.columns, "beliefs": beliefs}
     crowd = favourite.groupby(favourite, dropna=False, sort=False).transform("size")
-    ranked = table.iloc[np.lexsort([beliefs.max(axis=1), crowd, ~doubted, sends])]
-    named = ranked["sending component"].map(dict(enumerate(structure.names)))
+    ranks, names = [beliefs.max(axis=1), crowd], {}
+    try:
+        limit = model.limit()
+    except ValueError as refusal:
+        theory = Report("", [], [], [f"There is no prediction: {refusal}."], [], {})
+    else:
+        theory, structure = _theory_part(setup, limit, favourite), model.network.structure
+        sends, names = structure.component >= 0, dict(enumerate(structure.names))
+        table.insert(1, "in theory", limit.hypothesis)
+        table["sending component"] = pd.arrays.IntegerArray(structure.component, ~sends)
+        ranks += [limit.hypothesis.isna() | (favourite == limit.hypothesis), sends]
+    ranked = table.iloc[np.lexsort(ranks)].reset_index()
+    if names:
+        ranked["sending component"] = ranked["sending component"].map(names)
+
+    picture = partial(plot_network, model.network_schedule or model.network, beliefs)
     caption = "Colours are the favourite hypotheses, paler for the unsure."
-    sections = [
-        Section(
-            "Senders",
-            "A sending component listens to nobody outside itself. Its truth is the mean of its "
-            "signals, and its share is of everyone's long-run belief.",
-            table=senders.sort_values("share", ascending=False, kind="stable").reset_index(),
-            formats={"share": "{:.1%}", "truth": "{:zg}", "points to": "{}"},
-        ),
-        Section(
-            "Where beliefs end",
-            "Receivers are first: those who depart from theory, then the minority and the unsure.",
-            [Plot("network", caption, partial(plot_network, model.network, beliefs), (8, 5))],
-            ranked.assign(**{"sending component": named}).reset_index(),
-            dict.fromkeys(("favourite", "in theory"), "{}"),
-        ),
-    ]
-    if observer is not None:
-        record = observer.data["log_belief"]
-        plots = [
-            Plot("favourites", "All recorded agents.", partial(plot_favourites, record), (8, 3)),
-            Plot("beliefs", "A line for each agent and hypothesis.", partial(plot_beliefs, record)),
-        ]
-        sections.insert(0, Section("The run", plots=plots))
+    ending = Section(
+        "Where beliefs end",
+        "Receivers are first: those who depart from theory, then the minority and the unsure.",
+        [Plot("network", caption, picture, (8, 5))],
+        ranked,
+        dict.fromkeys(("favourite", "in theory"), "{}"),
+    )
     files = {
         "agents.csv": ("Each agent's last beliefs, and her hypothesis in theory.", table),
-        "senders.csv": ("The sending components, in the order of their numbers.", senders),
-        **_divergence_files(divergences),
         **graph_file(model.network, table),
     }
-    values = {"hypotheses": beliefs.columns, "beliefs": beliefs, "limit": limit.hypothesis}
-    return Report("How beliefs moved", [], finding, limit.explain(), sections, files, values.copy)
+    outcome = f"After {count(model.steps, 'step')}, the agents stand so: {tally(favourite)}."
+    course = [] if observer is None else [_course_section(observer.data["log_belief"])]
+    head = Report("", [], [outcome], [], course, files, (values | {"limit": None}).copy)
+    return merged(head, [theory, Report("", [], [], [], [ending], {})])
+
+
+def _course_section(record: xr.DataArray) -> Section:
+    plots = [
+        Plot("favourites", "All recorded agents.", partial(plot_favourites, record), (8, 3)),
+        Plot("beliefs", "A line for each agent and hypothesis.", partial(plot_beliefs, record)),
+    ]
+    return Section("The run", plots=plots)
+
+
+def _theory_part(setup: "Setup", limit: Any, favourite: pd.Series) -> Report:
+    divergences = setup.model.divergences()
+    senders = _sender_table(setup, divergences)
+    section = Section(
+        "Senders",
+        "A sending component listens to nobody outside itself. Its truth is the mean of its "
+        "signals, and its share is of everyone's long-run belief.",
+        table=senders.sort_values("share", ascending=False, kind="stable").reset_index(),
+        formats={"share": "{:.1%}", "truth": "{:zg}", "points to": "{}"},
+    )
+    files = {
+        "senders.csv": ("The sending components, in the order of their numbers.", senders),
+        **_divergence_files(divergences),
+    }
+    finding = [*_drivers(senders), *_against_theory(limit, favourite)]
+    return Report(
+        "", [], finding, limit.explain(), [section], files, {"limit": limit.hypothesis}.copy
+    )
 
 
 def _sender_table(setup: "Setup", divergences: pd.DataFrame) -> pd.DataFrame:
-    network = setup.model.network
-    structure = network.structure
+    structure = setup.model.network.structure
     sends = structure.component >= 0
-    own, truths = structure.component[sends], setup.parameters["truth"].to_numpy()[sends]
-    columns = {
-        "size": np.bincount(own),
-        "truth": np.bincount(own, truths * structure.perron.to_numpy()).round(9),
-        "points to": favourites(-divergences.T.round(9)).to_numpy(),
-        "share": structure.reach.to_numpy() / len(network),
-    }
-    return pd.DataFrame(columns, pd.Index(structure.names, name="senders"))
+    own = structure.component[sends]
+    table = pd.DataFrame({"size": np.bincount(own)}, pd.Index(structure.names, name="senders"))
+    if "truth" in setup.parameters:
+        truths = setup.parameters["truth"].to_numpy()[sends]
+        table["truth"] = np.bincount(own, truths * structure.perron.to_numpy()).round(9)
+    table["points to"] = favourites(-divergences.T.round(9)).to_numpy()
+    return table.assign(share=structure.reach.to_numpy() / len(sends))
 
 
 def _drivers(senders: pd.DataFrame) -> list[str]:

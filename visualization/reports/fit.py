@@ -24,6 +24,7 @@ from swaynet.visualization.reports.report import (
     Section,
     deliver,
     graph_file,
+    merged,
     with_interval,
 )
 from swaynet.visualization.reports.self_check import self_check_part
@@ -102,23 +103,21 @@ def report_fit(
     parts = [causes_part(fit.causes, scale)] if fit.causes else []
     parts += [self_check_part(fit)] if fit.diagnostics else []
     parts += [backtest_part(backtest, scale)] if backtest is not None else []
-    for part in parts + ([forecast_part(fit, panel, forecast)] if forecast else []):
-        finding, caveats = [*finding, *part.finding], [*caveats, *part.caveats]
-        sections, files = [*sections, *part.sections], {**files, **part.files}
-        values |= part.values()
+    parts += [forecast_part(fit, panel, forecast)] if forecast else []
     said = None if panel.source is None else scale.from_model(panel.source)
     seen = scale.from_model(panel.opinions)
     if seen.index.nlevels > 1:
         seen = seen.set_axis(pd.RangeIndex(len(seen), name="rows, run after run"))
     draw = partial(plot_opinions, seen, said, scale=scale)
-    sections.append(Section("The data", plots=[Plot("opinions", panel.summary(), draw)]))
+    data = Section("The data", plots=[Plot("opinions", panel.summary(), draw)])
+    parts.append(Report("", [], [], [], [data], {}))
     notes = [f"{origin}: " * bool(origin) + panel.summary(), *panel.notes]
     if fit.step is not None and not any("One step is" in note for note in panel.notes):
         notes.append(f"One step is {Step.parse(fit.step)}.")
     if scale != Scale():
         notes.append(f"Opinions, subconscious biases and errors are on the scale of {scale}.")
     report = Report("Who listens to whom", notes, finding, caveats, sections, files, values.copy)
-    return deliver(report, out, overwrite)
+    return deliver(merged(report, parts), out, overwrite)
 
 
 def _on_scale(fit: "OpinionFit", scale: Scale) -> "OpinionFit":
@@ -157,8 +156,9 @@ def _known_weights(fit: "OpinionFit") -> pd.DataFrame:
 
 
 def _supported_network(fit: "OpinionFit") -> InfluenceNetwork:
-    """Return the self-loops and the supported edges, or all without a test, if positive."""
-    return InfluenceNetwork.from_matrix(fit.weights.clip(lower=0) * _supported(fit))
+    """Return the self-loops and the supported edges, or without a test all positive ones."""
+    weights = fit.weights * _supported(fit)
+    return InfluenceNetwork.from_matrix(weights, signed=bool((weights < 0).any(axis=None)))
 
 
 def _supported(fit: "OpinionFit") -> np.ndarray:
@@ -170,12 +170,11 @@ def _supported(fit: "OpinionFit") -> np.ndarray:
 
 
 def _network_section(fit: "OpinionFit", panel: Panel) -> Section:
-    omitted = " Negative weights are left out." * bool((fit.weights < 0).any(axis=None))
     latest = panel.scale.from_model(panel.opinions.ffill().iloc[-1])
     plots = [
         Plot(
             "network",
-            "Arrows run from speaker to listener; colours are the latest opinions." + omitted,
+            "Arrows run from speaker to listener; colours are the latest opinions.",
             partial(plot_network, _supported_network(fit), latest, scale=panel.scale),
             (8, 5),
         ),

@@ -5,8 +5,8 @@ import io
 import json
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import resources
 from pathlib import Path
@@ -185,6 +185,19 @@ def deliver(report: Report, out: Folder, overwrite: bool) -> Report:
     if out is not None:
         report.write(out, overwrite=overwrite)
     return report
+
+
+def merged(head: Report, parts: Iterable[Report]) -> Report:
+    """Return a report with the sentences, sections, files and values of parts after its own."""
+    reports = [head, *parts]
+    return replace(
+        head,
+        finding=[sentence for report in reports for sentence in report.finding],
+        caveats=[*dict.fromkeys(sentence for report in reports for sentence in report.caveats)],
+        sections=[section for report in reports for section in report.sections],
+        files={name: file for report in reports for name, file in report.files.items()},
+        values=lambda: {key: value for report in reports for key, value in report.values().items()},
+    )
 
 
 def graph_file(network: InfluenceNetwork, attributes: pd.DataFrame) -> dict[str, tuple[str, Any]]:

@@ -2,17 +2,18 @@
 
 from typing import TYPE_CHECKING, Any
 
+from swaynet.datasets import Scale
 from swaynet.files import count
 from swaynet.visualization.reports.belief_run import beliefs_part
-from swaynet.visualization.reports.opinion_run import opinions_part
-from swaynet.visualization.reports.report import Folder, Report, deliver
+from swaynet.visualization.reports.opinion_run import opinions_parts
+from swaynet.visualization.reports.report import Folder, Report, deliver, merged
 
 if TYPE_CHECKING:
     from swaynet.experiments import Setup
 
 
 def report_simulation(
-    setup: "Setup",
+    setup: Any,
     observer: Any = None,
     out: Folder = None,
     *,
@@ -23,9 +24,9 @@ def report_simulation(
 
     Parameters
     ----------
-    setup : result of `set_up_opinions` or `set_up_learning`
+    setup : a model, or the result of `set_up_opinions` or `set_up_learning`
     observer : OpinionObserver or BeliefObserver, optional
-        Adds the course of the run.
+        Adds the course of the run and, for a bare model, the first opinions.
     out : path, optional
     origin : str
         Where the network comes from.
@@ -41,25 +42,25 @@ def report_simulation(
     >>> report_simulation(setup).finding[0]
     'After 5 steps, everyone agrees on 1.'
     """
-    model = setup.model
-    part = (beliefs_part if hasattr(model, "beliefs") else opinions_part)(setup, observer)
+    setup = as_setup(setup)
+    model, learns = setup.model, hasattr(setup.model, "beliefs")
+    parts = [beliefs_part(setup, observer)] if learns else opinions_parts(setup, observer)
     size = f"{count(len(model.network), 'agent')}, {count(model.steps, 'step')}, seed {model.seed}."
-    files = {
-        "parameters.csv": ("All parameters, defaults included.", setup.parameters),
-        **part.files,
-    }
+    files: dict = {"parameters.csv": ("All parameters, defaults included.", setup.parameters)}
     if observer is not None:
         # A streamed record is on disk already.
         name, save = (observer.path.name, None) if observer.path else ("record.nc", observer.save)
         files[name] = ("The course of the run, for load_record.", save)
     run = {"agents": model.network.index, "steps": model.steps, "seed": model.seed}
-    report = Report(
-        part.title,
-        list(filter(None, [origin, size, *setup.notes])),
-        part.finding,
-        [*part.caveats, "This is one run of a model under these parameters, not a measurement."],
-        part.sections,
-        files,
-        lambda: {**run, **part.values()},
-    )
-    return deliver(report, out, overwrite)
+    title = f"How {'beliefs' if learns else 'opinions'} moved"
+    notes = list(filter(None, [origin, size, *setup.notes]))
+    caveat = "This is one run of a model under these parameters, not a measurement."
+    parts.append(Report("", [], [], [caveat], [], files))
+    return deliver(merged(Report(title, notes, [], [], [], {}, run.copy), parts), out, overwrite)
+
+
+def as_setup(given: Any) -> "Setup":
+    """Return a setup as it is, or that of a bare model."""
+    from swaynet.experiments import Setup
+
+    return given if isinstance(given, Setup) else Setup(given, given.parameters, [], Scale())
