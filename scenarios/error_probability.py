@@ -1,7 +1,7 @@
 """People who share their beliefs err far less often than one alone.
 
 Everyone sees noisy evidence for the true one of two hypotheses, and pools her belief with those of
-her neighbours on a ring. The last plot repeats that 4,000 times, and counts how often a person
+her neighbours on a ring. The last plot repeats that many times, and counts how often a person
 favours the wrong one. More neighbours bring her nearer to one who sees all the evidence.
 
 A log-belief ratio is a weighted sum of normal signals, so theory gives that probability exactly.
@@ -24,7 +24,8 @@ from swaynet.models import SocialLearningModel
 from swaynet.networks import InfluenceNetwork
 from swaynet.observers import BeliefObserver
 
-REPLICATES, N_STEPS = 4000, 40
+N_STEPS = 40
+SAMPLE = 80_000  # Learners, over all replicates.
 
 
 class Circle(SocialLearningModel):
@@ -42,7 +43,7 @@ class Circle(SocialLearningModel):
         super().__init__(network, hypotheses=["true", "false"], rng=seed)
         self.add(Learner, network.labels, likelihood=Gaussian([0, distance]), truth=norm(0))
         kept: dict = {"measure": erring, "reduce": ["mean", "sem"]}
-        runs = ensemble(self, REPLICATES, N_STEPS, BeliefObserver(), seed, **kept)
+        runs = ensemble(self, SAMPLE // n_individuals, N_STEPS, BeliefObserver(), seed, **kept)
         self.errors = runs["probability_of_error"].sel(step=slice(1, None))
         self.theory = exact_errors(network.weights.toarray(), distance)
 
@@ -74,7 +75,7 @@ def plot_errors(model: Circle, ax: Axes) -> None:
 
 
 def verdict(model: Circle) -> str:
-    """Say, for the dashboard, how often people err: in all replicates, and in this one."""
+    """Say, for the dashboard, how often people err, over all replicates."""
     step = int(np.clip(model.steps or N_STEPS, 1, N_STEPS))
     simulated, theory = model.errors.sel(statistic="mean", step=step), model.theory.loc[step]
     return (

@@ -41,7 +41,8 @@ def camps(opinions: pd.Series) -> list[float]:
 def verdict(model: OpinionModel) -> str:
     """Say, for the dashboard, where the camps stand and where theory has them end."""
     now, end = (
-        "{:+z.2f} and {:+z.2f}".format(*camps(x)) for x in (model.opinions, model.steady_state())
+        " and ".join(f"{mean:+z.2f}" for mean in camps(opinions))
+        for opinions in (model.opinions, model.steady_state())
     )
     why = (
         "all ties fit two camps"

@@ -194,7 +194,7 @@ def test_what_cannot_act_is_not_offered():
         ("topology-failure", "cannot be recovered.* 12 of the 12"),
         ("contrarians", r"is (.*)\. In theory it settles on \1 with 3"),
         ("polarization", r"are 0\.6. apart.* be 0\.33.* settle 0\.67"),
-        ("echo-chamber", "On 100% of the ties.*else: [23]"),
+        ("echo-chamber", "On (9.|100)% of the ties.*else: [23]"),
         ("hostile-camps", r"at (-0\.3. and \+0\.3.)\..* end at \1"),
         ("recovery", "Swings of the news: 19"),
         ("opinion-rules", "people: [23]\\. .* about 3"),

@@ -27,9 +27,17 @@ _OVER_ARROWS: dict = {"bbox": {"facecolor": "white", "alpha": 0.7, "pad": 0.5, "
 class Source(Protocol):
     """What the picture needs to know of an information source."""
 
-    name: str
-    opinion: Any
-    audience: Any
+    @property
+    def name(self) -> str:
+        """What the picture calls it."""
+
+    @property
+    def opinion(self) -> Any:
+        """What it says now."""
+
+    @property
+    def audience(self) -> Any:
+        """The nodes that it reaches."""
 
 
 @lettered
