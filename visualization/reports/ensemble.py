@@ -41,7 +41,7 @@ def report_ensemble(
     >>> from swaynet.networks import InfluenceNetwork
     >>> setup = set_up_opinions(InfluenceNetwork.from_edges([(0, 1)]), {"opinion": [1, 0]})
     >>> report_ensemble(setup, 10, 5).finding[1]
-    'Everyone agrees in 100.0% of them.'
+    'Everyone agrees in 100.0% of them; in half of those by step 1.'
     """
     from swaynet.experiments import ensemble
 
@@ -90,12 +90,11 @@ def _spreading(runs: xr.Dataset, states: int | None) -> dict[str, xr.DataArray]:
     opinions = runs.opinion
     if states:
         return _shares(opinions == xr.DataArray(range(states), {"state": range(states)}))
-    last = opinions.isel(step=-1, drop=True)
     return {
         "mean_opinion": opinions.mean("agent"),
         "deviation": opinions.std("agent"),
-        "last": last,
-        "agreed": last.max("agent") - last.min("agent") < AGREEMENT,
+        "last": opinions.isel(step=-1, drop=True),
+        "agreed": opinions.max("agent") - opinions.min("agent") < AGREEMENT,
     }
 
 
@@ -111,16 +110,17 @@ def _topic_part(data: xr.Dataset, view: Viewpoint, after: str) -> Report:
     means, spread, last = placed(data.mean_opinion), unit * data.deviation, placed(data["last"])
     scale = scale_of(means.drop_sel(statistic="std"), view.scale)
     mean, _, low, high = (opinion_text(x, scale) for x in means.isel(step=-1).to_numpy())
-    agreed = float(data.agreed.sel(statistic="mean"))
+    agreed = data.agreed.sel(statistic="mean", drop=True).to_series()
     finding = [
         f"{after}, the mean opinion{view.suffix} is {mean}; in nine of ten it lies from {low} to "
         f"{high}.",
-        f"Everyone agrees in {f'{agreed:.1%}' if agreed else 'none'} of them.",
+        _consensus(agreed),
     ]
     agents = last.to_pandas().T.rename_axis(index="agent", columns=None)
     course = pd.concat(
         [part.to_pandas().T.add_prefix(f"{part.name} ") for part in (means, spread)], axis=1
     )
+    course["agreed"] = agreed
     plots = [
         Plot(
             view.tag("mean_opinion"),
@@ -140,10 +140,18 @@ def _topic_part(data: xr.Dataset, view: Viewpoint, after: str) -> Report:
     ]
     files = {
         f"{view.tag('agents')}.csv": ("Each agent's last opinion, over the replicates.", agents),
-        f"{view.tag('course')}.csv": ("The mean opinion and the deviation, by step.", course),
+        f"{view.tag('course')}.csv": ("The mean, the deviation and consensus, by step.", course),
     }
-    values = {view.tag("opinions"): dict(agents.items()), view.tag("agreed"): agreed}
+    values = {view.tag("opinions"): dict(agents.items()), view.tag("agreed"): agreed.iloc[-1]}
     return Report("", [], finding, [], sections, files, values.copy)
+
+
+def _consensus(agreed: pd.Series) -> str:
+    """Say how often everyone agrees, and how soon, given the share of such replicates by step."""
+    if not (share := agreed.iloc[-1]):
+        return "Everyone agrees in none of them."
+    half = (agreed >= share / 2).idxmax()
+    return f"Everyone agrees in {share:.1%} of them; in half of those by step {half:,}."
 
 
 def _shares_part(data: xr.Dataset, after: str, tag: Callable[[str], str]) -> Report:

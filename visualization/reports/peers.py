@@ -20,7 +20,8 @@ _MEANINGS = {
     "anchor_spread": "How much they differ in the weight on the anchor",
     "stayers": "Share who never budge",
     "fit": "This fit",
-    "free start": "Assuming nothing of the first wave",
+    "fresh start": "If influence began with the study, among friends alike in their anchors",
+    "earlier start": "If they had swayed each other before the first wave",
     "regression": "Each change of answer on the gap to the answers heard",
     "placebo": "Weight on people whom she does not hear; it should be 0",
 }
@@ -63,7 +64,7 @@ def report_peers(
             table=explained(fit.comparison, "method"),
         ),
     ]
-    if fit.outcome != "adoption":
+    if fit.outcome != "adoption" and fit.by_agent["peers"].notna().any():
         caption = (
             "A few answers say little of one person, so these weights are shrunk toward the mean, "
             "and lie closer together than the true ones."
