@@ -122,28 +122,50 @@ class Iteration(Refinement):
         patience: int,
     ) -> None:
         super().__init__(links, leak, transpose)
-        self.rows = _arrays(self.links.T.tocsr() if transpose else self.links)
-        self.order = order[::-1].copy() if transpose else order
+        shares = self.links.T.tocsr() if transpose else self.links
+        self.sweeps = Sweeps(shares, order[::-1].copy() if transpose else order)
         self.patience = patience
 
     def rough(self, constant: NDArray[np.float64], reduction: float) -> NDArray[np.float64]:
-        """Return an iterated solution, treating all columns as one long vector."""
-        sweep, zeros = _sweep(constant.shape[1]), np.zeros(constant.size)
+        """Return an iterated solution."""
+        start, zeros = np.zeros((2, *constant.shape))
 
         def apply(x: NDArray[np.float64]) -> NDArray[np.float64]:
-            swept = x.copy()
-            sweep(*self.rows, self.order, zeros, swept)
+            self.sweeps.sweep(swept := x.copy(), zeros)
             return np.subtract(x, swept, out=swept)
 
-        scale = _largest(constant) + 1e-300
-        start = np.zeros(constant.size)
-        sweep(*self.rows, self.order, (constant / scale).ravel(), start)
-        operator = LinearOperator((constant.size,) * 2, apply, dtype=float)
-        steps = int(self.patience * -np.log10(reduction))
-        solution, outcome = bicgstab(operator, start, rtol=reduction, maxiter=steps)
-        if outcome > 0 or not np.isfinite(solution).all():
-            raise _stalled(len(constant), np.abs(start - apply(solution)).max())
-        return solution.reshape(constant.shape) * scale
+        self.sweeps.sweep(start, constant)
+        return krylov(apply, start, reduction, self.patience)
+
+
+class Sweeps:
+    """Passes over ``x = shares @ x + constant``, for arrays of up to four columns."""
+
+    def __init__(self, shares: sparse.csr_array, order: NDArray[np.intp]) -> None:
+        self.rows = (*_arrays(shares), order)
+
+    def sweep(self, x: NDArray[np.float64], constant: NDArray[np.float64]) -> None:
+        """Let each entry in turn obey its equation, as Gauss and Seidel do."""
+        _sweep(x.shape[1])(*self.rows, constant.ravel(), x.ravel(), x.ravel())
+
+    def unexplained(self, x: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return ``x - shares @ x``."""
+        heard = np.zeros_like(x)
+        _sweep(x.shape[1])(*self.rows, heard.ravel(), x.ravel(), heard.ravel())
+        return np.subtract(x, heard, out=heard)
+
+
+def krylov(
+    apply: Callable[[NDArray], NDArray], goal: NDArray, reduction: float, patience: int
+) -> NDArray[np.float64]:
+    """Solve ``apply(x) = goal`` by BiCGSTAB, treating all columns as one long vector."""
+    scale, size = _largest(goal) + 1e-300, (goal.size, goal.size)
+    operator = LinearOperator(size, lambda x: apply(x.reshape(goal.shape)).ravel(), dtype=float)
+    scaled, steps = (goal / scale).ravel(), int(patience * -np.log10(reduction))
+    solution, outcome = bicgstab(operator, scaled, rtol=reduction, maxiter=steps)
+    if outcome > 0 or not np.isfinite(solution).all():
+        raise _stalled(len(goal), np.abs(scaled - operator @ solution).max())
+    return solution.reshape(goal.shape) * scale
 
 
 def _stalled(n: int, residual: float) -> ConvergenceError:
@@ -166,7 +188,7 @@ def _arrays(matrix: sparse.csr_array) -> tuple[NDArray, NDArray, NDArray]:
 
 @cache
 def _sweep(n_columns: int) -> Callable[..., None]:
-    """Compile a Gauss-Seidel sweep that keeps up to four flattened columns in registers."""
+    """Compile a pass over the rows that keeps up to four flattened columns in registers."""
 
     @kernel
     def sweep(
@@ -176,6 +198,7 @@ def _sweep(n_columns: int) -> Callable[..., None]:
         order: NDArray,
         constant: NDArray,
         x: NDArray,
+        out: NDArray,
     ) -> None:
         for i in order:
             a = b = c = d = 0.0
@@ -189,7 +212,8 @@ def _sweep(n_columns: int) -> Callable[..., None]:
                 if n_columns > 3:
                     d += share * x[j + 3]
             for column in range(n_columns):
-                x[i * n_columns + column] = constant[i * n_columns + column] + (a, b, c, d)[column]
+                place = i * n_columns + column
+                out[place] = constant[place] + (a, b, c, d)[column]
 
     return sweep
 

@@ -99,13 +99,17 @@ class LeakySystem:
             yield self._dense(transpose)
             return
         from swaynet.networks.structure.iteration import Factorization, Iteration  # Loads Numba.
+        from swaynet.networks.structure.multigrid import Multigrid
 
         yield Iteration(self.links, self.leak, transpose, self._order, patience=5)
         rounds, core = self._reduction
         if len(core.leak) > 4 * SMALL:
             # Factors pay off in a long, narrow graph, which iteration is slow to cross.
-            if _widest_cut(core.links) <= min(MAX_CUT, len(core.leak) / 100):
+            if _is_narrow(core.links):
                 yield _through(rounds, Factorization(core.links, core.leak, transpose), transpose)
+            brief = Iteration(core.links, core.leak, transpose, core._order, patience=10)
+            yield _through(rounds, brief, transpose)
+            yield _through(rounds, Multigrid(core.links, core.leak, transpose, 10), transpose)
             if len(core.leak) > MAX_DENSE / 2 and 0 < len(core._traps) <= MAX_TRAPS:
                 yield _through(rounds, partial(core._solve_around_traps, transpose), transpose)
             patient = Iteration(core.links, core.leak, transpose, core._order, patience=500)
@@ -195,11 +199,12 @@ def _through(rounds: list[Round], core: Solver, transpose: bool) -> Solver:
     return solve
 
 
-def _widest_cut(links: sparse.csr_array) -> int:
-    """Return the bandwidth in Cuthill-McKee order, a measure of the cost of sparse LU."""
+def _is_narrow(links: sparse.csr_array) -> bool:
+    """Return whether the bandwidth in Cuthill-McKee order makes sparse LU cheap."""
     rank = np.argsort(reverse_cuthill_mckee(links))
     edges = links.tocoo()
-    return int(np.abs(rank[edges.row] - rank[edges.col]).max(initial=0))
+    widest = np.abs(rank[edges.row] - rank[edges.col]).max(initial=0)
+    return bool(widest <= min(MAX_CUT, len(rank) / 100))
 
 
 def mirrored(matrix: sparse.csr_array) -> sparse.csr_array:

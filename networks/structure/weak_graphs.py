@@ -251,6 +251,8 @@ def _perron_vectors(weights: sparse.csr_array, component: NDArray[np.intp]) -> N
     """Solve the balance equations of all components at once, pinning one node of each at 1."""
     totals = weights.sum(axis=1)
     totals[totals == 0] = 1
+    if (weights != weights.T).nnz == 0:  # Then each agent is heard just as much as she hears.
+        return totals / np.bincount(component, totals)[component]
     # Pinning the most heard node keeps the other entries in range.
     popularity = (1 / totals) @ weights - weights.diagonal() / totals
     pinned = best_of_each(popularity, component)

@@ -6,10 +6,13 @@ from scipy import sparse
 from swaynet.networks import (
     ConvergenceError,
     InfluenceNetwork,
+    LeakySystem,
     analyze_network,
     control,
     solve_fixed_point,
 )
+from swaynet.networks.structure.elimination import dense_inverse
+from swaynet.networks.structure.multigrid import Multigrid
 
 
 def from_arrays(listeners, speakers, weights, n):
@@ -93,7 +96,8 @@ def test_perron_vector_of_symmetric_weights_is_their_row_sums(shape, bridge, n):
     weights = np.append(rng.uniform(0.5, 2, len(u) - 1), bridge)
     network = from_arrays(np.r_[u, v], np.r_[v, u], np.tile(weights, 2), 2 * n)
     totals = network.weights.sum(axis=1)
-    assert np.allclose(network.structure.perron, totals / totals.sum(), rtol=1e-8, atol=0)
+    for same in (network, network.normalized(rng.uniform(0.5, 1, 2 * n))):
+        assert np.allclose(same.structure.perron, totals / totals.sum(), rtol=1e-8, atol=0)
 
 
 @pytest.mark.parametrize("shape", [ring, expander])
@@ -105,6 +109,21 @@ def test_faint_senders_still_control_a_closed_crowd(shape, faint, n):
     structure = from_arrays(np.r_[u, 7, 7], np.r_[v, n, n + 1], weights, n + 2).structure
     assert np.allclose(structure.aggregate_weights, [0.25, 0.75], rtol=1e-9, atol=0)
     assert np.allclose(structure.reach, [1 + n / 4, 1 + 3 * n / 4], rtol=1e-9, atol=0)
+
+
+@pytest.mark.parametrize("transpose", [False, True])
+@pytest.mark.parametrize(("size", "spread", "mutual"), [(50, 0, 0), (50, 2, 1), (1500, 3, 1)])
+def test_multigrid_agrees_with_a_dense_solve(size, spread, mutual, transpose):
+    rng, n = np.random.default_rng(size), 1500
+    u, v = np.tile(np.arange(n), 6), rng.integers(n, size=6 * n)
+    v = np.where(rng.random(6 * n) < 0.01, v, u // size * size + v % size)
+    links = from_arrays(u, v, rng.lognormal(0, spread, 6 * n), n).weights
+    system = LeakySystem(links + mutual * links.T, 0.1 * (np.arange(n) % 50 == 0))
+    constant = rng.random((n, 3)) * [1, 1e-20, 0]
+    inverse = dense_inverse(system.links.toarray(), system.leak)
+    expected = (inverse.T if transpose else inverse) @ constant
+    found = Multigrid(system.links, system.leak, transpose, patience=10)(constant)
+    assert (np.abs(found - expected) <= 1e-9 * expected.max(axis=0)).all()
 
 
 def test_tables_past_the_limit_are_refused():
