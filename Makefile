@@ -1,11 +1,20 @@
-# `make demo` and `make test` each build their own virtual environment.
+# Each target builds the virtual environment that it needs.
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.14
 FOLDERS := $(patsubst %/py.typed,%,$(wildcard */py.typed))
 PACKAGES := $(addprefix swaynet.,$(FOLDERS))
-SOURCES := $(shell find $(FOLDERS) -type f -not -path '*/__pycache__/*')
+SETTINGS := setup.py setup.cfg pyproject.toml
+SOURCES := $(SETTINGS) $(shell find $(FOLDERS) -type f -not -path '*/__pycache__/*')
+PYTEST := bin/pytest -q -n auto --maxprocesses 4 --dist loadgroup
+SPHINX := bin/sphinx-build -q --fail-on-warning docs site
+# Both papers, Mesa's contract, and what passes through pandas, xarray and SciPy.
+CORE := tests/equations/test_formulas.py tests/files tests/datasets tests/networks \
+	$(addprefix tests/models/test_,mesa_versions.py opinion_model.py social_learning.py) \
+	tests/inference/opinions/test_paper_method.py tests/inference/test_influence_paper.py
 
-.PHONY: demo test benchmarks clean
+.PHONY: demo test quick test-versions test-oldest test-newest docs pictures benchmarks clean
 .PRECIOUS: .venv-%/installed
+test quick test-oldest test-newest: export OPENBLAS_NUM_THREADS = 1
 
 demo: .venv-demo/installed
 	.venv-demo/bin/swaynet demo --out results/demo-$(shell date +%Y%m%d-%H%M%S)
@@ -15,20 +24,55 @@ test: .venv-test/installed
 	.venv-test/bin/ruff format --check .
 	.venv-test/bin/mypy $(addprefix -p ,$(PACKAGES))
 	.venv-test/bin/lint-imports
-	OPENBLAS_NUM_THREADS=1 .venv-test/bin/pytest -q -n auto --maxprocesses 4 --dist loadgroup --doctest-modules --pyargs tests $(PACKAGES)
+	.venv-test/$(SPHINX)
+	.venv-test/$(PYTEST) --doctest-modules --pyargs tests $(PACKAGES)
+
+quick: .venv/installed
+	.venv/bin/ruff check .
+	.venv/$(PYTEST) $(or $(ONLY),$(CORE))
+
+test-versions: test-oldest test-newest
+
+test-oldest test-newest: test-%: .venv-%/installed
+	.venv-$*/$(PYTEST) $(or $(ONLY),$(CORE))
+
+docs: .venv/installed
+	.venv/$(SPHINX)
+
+pictures: .venv/installed
+	mkdir -p build
+	.venv/bin/pytest -q tests/test_docs.py -k tutorials --basetemp build/pictures
+	cp build/pictures/*[0-9]/*.png docs/tutorials
 
 benchmarks: .venv-benchmarks/installed
 	.venv-benchmarks/bin/python -m benchmarks $(ONLY)
 
-EXTRAS_test := [test,viz,cluster]
+EXTRAS_test := [test,viz,cluster,docs]
 EXTRAS_benchmarks := [test,viz,cluster,peers]
 
+# An editable install, in which an edit acts at once.
+.venv/installed: $(SETTINGS)
+	test -d .venv || $(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --editable ".$(EXTRAS_test)"
+	touch $@
+
 # An ordinary install, so that the tests run what users get.
-.venv-%/installed: setup.py setup.cfg pyproject.toml $(SOURCES)
+.venv-%/installed: $(SOURCES)
 	test -d .venv-$* || $(PYTHON) -m venv .venv-$*
 	rm -rf build
 	.venv-$*/bin/python -m pip install --quiet ".$(EXTRAS_$*)"
 	touch $@
 
+RESOLUTION_oldest := lowest-direct
+RESOLUTION_newest := highest
+.venv-newest/installed: PYTHON := $(NEWEST_PYTHON)
+
+# Unlike pip, uv can choose the lower bounds.
+.venv-oldest/installed .venv-newest/installed: .venv-%/installed: $(SETTINGS)
+	$(PYTHON) -m venv --clear .venv-$*
+	.venv-$*/bin/python -m pip install --quiet pytest pytest-xdist uv
+	.venv-$*/bin/uv pip install --quiet --python .venv-$* --resolution $(RESOLUTION_$*) --editable .
+	touch $@
+
 clean:
-	rm -rf .venv-* build *.egg-info
+	rm -rf .venv .venv-* build site *.egg-info

@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
@@ -21,10 +22,14 @@ def examples(page):
     )
 
 
+def name_of(page):
+    return "-".join(page.relative_to(ROOT).parts)
+
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=name_of)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "example", module := ModuleType("example"))
@@ -39,7 +44,16 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     plt.close("all")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_the_readmes_links_lead_somewhere():
+    """Sphinx checks those of the manual."""
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", PAGES[0].read_text("utf-8"))
+    assert [target for target in targets if not (ROOT / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/reference/*")), ids=name_of)
+def test_each_public_name_is_documented(page):
+    package = import_module(f"swaynet.{page.stem}")
+    objects = {name: getattr(package, name) for name in package.__all__}
+    # A class without a docstring may get its signature as one.
+    bare = [n for n, obj in objects.items() if (obj.__doc__ or f"{n}(").startswith(f"{n}(")]
+    assert bare == []
