@@ -32,7 +32,7 @@ def begin_turn(frame: Any, slot: int, turn: int) -> Any:
     """Return an agent whose random numbers depend only on the key, the step, the hook and turn."""
     frame.look_ahead(frame, slot)
     stream = branch(branch(frame.key, frame.step), _NOBODY + frame.salt)
-    frame.cursor[0], frame.n_lent[0] = branch(stream, turn), 0
+    frame.cursor[0], frame.n_lent[0], frame.has_edited[0] = branch(stream, turn), 0, 0
     return agent_in(frame, slot)
 
 
@@ -91,7 +91,7 @@ class AgentView(View):
 
     def weight_of(self, other: View) -> float:
         frame = self._frame
-        if other._end == self._slot and not frame.rewires:
+        if other._end == self._slot and not (frame.rewires and frame.has_edited[0]):
             return frame.edges.weights[other._edge]
         edge, exists = find(frame.edges, self._slot, other._slot)
         return frame.edges.weights[edge] if exists else 0.0
@@ -129,6 +129,7 @@ class AgentView(View):
                 if not total:
                     break
             copy_edge(edges, chosen, end)
+            edges.mutual[end] = edges.mutual[chosen]
             end += 1
         return view(self._frame, "agents", slot, start, end)
 
@@ -140,6 +141,7 @@ class AgentView(View):
         if not 0 <= (abs(weight) if self._frame.is_signed else weight) < np.inf:
             refuse(self._frame, self._slot, weight)
             raise Refusal("weight")
+        self._frame.has_edited[0] = 1
         set_weight(self._frame.edges, np.int64(self._slot), np.int64(other._slot), weight)
 
     def unfollow(self, other: View) -> None:

@@ -11,17 +11,15 @@ from swaynet.engine.compiler import Unavailable
 
 
 @intrinsic
+def leading(_: Any, array: Any, length: Any) -> Any:
+    """Return the first entries of an array, unchecked, so that a constant length stays one."""
+    return array.copy(ndim=1)(array, types.intp), _along_one_axis
+
+
+@intrinsic
 def flat(_: Any, array: Any) -> Any:
     """Return a frame's array with one axis."""
-    kind = array.copy(ndim=1)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        old = context.make_array(array)(context, builder, arguments[0])
-        size = context.get_constant(types.intp, context.get_abi_sizeof(old.data.type.pointee))
-        new = context.make_array(kind)(context, builder)
-        return populate_array(new, old.data, [old.nitems], [size], size, None)._getvalue()
-
-    return kind(array), generate
+    return array.copy(ndim=1)(array), _along_one_axis
 
 
 @intrinsic
@@ -42,6 +40,14 @@ def entries(_: Any, value: Any) -> Any:
     return one(types.float64), lambda context, builder, _, values: context.make_tuple(
         builder, one, values
     )
+
+
+def _along_one_axis(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    old = context.make_array(signature.args[0])(context, builder, arguments[0])
+    size = context.get_constant(types.intp, context.get_abi_sizeof(old.data.type.pointee))
+    new = context.make_array(signature.return_type)(context, builder)
+    shape = list(arguments[1:]) or [old.nitems]
+    return populate_array(new, old.data, shape, [size], size, None)._getvalue()
 
 
 def _unchanged(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -8,6 +8,9 @@ an `EdgeStore`, or its fields within a frame.
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from llvmlite import ir
+from numba.core import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -18,6 +21,7 @@ from swaynet.equations import compiled, kernel
 Index: TypeAlias = Any  # An integer of any width, signed or not.
 
 FIRST, END, LIMIT, UNEVEN = range(4)  # The columns of `EdgeStore.rows`.
+_SHORT = 16  # Edges that are searched at once.
 _MOST_SPARE = 2**22  # Beyond a multiple of the edges. The system gives the memory only once used.
 
 
@@ -33,7 +37,7 @@ class EdgeStore(NamedTuple):
     rows : ndarray of shape (n_slots, 4)
         Where each listener's edges begin and end, where her room ends, and if her weights differ.
     largest : ndarray of shape (n_slots,)
-        The greatest size among each listener's weights.
+        The greatest size among the weights of each listener who has some.
     speakers, weights : ndarray
     mutual : ndarray of bool
         Whether the speaker hears the listener too. Only `mark_mutual` makes it true to the edges.
@@ -97,10 +101,38 @@ def find(edges: Any, listener: Index, speaker: Index) -> tuple[Index, Any]:
     """Return where an edge is or would go, and whether it is there."""
     low, end = np.int64(edges.rows[listener, FIRST]), np.int64(edges.rows[listener, END])
     high = end
-    while low < high:
+    while high - low > _SHORT:
         middle = (low + high) >> 1
         low, high = (middle + 1, high) if edges.speakers[middle] < speaker else (low, middle)
-    return low, low < end and edges.speakers[low] == speaker
+    low += _count_below(edges.speakers, low, high - low, speaker)
+    return low, (low < end) & (edges.speakers[np.uint64(low)] == speaker)
+
+
+@intrinsic
+def _count_below(_: Any, speakers: Any, first: Any, count: Any, speaker: Any) -> Any:
+    """Count those below a speaker among a few, in one comparison. A store has room to overread."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(speakers)(context, builder, arguments[0]).data
+        vector = ir.VectorType(ir.IntType(32), _SHORT)
+        row = builder.load(
+            builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer()), align=4
+        )
+
+        def below(values: Any, limit: Any) -> Any:
+            one = builder.insert_element(vector(None), limit, vector.element(0))
+            return builder.icmp_unsigned(
+                "<", values, builder.shuffle_vector(one, one, vector(None))
+            )
+
+        found = builder.and_(
+            below(row, arguments[3]), below(vector(list(range(_SHORT))), arguments[2])
+        )
+        return builder.zext(
+            builder.ctpop(builder.bitcast(found, ir.IntType(_SHORT))), ir.IntType(64)
+        )
+
+    return types.int64(speakers, types.int64, types.uint32, types.uint32), generate
 
 
 @compiled
@@ -123,7 +155,6 @@ def copy_edge(edges: Any, edge: Index, place: Index) -> None:
     """Put a copy of an edge in another place."""
     edge, place = np.uint64(edge), np.uint64(place)
     edges.speakers[place], edges.weights[place] = edges.speakers[edge], edges.weights[edge]
-    edges.mutual[place] = edges.mutual[edge]
 
 
 @compiled
@@ -152,7 +183,8 @@ def set_weight(edges: Any, listener: Index, speaker: Index, weight: float) -> No
         edges.rows[listener, END] -= 1
         for place in range(edge, edges.rows[listener, END]):
             copy_edge(edges, place + 1, place)
-    measure(edges, listener)
+    if edges.rows[listener, UNEVEN] or (weight and abs(weight) != edges.largest[listener]):
+        measure(edges, listener)
 
 
 @compiled

@@ -44,6 +44,7 @@ class Ring:
 
     def __init__(self, rows: np.ndarray) -> None:
         self.words = np.zeros(4, np.int64)
+        self.address = self.words.ctypes.data
         self.point(rows, 0)
 
     def point(self, rows: np.ndarray, first_step: int) -> None:
@@ -153,11 +154,11 @@ class Frame:
                 kind = "array" if value.flags.writeable or shelved else "read-only"
                 return self._place(kind, value.ctypes.data, value.dtype, value.shape, len(value))
             case Shelf(rows=rows):  # The words of its present row follow its own.
-                self._place("shelf", value.words.ctypes.data, rows.dtype, rows.shape, 0)
+                self._place("shelf", value.address, rows.dtype, rows.shape, 0)
                 return self._lay_out(value.example, reading, shelved=True)
             case Ring(rows=rows):
                 shape = rows.shape[1:]
-                return self._place("ring", value.words.ctypes.data, rows.dtype, shape, shape[0])
+                return self._place("ring", value.address, rows.dtype, shape, shape[0])
             case Local(shape, dtype):
                 return self._place("local", 0, np.dtype(dtype), shape, shape[0])
             case Callback():
@@ -268,6 +269,13 @@ def _address(builder: Any, field: _Field, given: Any, step: Any) -> Any:
     if field.kind in ("ring", "shelf"):
         words = builder.inttoptr(given, WORD.as_pointer())
         address, stride, n_rows, first_step = (_load(builder, words, k) for k in range(4))
-        row = builder.urem(builder.sub(step, first_step), n_rows)
+        offset, mask = builder.sub(step, first_step), builder.sub(n_rows, WORD(1))
+        is_inside = builder.icmp_unsigned("<", offset, n_rows)
+        place = cgutils.alloca_once(builder, WORD)  # Division is slow, and seldom needed.
+        builder.store(builder.select(is_inside, offset, builder.and_(offset, mask)), place)
+        is_short = builder.icmp_unsigned("<=", n_rows, WORD(2))
+        with builder.if_then(builder.not_(builder.or_(is_inside, is_short)), likely=False):
+            builder.store(builder.urem(offset, n_rows), place)
+        row = builder.load(place)
         return builder.add(address, builder.mul(row, stride))
     return given

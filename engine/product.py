@@ -44,13 +44,15 @@ class Product:
     Attributes
     ----------
     fields : dict
-        What `multiply` reads from a frame. ``far`` is 1 if the edges overflow a fast cache, and 2
-        if the values do too.
+        What `multiply` reads from a frame. ``far`` is 1 if the edges are not in a fast cache, as
+        when the matrix ``is_cold``, and 2 if the values are not either.
     work : int
         The rough cost of one product, in multiplications.
     """
 
-    def __init__(self, matrix: Matrix, width: int = 1, lays_out: bool = True) -> None:
+    def __init__(
+        self, matrix: Matrix, width: int = 1, lays_out: bool = True, is_cold: bool = False
+    ) -> None:
         n, n_edges = len(matrix.indptr) - 1, matrix.indptr.item(-1) - matrix.indptr.item(0)
         if lays_out or not matrix.indptr.itemsize == matrix.indices.itemsize == 4:
             rows = _laid_out(matrix, bundle_size(width))
@@ -60,7 +62,7 @@ class Product:
         self.fields: dict[str, Any] = {
             "rows": rows,
             "width": width,
-            "far": 2 if is_wide else int(n_edges > NEAR_EDGES),
+            "far": 2 if is_wide else int(is_cold or n_edges > NEAR_EDGES),
         }
         self.n_rows, self.width = n, width
         self.work = (n_edges + 4 * n) * (width + 2) // 3

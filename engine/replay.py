@@ -40,6 +40,7 @@ class Replay:
         stop: NDArray,
     ) -> None:
         self._program, self._key, self._watched, self._stop = program, key, watched, stop
+        self._watches = np.array([(ring.address, 0, ring.rows[0].nbytes) for ring in watched])
         self._state = [(values, values.copy()) for values in state]
         copies = [(a.ctypes.data, b.ctypes.data, a.nbytes) for a, b in self._state]
         self._resets = np.array(copies, np.int64).reshape(-1, 3)
@@ -59,13 +60,12 @@ class Replay:
         ``feeds`` have rows for each replicate in turn. The steps that are ``due`` go to the
         ``records`` (replicate, step, ...), and a replicate that has stopped keeps its last state.
         """
-        pairs = zip(self._watched, records, strict=True)
-        watches = [(r.words.ctypes.data, out.ctypes.data, r.rows[0].nbytes) for r, out in pairs]
+        self._watches[:, 1] = [out.ctypes.data for out in records]
         _replay(
             (ALONE, self._program.plan, moves.start, len(moves)),
             (self._key, keys, self._resets if is_first else self._resets[:0]),
-            np.array([ring.words.ctypes.data for ring in feeds], np.int64),
-            (np.array(watches, np.int64).reshape(-1, 3), due, due.searchsorted(moves.start + 1)),
+            np.array([ring.address for ring in feeds], np.int64),
+            (self._watches, due, due.searchsorted(moves.start + 1)),
             self._stop,
             stopped_at,
         )

@@ -1,10 +1,12 @@
 """The papers' update formulas as pure array functions, shared by simulation and inference."""
 
 from swaynet.equations.beliefs import (
+    decide,
     learn,
     log_mixture,
     normalize,
     store_ratios,
+    to_decisions,
     to_log_beliefs,
     to_log_ratios,
 )
@@ -23,6 +25,7 @@ __all__ = [
     "Values",
     "compiled",
     "confirmation_weight",
+    "decide",
     "is_compiled",
     "is_internal",
     "kernel",
@@ -36,6 +39,7 @@ __all__ = [
     "resistance",
     "sensed_expectation",
     "store_ratios",
+    "to_decisions",
     "to_log_beliefs",
     "to_log_ratios",
 ]

@@ -51,6 +51,11 @@ def to_log_beliefs(
     return out
 
 
+def to_decisions(log_ratios: NDArray[np.float64], out: NDArray[np.float64]) -> None:
+    """Write `decide` for log ratios with hypotheses on the last axis."""
+    _decide(log_ratios.reshape(-1, log_ratios.shape[-1]), out.reshape(-1, out.shape[-1]))
+
+
 def log_mixture(weights: sparse.csr_array, log_beliefs: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return ``log(weights @ exp(log_beliefs))``, linear pooling, without underflow."""
     tops, shifted = np.empty(log_beliefs.shape[1]), np.empty_like(log_beliefs)
@@ -79,6 +84,20 @@ def normalize(log_ratios: NDArray[np.float64], out: NDArray[np.float64]) -> None
 
 
 @compiled
+def decide(log_ratios: NDArray[np.float64], out: NDArray[np.float64]) -> None:
+    """Write 1 for the hypothesis that an agent favours and 0 for the rest. Equals share the 1."""
+    top = 0.0
+    for h in range(len(log_ratios)):
+        top = max(top, log_ratios[h])
+    total = out[0] = 1.0 * (top == 0)
+    for h in range(len(log_ratios)):
+        out[h + 1] = log_ratios[h] == top
+        total += out[h + 1]
+    for h in range(len(out) if total > 1 else 0):
+        out[h] /= total
+
+
+@compiled
 def store_ratios(log_belief: NDArray[np.float64], out: NDArray[np.float64]) -> bool:
     """Write one agent's log ratios, and return whether they are as many as needed, and finite."""
     fine = len(log_belief) == len(out) + 1
@@ -92,6 +111,12 @@ def store_ratios(log_belief: NDArray[np.float64], out: NDArray[np.float64]) -> b
 def _normalize(log_ratios: NDArray[np.float64], out: NDArray[np.float64]) -> None:
     for i in range(len(out)):
         normalize(log_ratios[i], out[i])
+
+
+@kernel
+def _decide(log_ratios: NDArray[np.float64], out: NDArray[np.float64]) -> None:
+    for i in range(len(out)):
+        decide(log_ratios[i], out[i])
 
 
 @kernel

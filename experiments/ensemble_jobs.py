@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
@@ -13,10 +14,11 @@ from swaynet.engine.edges import OutOfRoom
 from swaynet.experiments.ensemble_statistics import Summary
 from swaynet.models import OpinionModel, thread_limit
 from swaynet.models.futures import Futures
-from swaynet.observers import AttributeObserver, BeliefObserver, OpinionObserver
+from swaynet.observers import AttributeObserver, BeliefObserver, DecisionObserver, OpinionObserver
 
-_VALUES_PER_JOB = 2**20
-_WORK_PER_JOB = 2**28
+_VALUES_PER_JOB = 2**21
+_WORK_PER_JOB = 2**29
+_TRACED = (OpinionObserver, BeliefObserver, DecisionObserver, AttributeObserver)
 _LEAST_JOBS = 16  # So that an executor has some to share out.
 
 
@@ -59,6 +61,7 @@ class Jobs:
         self._present = _present(model, self._observer)
         self.n_values = len(self.due) * sum(part.size for part in self._present.values())
         self._local = threading.local()
+        self._slots = model.arrays.wiring.slots(self._present.indexes.get("agent", ()))
 
     def size(self) -> int:
         """Return how many replicates make a job, whoever runs them."""
@@ -69,13 +72,13 @@ class Jobs:
             )
         work = futures.cost * self.n_steps + 1
         size = min(_VALUES_PER_JOB // self.n_values, _WORK_PER_JOB // work)
-        size = min(size, max(self._n_replicates // _LEAST_JOBS, _WORK_PER_JOB // 64 // work))
+        size = min(size, max(self._n_replicates // _LEAST_JOBS, _WORK_PER_JOB // 16 // work))
         return max(1, size // futures.n_lanes) * futures.n_lanes
 
     def futures(self) -> Futures | None:
         """Return this thread's compiled replicates, if the model and the observer allow them."""
         if not hasattr(self._local, "futures"):
-            is_known = type(self._observer) in (OpinionObserver, BeliefObserver, AttributeObserver)
+            is_known = type(self._observer) in _TRACED
             given = self._n_replicates, self._tolerance
             self._local.futures = (
                 Futures.of(self.model, self._observer.variables, *given) if is_known else None
@@ -84,16 +87,20 @@ class Jobs:
 
     def __call__(self, first: int, keys: NDArray[np.uint64]) -> xr.Dataset | Summary:
         """Run the replicates from number ``first`` on."""
+        numbers = {"replicate": pd.RangeIndex(first, first + len(keys))}
         with thread_limit(1):
             try:
                 futures = self.futures()
-                data = self._by_copies(keys) if futures is None else self._compiled(futures, keys)
+                data = (
+                    self._by_copies(keys, numbers)
+                    if futures is None
+                    else self._compiled(futures, keys, numbers)
+                )
             except OutOfRoom:  # Only a whole model can lay its edges out anew.
-                data = self._by_copies(keys)
-        data = data.assign_coords(replicate=np.arange(first, first + len(keys)))
+                data = self._by_copies(keys, numbers)
         if callable(self._until):
             data = _held(data, self._until(data))
-        if self._last_only:
+        if self._last_only and len(self.due) > 1:
             data = data.isel(step=[-1])
         if self._until is not None:
             data["stopped"] = data["stopped_at"].notnull()
@@ -107,28 +114,25 @@ class Jobs:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _local=threading.local())
 
-    def _compiled(self, futures: Futures, keys: NDArray) -> xr.Dataset:
+    def _compiled(self, futures: Futures, keys: NDArray, numbers: dict) -> xr.Dataset:
         model, present = self.model, self._present
         n_steps = 0 if self._has_agreed(model) else self.n_steps
         later = self.due[(self.due > model.moves) & (n_steps > 0)]
-        records, stopped_at = futures.run(keys, n_steps, later)
-        slots = model.arrays.wiring.slots(present.indexes["agent"])
+        records, stopped_at = futures.run(keys, n_steps, later, n_now := len(self.due) - len(later))
+        slots = self._slots
         is_all = np.array_equal(slots, np.arange(len(model.arrays.agents)))
         variables: dict[str, Any] = {}
         for name, values in records.items():
             now, values = present[name].to_numpy(), values if is_all else values[:, :, slots]
-            if n_now := len(self.due) - len(later):
-                first = np.broadcast_to(now, (len(keys), n_now, *now.shape))
-                values = np.concatenate([first, values], axis=1)
+            values[:, :n_now] = now
             if name not in model.variables:  # An attribute, which some classes may lack.
                 lacks = [name not in own for own in model.arrays.attributes.values()]
-                values = values.astype(float)
                 values[:, :, np.array(lacks)[model.arrays.kinds[slots]]] = np.nan
             variables[name] = ("replicate", "step", *present[name].dims), self._noisy(values, keys)
         if self._tolerance is not None:
             stopped_at[:] = model.moves if self._has_agreed(model) else stopped_at
             variables["stopped_at"] = "replicate", np.where(stopped_at < 0, np.nan, stopped_at)
-        return xr.Dataset(variables, {"step": self.due, **present.coords})
+        return xr.Dataset(variables, {**numbers, "step": self.due, **present.indexes})
 
     def _noisy(self, values: NDArray, keys: NDArray) -> NDArray:
         if (noise := getattr(self._observer, "noise", None)) is not None:
@@ -136,8 +140,8 @@ class Jobs:
                 own += noise.rvs(size=own.shape, random_state=np.random.default_rng([key, 2**32]))
         return values
 
-    def _by_copies(self, keys: NDArray) -> xr.Dataset:
-        return joined(list(map(self._by_copy, keys)), "replicate")
+    def _by_copies(self, keys: NDArray, numbers: dict) -> xr.Dataset:
+        return joined(list(map(self._by_copy, keys)), "replicate").assign_coords(numbers)
 
     def _by_copy(self, key: np.uint64) -> xr.Dataset:
         model, observer = self.model.branch(key), self._observer.blank()
@@ -158,7 +162,7 @@ class Jobs:
             for values in last.values():
                 self._noisy(values.data[None], np.array([key]))
             parts.append(last)
-        data = joined(parts, "step") if len(parts) > 1 else parts[0]
+        data = joined(parts, "step")
         if self._tolerance is not None:
             has_stopped = self._has_agreed(model) or not model.running
             data["stopped_at"] = float(model.moves) if has_stopped else np.nan
@@ -173,6 +177,8 @@ class Jobs:
 
 def joined(parts: list[xr.Dataset], axis: str) -> xr.Dataset:
     """Return records one after another. Agents whom some lack are NaN there, and edges weigh 0."""
+    if len(parts) == 1 and axis in parts[0].dims:
+        return parts[0]
     gaps = {"weight": 0.0} if "edge" in parts[0].dims else {}
     return xr.concat(parts, axis, "all", "minimal", "override", fill_value=gaps, join="outer")
 

@@ -10,10 +10,12 @@ import pandas as pd
 
 from swaynet import agents
 from swaynet.agents.parameters import ROUNDING, numbers
+from swaynet.agents.wiring import Network
 from swaynet.datasets import Scale
+from swaynet.engine.product import row_sizes
 from swaynet.equations import resistance
 from swaynet.models import OpinionModel, SocialLearningModel
-from swaynet.networks import InfluenceNetwork, label_at
+from swaynet.networks import InfluenceNetwork, NetworkSchedule, label_at
 
 RULES: dict[str, Any] = {
     "voter": agents.Voter,
@@ -21,7 +23,16 @@ RULES: dict[str, Any] = {
     "majority": agents.MajorityRule,
     "deffuant": agents.Deffuant,
     "hegselmann-krause": agents.HegselmannKrause,
+    "altafini": agents.Altafini,
+    "sznajd": agents.Sznajd,
+    "threshold": agents.Threshold,
+    "biased-assimilation": agents.BiasedAssimilation,
+    "attraction-repulsion": agents.AttractionRepulsion,
+    "adaptive-voter": agents.AdaptiveVoter,
+    "echo-chamber": agents.EchoChamber,
 }
+_TWO_SIDED = ("voter", "q-voter", "majority", "sznajd", "threshold", "adaptive-voter")
+_GAPS = ("confidence", "acceptance", "rejection")  # Parameters on the scale of opinions.
 _STRENGTHS = ("noise_bound", "confirmation", "novelty")
 
 
@@ -64,7 +75,7 @@ def learning_parameters(n_hypotheses: int) -> list[str]:
 
 
 def set_up_opinions(
-    network: InfluenceNetwork,
+    network: Network,
     parameters: Any = None,
     *,
     rule: str | None = None,
@@ -77,18 +88,19 @@ def set_up_opinions(
 
     Parameters
     ----------
-    network : InfluenceNetwork
+    network : InfluenceNetwork or NetworkSchedule
         Its weights are used as given if they leave room for the noise and the sources. If not, or
         if there is a ``susceptibility``, each row is scaled to that share of the room.
     parameters : DataFrame by agent, or dict of columns, optional
         ``opinion`` (random by default), ``subconscious_bias``, ``susceptibility``,
         ``noise_bound``, ``confirmation`` and ``novelty``. A rule has its own in place of the
         second and third.
-    rule : {"voter", "q-voter", "majority", "deffuant", "hegselmann-krause"}, optional
+    rule : str, optional
+        A rule's name as ``swaynet simulate --model`` takes it, such as "voter" or "echo-chamber".
     sources, audiences : dict, optional
         By a source's name: its opinion or schedule, and whom it reaches if not everyone.
     scale : (low, high), optional
-        That of opinions, subconscious biases, sources and ``confidence``.
+        That of opinions, subconscious biases, sources, and gaps such as ``confidence``.
     rng : int, optional
 
     Examples
@@ -99,10 +111,10 @@ def set_up_opinions(
     {'ana': 1.0, 'bo': 1.0}
     """
     ends, sources = Scale(*scale or ()), dict(sources or {})
-    table, notes = _table(network, parameters, opinion_parameters(rule)), list[str]()
+    table, notes = _table(whole := _whole(network), parameters, opinion_parameters(rule)), list[str]()
     seed = int(np.random.default_rng().integers(2**63)) if rng is None else rng
-    first = np.random.default_rng([seed, 1]).uniform(-1, 1, len(network))
-    is_discrete = rule in ("voter", "q-voter", "majority")
+    first = np.random.default_rng([seed, 1]).uniform(-1, 1, len(whole))
+    is_discrete = rule in _TWO_SIDED
     first = ends.from_model(np.sign(first) if is_discrete else first)
     has_bias = rule is None and table["subconscious_bias"].notna().any()
     if has_bias:
@@ -119,7 +131,7 @@ def set_up_opinions(
     if rule is None or (eps + eta).any():
         given["biases"] = [agents.ConfirmationBias(eps), agents.NoveltyBias(eta)]
     audiences = dict(audiences or {})
-    room = resistance(0, chi, 2 * _count_sources(network, sources, audiences) * (eps + eta))
+    room = resistance(0, chi, 2 * _count_sources(whole, sources, audiences) * (eps + eta))
     if rule is None:
         table = table.fillna({"subconscious_bias": table["opinion"], **strengths})
         given["subconscious_bias"] = on_model_scale("subconscious_bias")
@@ -139,7 +151,7 @@ def set_up_opinions(
 
 
 def set_up_learning(
-    network: InfluenceNetwork,
+    network: Network,
     parameters: Any = None,
     *,
     hypotheses: Sequence[float] = (-1, 0, 1),
@@ -150,7 +162,7 @@ def set_up_learning(
 
     Parameters
     ----------
-    network : InfluenceNetwork
+    network : InfluenceNetwork or NetworkSchedule
     parameters : DataFrame by agent, or dict of columns, optional
         ``truth`` and ``std`` are the mean and the deviation of an agent's signals. ``mean_1``,
         ``mean_2``, ... are the means that she expects under each hypothesis, and ``prior_1``, ...
@@ -174,10 +186,11 @@ def set_up_learning(
         raise ValueError(f"hypotheses must be two or more different means; got {list(hypotheses)}")
     names = learning_parameters(len(hypotheses))
     means, priors = names[2 : 2 + len(hypotheses)], names[2 + len(hypotheses) :]
-    table, notes = _table(network, parameters, names), list[str]()
+    table, notes = _table(whole := _whole(network), parameters, names), list[str]()
     ranked = np.sort(hypotheses)
     turns = np.column_stack([ranked, ranked[::-1]]).ravel()[: len(ranked)]
-    component = network.structure.component
+    whole.refuse_signs("social learning")
+    component = whole.structure.component
     truths = np.where(component < 0, ranked.mean(), turns[component % len(turns)])
     in_turn = ", ".join(f"{mean:g}" for mean in turns)
     default = f"{in_turn} in turn for sending components, and {ranked.mean():g} for receivers"
@@ -202,6 +215,10 @@ def set_up_learning(
         prior=table[priors].to_numpy(),
     )
     return Setup(model, table, notes, Scale())
+
+
+def _whole(network: Network) -> InfluenceNetwork:
+    return network.aggregated() if isinstance(network, NetworkSchedule) else network
 
 
 def _table(network: InfluenceNetwork, parameters: Any, names: list[str]) -> pd.DataFrame:
@@ -234,7 +251,7 @@ def _rule(name: str, table: pd.DataFrame, scale: Scale) -> agents.OpinionRule:
                 f"the {name} rule needs a {key} for agent {table[key].isna().idxmax()!r}; "
                 f"add it to the table, or pass --set {key}=VALUE"
             )
-        given[key] = table[key].to_numpy() / (scale.unit if key == "confidence" else 1)
+        given[key] = table[key].to_numpy() / (scale.unit if key in _GAPS else 1)
     return RULES[name](**given)
 
 
@@ -250,22 +267,21 @@ def _count_sources(network: InfluenceNetwork, sources: dict, audiences: dict) ->
 
 
 def _fit_weights(
-    network: InfluenceNetwork,
+    network: Network,
     table: pd.DataFrame,
     room: np.ndarray,
     has_bias: bool,
     notes: list[str],
-) -> InfluenceNetwork:
+) -> Network:
     """Return the network with weights that the ``room`` left by noise and sources can hold."""
     if (crowded := room < -ROUNDING).any():
         raise ValueError(
             f"agent {label_at(network.index, crowded.argmax())!r} has more than all her attention "
             "taken: noise_bound + 2 (confirmation + novelty) for each source must not exceed 1"
         )
-    if (
-        table["susceptibility"].isna().all()
-        and (network.weights.sum(axis=1) <= room + ROUNDING).all()
-    ):
+    weights = network.stacked if isinstance(network, NetworkSchedule) else network.weights
+    totals = row_sizes(weights).reshape(-1, len(room))
+    if table["susceptibility"].isna().all() and (totals <= room + ROUNDING).all():
         notes.append("The weights are used as given; the rest goes to the subconscious bias.")
         return network
     default = 0.5 if has_bias else 1

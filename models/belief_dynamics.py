@@ -142,7 +142,11 @@ class BeliefDynamics(Dynamics):
         self.after.point(self.trace, 0)
         self.shared.point(np.zeros((1, self.n_rows, self.log_ratios.shape[1])), 0)
         self.written = [*self.written, self.log_ratios]
-        return {"log_belief": self.log_ratios, "log_shared": self.shared}
+        return {
+            "log_belief": self.log_ratios,
+            "log_shared": self.shared,
+            "decision": self.log_ratios,
+        }
 
     def feed_replay(self, keys: np.ndarray, start: int, n_steps: int) -> list[Ring]:
         """Prepare moves for keys (replicate, lane). Return rings with rows for each in turn."""

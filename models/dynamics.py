@@ -24,7 +24,8 @@ from swaynet.models.edge_fields import EdgeFields
 from swaynet.models.hooks import Batch, Hooks, overrides
 
 _HOOKS = ("step", "next_opinion", "share", "next_log_belief")
-_MOST_IN_LANES = 20_000  # Agents. The lanes of more would overflow the caches.
+_LANES = 64
+_MOST_IN_LANES = 5000  # Agents. The lanes of more would overflow the caches.
 
 
 class Dynamics:
@@ -50,7 +51,7 @@ class Dynamics:
 
     view: type  # What its agents are in compiled code.
     look_ahead = staticmethod(lambda frame, slot: None)
-    cursor, n_lent = Local((1,), np.uint64), Local((1,), np.int64)
+    cursor, n_lent, has_edited = (Local((1,), kind) for kind in (np.uint64, np.int64, np.int64))
 
     def __init__(
         self, model: Any, hooks: Hooks, n_lanes: int, columns: dict, rule: type | None = None
@@ -152,7 +153,7 @@ class Dynamics:
     def lanes_for(model: Any) -> int:
         """Return how many replicates of a model its stages can take side by side."""
         is_special = model.hooks.agents or model.links
-        return 1 if is_special or len(model.arrays.agents) > _MOST_IN_LANES else 16
+        return 1 if is_special or len(model.arrays.agents) > _MOST_IN_LANES else _LANES
 
     @property
     def feed_size(self) -> int:
@@ -270,7 +271,8 @@ class Dynamics:
         Hooks that change nothing are shared among threads, and take like agents one after another.
         """
         code = self.read(*hooks)
-        serial = fields.pop("serial", False) or self.rewires or "pairs" in code.fields
+        fields["rewires"] = "follow" in code.attributes
+        serial = fields.pop("serial", False) or fields["rewires"] or "pairs" in code.fields
         serial = serial or bool(code.attributes & {"pick_others", "pick_alike"})
         serial = serial or bool(code.assigned or self._written_by(code))
         if not serial and "edges" in code.fields:

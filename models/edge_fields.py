@@ -10,7 +10,7 @@ from scipy import sparse
 from swaynet.agents.wiring import Wiring
 from swaynet.engine.edges import EdgeStore, mark_mutual
 from swaynet.engine.frames import Shelf, words_of
-from swaynet.engine.product import Product, row_sizes
+from swaynet.engine.product import NEAR_EDGES, Product, row_sizes
 
 Fields = dict[str, Any]
 _PATIENCE = 8  # Steps on one matrix, after which laying it out pays.
@@ -136,7 +136,9 @@ class EdgeFields:
     def _product(self, weights: Any, totals: np.ndarray, lays_out: bool) -> Fields:
         if self.chance and not self._in_python:
             return self.chance.product_fields(_as_matrix(weights), self._width) | {"totals": totals}
-        return Product(weights, self._width, lays_out).fields | {"totals": totals}
+        timetable = self._wiring.timetable
+        is_cold = bool(timetable and timetable.stacked.nnz > NEAR_EDGES)
+        return Product(weights, self._width, lays_out, is_cold).fields | {"totals": totals}
 
     def _table(self, name: str, start: int, n_steps: int) -> np.ndarray:
         """Return the words of the schedule's network on each of some steps."""

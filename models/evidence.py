@@ -14,7 +14,7 @@ from swaynet.agents import Likelihood
 from swaynet.agents.assignments import Assignment, StrategyColumn
 from swaynet.agents.learner_arrays import LearnerArrays
 from swaynet.agents.parameters import Slots, group_by
-from swaynet.agents.strategies.signals import Independent
+from swaynet.agents.strategies.signals import Independent, Switching
 from swaynet.engine.product import Floats, Positions
 from swaynet.engine.reading import Reading, Watchlist
 from swaynet.engine.streams import Stream
@@ -85,15 +85,17 @@ class Evidence:
         """
         self.check_supply(start + n_steps)
         shape = len(keys) * n_steps, n_rows * keys.shape[1], len(self._arrays.hypotheses) - 1
-        if self._buffer.shape != shape or not self._arrays.wiring.present.all():
+        if len(self._buffer) < shape[0] or self._buffer.shape[1:] != shape[1:]:
             self._buffer = np.zeros(shape)
+        block = self._buffer[: shape[0]]
+        if not (present := self._arrays.wiring.present).all():
+            block[:, np.flatnonzero(~present.repeat(keys.shape[1]))] = 0
         for cohort in self._cohorts:
             signals = cohort.signals(start, n_steps, keys)
-            if not cohort.weigh(signals, slice(None), self._buffer, keys.shape[1]):
-                row, place = np.argwhere(~np.isfinite(self._buffer[:, cohort.slots[0] :]))[0, :2]
-                slot = (place + cohort.slots[0]) // keys.shape[1]
-                raise self._impossible("a signal", slot, start + row % n_steps)
-        return self._buffer.reshape(shape[0], n_rows, -1)
+            if not cohort.weigh(signals, slice(None), block, keys.shape[1]):
+                row, place = np.argwhere(~np.isfinite(block))[0, :2]
+                raise self._impossible("a signal", place // keys.shape[1], start + row % n_steps)
+        return block.reshape(shape[0], n_rows, -1)
 
     def check_supply(self, end: int) -> None:
         """Raise if recorded signals run out before step ``end``."""
@@ -172,6 +174,24 @@ class _Draws:
         return self._latest[1]
 
 
+class _Sampler:
+    """The signals that compiled code draws, each agent by her row of a table."""
+
+    def __init__(self, draw: Callable[..., float], table: Floats, rows: Positions) -> None:
+        self._draw, self._table, self._rows, self._loops = draw, table, rows, dict[int, Any]()
+        self._n_shared = table.size * (len(table) == 1 and table.size <= _MOST_IN_REGISTERS)
+
+    def __call__(
+        self, keys: NDArray, start: int, n_steps: int, slots: Any, members: slice
+    ) -> Floats:
+        slots, n_lanes = slots[members], keys.shape[1]
+        if n_lanes not in self._loops:
+            self._loops[n_lanes] = sampling_loop(SAMPLING, self._draw, self._n_shared, n_lanes)
+        signals = np.empty((len(keys) * n_steps, len(slots) * n_lanes))
+        self._loops[n_lanes](keys, start, slots, self._table, self._rows[members], signals)
+        return signals
+
+
 class _Cohort:
     """Learners whose signals one call can draw, and another can weigh."""
 
@@ -185,13 +205,13 @@ class _Cohort:
         truth = arrays.truths.assignment(slots[0])
         self._draws, self.density = None, self._likelihood.compiled_density
         self._loops: dict[Any, Any] = {}
+        self._widened: Any = None  # The slots and rows of an ensemble's lanes.
         if sampler := _sampler(truth.strategy):
-            self._laws, self._law_rows = _stacked(arrays.truths, slots, lambda s: s.law.sampler[1])
-            is_shared = len(self._laws) == 1 and self._laws.size <= _MOST_IN_REGISTERS
-            self._sampler = sampler[0], self._laws.size * is_shared
+            self._spells = {0: _Sampler(sampler[0], *_stacked(arrays.truths, slots, _law_table))}
         else:
             self._draws = draws.setdefault(truth, _Draws(truth, len(arrays.agents)))
             self._law_rows = arrays.truths.row[slots].astype(np.uint32)
+            self._spells = _switching_samplers(truth.strategy, self._law_rows)
 
     def tiles(self, start: int, block: Floats) -> list[Callable[[], bool]]:
         """Return jobs that fill this cohort's part of a block, and say if it is finite."""
@@ -203,7 +223,9 @@ class _Cohort:
             def fill() -> bool:
                 out = block[steps]
                 if drawn is None:
-                    signals = self._sampled(self._keys, start + steps.start, len(out), members)
+                    signals = self._spells[0](
+                        self._keys, start + steps.start, len(out), self.slots, members
+                    )
                 else:
                     signals = drawn[steps].take(self._law_rows[members], axis=1)
                 return self.weigh(signals, members, out)
@@ -218,30 +240,33 @@ class _Cohort:
 
     def signals(self, start: int, n_steps: int, keys: NDArray | None = None) -> NDArray:
         """Return its members' signals (replicate and step, member and lane) on some moves."""
+        if self._spells and (keys is not None or not self._draws):
+            keys, end, parts = self._keys if keys is None else keys, start + n_steps, []
+            for (begin, sample), stop in zip(
+                self._spells.items(), [*self._spells, end][1:], strict=True
+            ):
+                if steps := range(max(begin, start), min(stop, end)):
+                    part = sample(keys, steps.start, len(steps), self.slots, slice(None))
+                    parts.append(part.reshape(len(keys), len(steps), -1))
+            signals = np.concatenate(parts, axis=1) if len(parts) > 1 else parts[0]
+            return signals.reshape(len(keys) * n_steps, -1)
+        assert self._draws
         keys = self._keys if keys is None else keys
-        if not self._draws:
-            return self._sampled(keys, start, n_steps, slice(None))
         drawn = np.array([self._draws(key, start, start + n_steps) for key in keys.flat])
         drawn = drawn.take(self._law_rows, axis=2).reshape(
             *keys.shape, n_steps, -1, *drawn.shape[3:]
         )
         return np.moveaxis(drawn, 1, 3).reshape(len(keys) * n_steps, -1, *drawn.shape[4:])
 
-    def _sampled(self, keys: NDArray, start: int, n_steps: int, members: slice) -> Floats:
-        slots, n_lanes = self.slots[members], keys.shape[1]
-        if n_lanes not in self._loops:
-            self._loops[n_lanes] = sampling_loop(SAMPLING, *self._sampler, n_lanes)
-        signals = np.empty((len(keys) * n_steps, len(slots) * n_lanes))
-        self._loops[n_lanes](keys, start, slots, self._laws, self._law_rows[members], signals)
-        return signals
-
     def weigh(self, signals: NDArray, members: slice, out: Floats, n_lanes: int = 1) -> bool:
         """Write the evidence in some members' signals, and return whether it is finite."""
         likelihood, table = self._likelihood, self._table
         slots, rows = self.slots[members], self._rows[members]
         if n_lanes > 1:
-            slots = np.add.outer(slots * n_lanes, np.arange(n_lanes, dtype=np.uint32)).ravel()
-            rows = rows.repeat(n_lanes)
+            if self._widened is None:
+                lanes = np.arange(n_lanes, dtype=np.uint32)
+                self._widened = np.add.outer(slots * n_lanes, lanes).ravel(), rows.repeat(n_lanes)
+            slots, rows = self._widened
         if signals.shape[2:] != likelihood.shape:
             raise ValueError(
                 f"the signals of agent {self._node!r} have the shape {signals.shape[2:]}, and her "
@@ -270,6 +295,25 @@ class _Cohort:
 
 def _sampler(signal: Any) -> tuple | None:
     return signal.law.sampler if isinstance(signal, Independent) else None
+
+
+def _law_table(signal: Independent) -> Floats:
+    return signal.law.sampler[1]  # type: ignore[index]
+
+
+def _switching_samplers(signal: Any, rows: Positions) -> dict[int, _Sampler]:
+    """Return by step what draws a `Switching` truth in an ensemble, if compiled code can.
+
+    A single run draws it in Python, so that a seed gives the run of release 0.1.0.
+    """
+    found = (
+        {k: _sampler(part) for k, part in signal.truths.items()}
+        if type(signal) is Switching
+        else {}
+    )
+    if not all(found.values()):
+        return {}
+    return {k: _Sampler(s[0], s[1], rows * (len(s[1]) > 1)) for k, s in found.items() if s}
 
 
 def _sampler_kind(truth: Assignment) -> Any:

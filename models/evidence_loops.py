@@ -9,7 +9,7 @@ from numba.np.unsafe.ndarray import to_fixed_tuple
 from swaynet.engine.compiler import specialized
 from swaynet.engine.product import Floats, Positions
 from swaynet.engine.streams import branch
-from swaynet.equations import kernel
+from swaynet.equations import compiled, kernel
 
 _TABLE, _POSITIONS = float64[:, ::1], uint32[::1]
 SAMPLING = uint64[:, ::1], int64, _POSITIONS, _TABLE, _POSITIONS, _TABLE
@@ -30,19 +30,37 @@ def sampling_loop(draw: Callable[..., float], n_shared: int, n_lanes: int) -> Ca
         keys: np.ndarray, start: int, slots: Positions, table: Floats, rows: Positions, out: Floats
     ) -> None:
         shared, n_steps = to_fixed_tuple(table[0], size), len(out) // len(keys)
-        for replicate in range(len(keys)):
-            for step in range(n_steps):
-                signals = out[replicate * n_steps + step]
-                for lane in range(n_lanes):
-                    stream = branch(keys[replicate, lane], start + step)
-                    for i in range(len(slots)):
-                        place = np.uint64(i * n_lanes + lane)
-                        if n_shared:
-                            signals[place] = draw(branch(stream, slots[i]), shared)
-                        else:
-                            signals[place] = draw(branch(stream, slots[i]), table[rows[i]])
+        streams = out.view(np.uint64)  # Hashing them in a loop of its own lets that be vectorised.
+        for row in range(len(out)):
+            replicate, step, signals = row // n_steps, start + row % n_steps, out[row]
+            if n_lanes > 1:
+                _hash_lanes(keys[replicate], step, slots, streams[row])
+            else:
+                stream = branch(keys[replicate, 0], step)
+                for i in range(len(slots)):
+                    streams[row, i] = branch(stream, slots[i])
+            for k in range(len(signals)):
+                if n_shared:
+                    signals[k] = draw(streams[row, k], shared)
+                else:
+                    signals[k] = draw(streams[row, k], table[rows[k // n_lanes]])
 
     return loop
+
+
+@compiled
+def _hash_lanes(keys: np.ndarray, step: int, slots: Positions, out: np.ndarray) -> None:
+    """Write the stream of each slot in each lane. The first slot's place holds the lanes' own."""
+    n_lanes = len(keys)
+    for lane in range(n_lanes):
+        out[lane] = branch(keys[lane], step)
+    for i in range(len(slots) - 1, 0, -1):
+        own, slot = out[i * n_lanes :], slots[i]
+        for lane in range(n_lanes):
+            own[lane] = branch(out[lane], slot)
+    slot = slots[0]
+    for lane in range(n_lanes):
+        out[lane] = branch(out[lane], slot)
 
 
 @specialized

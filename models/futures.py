@@ -1,19 +1,25 @@
 """Many futures of one model, on arrays alone: no agent is made or called."""
 
 import copy
+import math
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+from numba import float64
 from numpy.typing import NDArray
 
-from swaynet.engine.arrays import flat
+from swaynet.engine.arrays import flat, leading
+from swaynet.engine.compiler import specialized
 from swaynet.engine.driver import Program
 from swaynet.engine.frames import Ring
 from swaynet.engine.replay import Replay
-from swaynet.equations import to_log_beliefs
+from swaynet.equations import decide, normalize
 
 _VALUES_PER_BATCH = 2**17  # Drawn ahead, and still in a fast cache when they are used.
 _WORK_PER_BATCH = 2**27
+_CONVERSIONS = {"log_belief": normalize, "log_shared": normalize, "decision": decide}
+_UNPACKING = float64[:, :, :, :, ::1], float64[:, :, :, ::1]
 
 
 class Futures:
@@ -40,6 +46,7 @@ class Futures:
         self._watched = [v if isinstance(v, Ring) else Ring(v[None]) for v in map(held.get, names)]
         dynamics.point(self._start, 1 if model.network_schedule else _WORK_PER_BATCH)
         self._replay = Replay(program, dynamics.keys, dynamics.changing(), self._watched, stop)
+        self._loops: dict[tuple, Any] = {}
         self.cost = program.work // self.n_lanes + 1
 
     @classmethod
@@ -52,7 +59,7 @@ class Futures:
         """
         if model.has_side_effects() or not set(names) <= {*model.variables, *model.arrays.columns}:
             return None
-        is_wide = n_replicates >= 8 and tolerance is None and set(names) <= set(model.variables)
+        is_wide = n_replicates >= 16 and tolerance is None and set(names) <= set(model.variables)
         n_lanes = model.dynamics_type.lanes_for(model) if is_wide else 1
         twin = copy.copy(model)
         vars(twin).update({k: v.copy() for k, v in vars(model).items() if type(v) is np.ndarray})
@@ -62,8 +69,13 @@ class Futures:
             return None
         return cls(twin, dynamics, names, tolerance) if dynamics.edge_fields.can_replay else None
 
-    def run(self, keys: NDArray, n_steps: int, due: NDArray) -> tuple[dict[str, NDArray], NDArray]:
-        """Return each variable (replicate, step, slot, ...), and when each stopped, or else -1."""
+    def run(
+        self, keys: NDArray, n_steps: int, due: NDArray, n_before: int
+    ) -> tuple[dict[str, NDArray], NDArray]:
+        """Return each variable (replicate, step, slot, ...), and when each stopped, or else -1.
+
+        The steps that are ``due`` follow ``n_before`` rows, which are left for the caller to fill.
+        """
         dynamics, n, end = self._dynamics, len(keys), self._start + n_steps
         keys = np.resize(keys, (-(-n // self.n_lanes), self.n_lanes))
         span = max(1, _WORK_PER_BATCH // (self.cost * self.n_lanes))
@@ -90,7 +102,9 @@ class Futures:
                 if stopped_at[low] >= 0:
                     break
         found = zip(self._names, records, strict=True)
-        return {k: self._finished(k, v)[:n] for k, v in found}, stopped_at.repeat(self.n_lanes)[:n]
+        return {k: self._finished(k, v, n_before)[:n] for k, v in found}, stopped_at.repeat(
+            self.n_lanes
+        )[:n]
 
     def _feed(self, keys: NDArray, moves: range) -> list[Ring]:
         if (wiring := self._model.arrays.wiring).timetable:
@@ -98,16 +112,45 @@ class Futures:
             self._dynamics.edge_fields.point(moves.start, len(moves))
         return self._dynamics.feed_replay(keys, moves.start, len(moves))
 
-    def _finished(self, name: str, values: NDArray) -> NDArray:
+    def _finished(self, name: str, values: NDArray, n_before: int) -> NDArray:
         """Return a record with its lanes among the replicates, in the form that observers give."""
         if name == "log_shared" and values.shape[2] > self._dynamics.n_slots:
-            values = values[:, :, self._dynamics.voices]
-        if self.n_lanes > 1:
-            lanes = values.reshape(*values.shape[:3], self.n_lanes, values.shape[3] // self.n_lanes)
-            values = np.concatenate(np.moveaxis(lanes, 3, 1))
-        if name in ("log_belief", "log_shared"):
-            return to_log_beliefs(np.ascontiguousarray(values))
-        return values[..., 0] if self.n_lanes > 1 else values
+            values = values.take(self._dynamics.voices, axis=2)
+        convert = _CONVERSIONS.get(name) if name in self._model.variables else None
+        shape = values.shape[3:] if self.n_lanes == 1 else ()
+        width = math.prod(values.shape[3:]) // self.n_lanes
+        shape = (width + 1,) if convert else shape
+        lanes = np.asarray(values, float).reshape(*values.shape[:3], self.n_lanes, width)
+        size = len(values) * self.n_lanes, n_before + values.shape[1], values.shape[2]
+        out = np.empty((*size, width + bool(convert)))
+        if (key := (convert or _copy, width, out.shape[3])) not in self._loops:
+            self._loops[key] = _unpacking_loop(_UNPACKING, *key)
+        self._loops[key](lanes, out)
+        return out.reshape(*size, *shape)
+
+
+@specialized
+def _unpacking_loop(convert: Callable[..., None], width: int, new_width: int) -> Callable:
+    """Return a loop from (batch, step, slot, lane, ...) to the last steps of each replicate."""
+
+    def loop(lanes: NDArray, out: NDArray) -> None:
+        n_batches, n_steps, n_slots, n_lanes, _ = lanes.shape
+        for batch in range(n_batches):
+            for lane in range(n_lanes):
+                for step in range(n_steps):
+                    row = out[batch * n_lanes + lane, out.shape[1] - n_steps + step]
+                    for slot in range(n_slots):
+                        convert(
+                            leading(lanes[batch, step, slot, lane], width),
+                            leading(row[slot], new_width),
+                        )
+
+    return loop
+
+
+def _copy(values: NDArray, out: NDArray) -> None:
+    for k in range(len(out)):
+        out[k] = values[k]
 
 
 def _agree(frame: Any, low: int, high: int) -> None:

@@ -51,6 +51,7 @@ class OpinionDynamics(Dynamics):
         self.space, self.has_topics = arrays.space, bool(arrays.space.shape)
         self.view = TopicalView if self.has_topics else IndividualView
         self.width = self.space.shape[0] if self.has_topics else n_lanes
+        self.has_lanes = n_lanes > 1
         self.trace = np.zeros((1, *arrays.opinions.shape))
         self.opinions, self.after = Ring(self.trace), Ring(self.trace)
         self.follows_equation = self.rule is None

@@ -23,7 +23,9 @@ _TURNS = 2**41  # The branch of a step's stream that chooses whose turn it is.
 
 def equation(frame: Any, low: int, high: int) -> None:
     """Propose by equation (1), with a sparse product for what everyone hears."""
-    width, first = frame.width, low * frame.width
+    # Were the number of lanes a constant, their loop would be unrolled and not vectorised.
+    width = len(frame.keys) if frame.has_lanes else frame.width
+    first = low * width
     own, total = flat(frame.opinions)[first:], frame.product.totals[low:high]
     start = first if frame.keeps_sums else 0
     heard, expectation = frame.sums[0][start:], frame.sums[1][start:]
@@ -32,16 +34,17 @@ def equation(frame: Any, low: int, high: int) -> None:
         multiply(frame.product, low, frame.opinions, heard)
     if frame.is_biased:
         for i in range(0 if frame.has_plain_biases else len(total)):
-            for j in range(i * width, (i + 1) * width):
+            for k in range(width):
+                j = np.uint64(i * width + k)
                 expectation[j] = sensed_expectation(heard[j], total[i], own[j])
                 attention[j] = pull[j] = 0
         universal, bounds, listeners, sources = frame.audiences
         sums, chunk = (own, expectation, attention, pull), low // frame.chunk
         for source in universal:
             for i in range(len(total)):
-                _heed(frame, source, low, i, sums)
+                _heed(frame, source, low, i, width, sums)
         for pair in range(bounds[chunk], bounds[chunk + 1]):
-            _heed(frame, sources[pair], low, np.int64(listeners[pair]), sums)
+            _heed(frame, sources[pair], low, np.int64(listeners[pair]), width, sums)
     for k in range(width):
         frame.streams[k] = _stream(frame, k)
     bias, bound = flat(frame.subconscious_biases)[first:], frame.noise_bounds[low:high]
@@ -197,12 +200,12 @@ def _store(frame: Any, out: Any, slot: int, opinion: Any, checks: bool, by_rule:
         flat(out)[first + np.uint64(k)] = values[k]
 
 
-def _heed(frame: Any, source: int, low: int, i: Any, sums: tuple) -> None:
+def _heed(frame: Any, source: int, low: int, i: Any, width: int, sums: tuple) -> None:
     """Add to the sums of a chunk's i-th listener what one source earns."""
     own, expectation, attention, pull = sums
-    for k in range(frame.width):
-        said = flat(frame.said)[np.uint64(source * frame.width + k if frame.has_topics else source)]
-        j, slot = np.uint64(i * frame.width + k), np.uint64(low + i)
+    for k in range(width):
+        said = flat(frame.said)[np.uint64(source * width + k if frame.has_topics else source)]
+        j, slot = np.uint64(i * width + k), np.uint64(low + i)
         weight = frame.weigh(own[j], expectation[j], said, frame.strengths, slot)
         attention[j] += weight
         pull[j] += weight * said

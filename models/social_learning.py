@@ -12,7 +12,7 @@ from swaynet.agents.learner_arrays import LearnerArrays
 from swaynet.agents.parameters import Slots
 from swaynet.agents.strategies.links import Links
 from swaynet.agents.wiring import Network
-from swaynet.equations import to_log_beliefs
+from swaynet.equations import to_decisions, to_log_beliefs
 from swaynet.models.base import NetworkModel
 from swaynet.models.belief_dynamics import BeliefDynamics
 from swaynet.models.evidence import Evidence
@@ -53,7 +53,7 @@ class SocialLearningModel(NetworkModel):
 
     arrays: LearnerArrays
     dynamics_type = BeliefDynamics
-    variables = ("log_belief", "log_shared")
+    variables = ("log_belief", "log_shared", "decision")
 
     def __init__(
         self,
@@ -156,7 +156,8 @@ class SocialLearningModel(NetworkModel):
             slots = last.voices[slots] if last.n_rows > last.n_slots else slots
         elif steps.start != self.moves:
             trace = last.trace
-        to_log_beliefs(np.ascontiguousarray(self._rows(steps, trace)[:, slots]), out)
+        convert = to_decisions if name == "decision" else to_log_beliefs
+        convert(np.ascontiguousarray(self._rows(steps, trace)[:, slots]), out)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_evidence": (None, None)}

@@ -1,7 +1,7 @@
 """Objects that record a run, and measures of what they record."""
 
 from swaynet.observers.attributes import AttributeObserver
-from swaynet.observers.beliefs import BeliefObserver
+from swaynet.observers.beliefs import BeliefObserver, DecisionObserver
 from swaynet.observers.checkpoint import run_with_checkpoints
 from swaynet.observers.edges import EdgeObserver
 from swaynet.observers.measures import consensus_time, count_clusters, disagreement, polarization
@@ -11,6 +11,7 @@ from swaynet.observers.storage import Record, load_record
 __all__ = [
     "AttributeObserver",
     "BeliefObserver",
+    "DecisionObserver",
     "EdgeObserver",
     "OpinionObserver",
     "Record",

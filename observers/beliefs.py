@@ -27,10 +27,20 @@ class BeliefObserver(Recorder):
         Whether that file may be replaced.
     """
 
-    variables = ("log_belief", "log_shared")
+    variables: tuple[str, ...] = ("log_belief", "log_shared")
 
     def _further_axes(self, model: Any) -> dict[str, pd.Index]:
         return {"hypothesis": model.hypotheses}
 
     def _settings(self, model: Any) -> dict[str, Any]:
         return super()._settings(model) | {"pooling": type(model.pooling).__name__}
+
+
+class DecisionObserver(BeliefObserver):
+    """Records what each learner favours, as ``decision`` over (step, agent, hypothesis).
+
+    That one has 1 and the others 0; several that tie share the 1. The mean over the replicates of
+    an ensemble is thus the probability of each decision. Its parameters are `BeliefObserver`'s.
+    """
+
+    variables = ("decision",)
