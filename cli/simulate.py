@@ -18,9 +18,15 @@ from swaynet.cli.options import (
     pairs_option,
     read_graph,
     scale_option,
+    schedule_options,
+    signed_option,
 )
 
-_RULES = ("voter", "q-voter", "majority", "deffuant", "hegselmann-krause")
+_RULES = (
+    *("voter", "q-voter", "majority", "deffuant", "hegselmann-krause", "altafini", "sznajd"),
+    *("threshold", "biased-assimilation", "attraction-repulsion", "adaptive-voter", "echo-chamber"),
+)
+_ONLY_FOR_ONE_RUN = ("record", "every", "observation_noise", "checkpoint")
 _ONLY_FOR_LEARNING = ("hypotheses", "linear_pooling")
 _ONLY_FOR_OPINIONS = ("source", "source_file", "audiences", "scale", "observation_noise")
 _USUAL_RECORD = 2 * 10**7  # The most numbers that are recorded unless --every asks for more.
@@ -33,7 +39,8 @@ _USUAL_RECORD = 2 * 10**7  # The most numbers that are recorded unless --every a
     type=click.Choice(["opinions", "learning", *_RULES]),
     default="opinions",
     show_default=True,
-    help="Opinions with biases, social learning, or another rule for opinions.",
+    metavar="NAME",
+    help=f"opinions (with biases), learning, or another rule for opinions: {', '.join(_RULES)}.",
 )
 @click.option("--parameters", type=INPUT_FILE, help="A table with a row per agent.")
 @pairs_option(
@@ -41,6 +48,19 @@ _USUAL_RECORD = 2 * 10**7  # The most numbers that are recorded unless --every a
 )
 @click.option("--steps", type=click.IntRange(0), default=200, show_default=True, metavar="N")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, metavar="N")
+@click.option(
+    "--replicates",
+    type=click.IntRange(2),
+    metavar="N",
+    help="Run so many futures from the same start, and report their spread.",
+)
+@click.option(
+    "--link-failure",
+    type=click.FloatRange(0, 1),
+    metavar="P",
+    help="The probability that a link fails for a step.",
+)
+@click.option("--gossip", is_flag=True, help="Let each hear one random neighbour in a step.")
 @pairs_option("--source", "NAME=X", "A source that holds one opinion.", convert=float)
 @click.option("--source-file", type=INPUT_FILE, help="A table of the sources' opinions by step.")
 @audience_option
@@ -61,6 +81,8 @@ _USUAL_RECORD = 2 * 10**7  # The most numbers that are recorded unless --every a
     help="Save the run here as it goes; the same command then resumes it.",
 )
 @graph_options
+@signed_option
+@schedule_options
 @json_option
 @out_option("report.html", "record.nc")
 def simulate(graph: Path, as_json: bool, out: Path | None, **options: Any) -> None:
@@ -72,24 +94,50 @@ def simulate(graph: Path, as_json: bool, out: Path | None, **options: Any) -> No
     opinion, noise_bound, confirmation, novelty and its own, such as confidence, zealot or q.
     """
     learns = options["model"] == "learning"
-    for name in _ONLY_FOR_OPINIONS if learns else _ONLY_FOR_LEARNING:
-        if options[name]:
-            flag = name.replace("_", "-").replace("audiences", "audience")
-            raise click.UsageError(f"--{flag} does not apply to --model {options['model']}")
+    others = _ONLY_FOR_OPINIONS if learns else _ONLY_FOR_LEARNING
+    _refuse(options, others, f"--model {options['model']}")
+    _refuse(options, _ONLY_FOR_ONE_RUN if options["replicates"] else (), "--replicates")
+    _refuse(options, ("link_failure",) if options["gossip"] else (), "--gossip")
     network = read_graph(graph, options)
     setup = (_learning if learns else _opinions)(network, graph, options)
 
+    from swaynet.agents import FailingLinks, Gossip
+    from swaynet.visualization import report_ensemble
+
+    if options["gossip"] or options["link_failure"]:
+        setup.model.links = Gossip() if options["gossip"] else FailingLinks(options["link_failure"])
+    with naming(None):
+        if options["replicates"]:
+            size = options["replicates"], options["steps"]
+            report = report_ensemble(setup, *size, out, rng=options["seed"], origin=network.origin)
+        else:
+            report = _run_once(setup, graph, network.origin, out, options)
+    click.echo(report.to_json() if as_json else report)
+
+
+def _refuse(options: dict[str, Any], names: tuple[str, ...], context: str) -> None:
+    for name in filter(options.get, names):
+        flag = name.replace("_", "-").replace("audiences", "audience")
+        raise click.UsageError(f"--{flag} does not apply to {context}")
+
+
+def _run_once(setup: Any, graph: Path, origin: str, out: Path | None, options: dict) -> Any:
     from swaynet.observers import run_with_checkpoints
     from swaynet.visualization import report_simulation
 
     observer = None if out is None else setup.model.observe(_observer(setup, out, options))
+    if observer is not None:
+        observer.scenario = {
+            "name": options["model"],
+            "graph": graph.name,
+            "scale": options["scale"],
+        }
     if options["checkpoint"] is None:
         with observer or nullcontext():
             setup.model.run(options["steps"])
     else:
         run_with_checkpoints(setup.model, options["steps"], options["checkpoint"])
-    report = report_simulation(setup, observer, out, origin=network.origin)
-    click.echo(report.to_json() if as_json else report)
+    return report_simulation(setup, observer, out, origin=origin)
 
 
 def _parameters(network: Any, names: list[str], options: dict[str, Any]) -> dict[str, Any]:

@@ -111,7 +111,10 @@ def set_up_opinions(
     {'ana': 1.0, 'bo': 1.0}
     """
     ends, sources = Scale(*scale or ()), dict(sources or {})
-    table, notes = _table(whole := _whole(network), parameters, opinion_parameters(rule)), list[str]()
+    table, notes = (
+        _table(whole := _whole(network), parameters, opinion_parameters(rule)),
+        list[str](),
+    )
     seed = int(np.random.default_rng().integers(2**63)) if rng is None else rng
     first = np.random.default_rng([seed, 1]).uniform(-1, 1, len(whole))
     is_discrete = rule in _TWO_SIDED
