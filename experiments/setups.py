@@ -90,7 +90,8 @@ def set_up_opinions(
     ----------
     network : InfluenceNetwork or NetworkSchedule
         Its weights are used as given if they leave room for the noise and the sources. If not, or
-        if there is a ``susceptibility``, each row is scaled to that share of the room.
+        if there is a ``susceptibility``, each row is scaled to that share of the room. So is a
+        schedule's, unless there is a ``subconscious_bias``.
     parameters : DataFrame by agent, or dict of columns, optional
         ``opinion`` (random by default), ``subconscious_bias``, ``susceptibility``,
         ``noise_bound``, ``confirmation`` and ``novelty``. A rule has its own in place of the
@@ -282,9 +283,11 @@ def _fit_weights(
             f"agent {label_at(network.index, crowded.argmax())!r} has more than all her attention "
             "taken: noise_bound + 2 (confirmation + novelty) for each source must not exceed 1"
         )
-    weights = network.stacked if isinstance(network, NetworkSchedule) else network.weights
-    totals = row_sizes(weights).reshape(-1, len(room))
-    if table["susceptibility"].isna().all() and (totals <= room + ROUNDING).all():
+    is_schedule = isinstance(network, NetworkSchedule)
+    totals = row_sizes(network.stacked if is_schedule else network.weights).reshape(-1, len(room))
+    # Between her contacts, someone without a subconscious bias must keep her opinion.
+    fits = (has_bias or not is_schedule) and (totals <= room + ROUNDING).all()
+    if fits and table["susceptibility"].isna().all():
         notes.append("The weights are used as given; the rest goes to the subconscious bias.")
         return network
     default = 0.5 if has_bias else 1
