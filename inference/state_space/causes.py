@@ -84,6 +84,13 @@ class Causes(NamedTuple):
         by_lag = {lag - min(by_lag): loadings for lag, loadings in by_lag.items()}
         return self.only(list(range(len(self.lags) - 1))).plus(by_lag, self.memory[-2:])
 
+    def at_once(self) -> "Causes":
+        """Return the causes with each agent's loadings summed over the lags."""
+        index, n_causes = state_index(self.lags), len(self.lags)
+        loadings = np.zeros((len(self.loadings), 2 * n_causes))
+        loadings[:, ::2] = self.loadings @ (index.cause[:, None] == np.arange(n_causes))
+        return Causes(loadings, self.memory, ((0,),) * n_causes)
+
     def with_lags(self, *lags: int) -> "Causes":
         """Return the causes with loadings of zero at more lags of the last."""
         return self.with_last(dict.fromkeys(lags, np.zeros(len(self.loadings))) | self.last)

@@ -6,6 +6,7 @@ from swaynet.inference.opinions.estimation.cause_trials import (
     in_place_of_a_clique,
     one_more,
     slow_one,
+    with_cause,
 )
 from swaynet.inference.opinions.estimation.checks import restlessness
 from swaynet.inference.opinions.estimation.delays import with_needed_lags
@@ -40,6 +41,7 @@ def with_needed_causes(search: Search, fit: Optimum, prompted: bool = True) -> O
     fit = search.tried(fit, rough=True)
     while richer := _next_richer(search := _restless_as(search, fit), fit):
         fit = richer
+    fit = _without_needless_lags(search, fit)
     if fit.unknowns.has_drifts and fit.unknowns.n_causes:
         fit = min(fit, search.tried(with_drifts(fit, 0.0)), key=search.cost)
     for k in reversed(range(fit.unknowns.n_causes)):
@@ -87,7 +89,7 @@ def _next_richer(search: Search, fit: Optimum) -> Optimum | None:
     if unknowns.is_bare or (not unknowns.has_drifts and may_drift(fit, residuals)):
         drifting = fit_drifts(search, fit)
         least = min(least, search.cost(drifting))
-    if unknowns.n_causes < min(MAX_CAUSES, unknowns.n_agents // 2):
+    if _has_room(fit):
         # The loadings of a small group's cause are nearly all idle, and so gain less by chance.
         small = LOADING_PRICE * unknowns.n_agents / 2
         for attempt, rebate in ((one_more, 0), (slow_one, 0), (in_place_of_a_clique, small)):
@@ -95,6 +97,21 @@ def _next_richer(search: Search, fit: Optimum) -> Optimum | None:
             if trial and search.cost(trial) - rebate < least and not is_degenerate(trial, fit):
                 return with_needed_lags(search, trial)
     return drifting if least < search.cost(fit) else None
+
+
+def _has_room(fit: Optimum) -> bool:
+    return fit.unknowns.n_causes < min(MAX_CAUSES, fit.unknowns.n_agents // 2)
+
+
+def _without_needless_lags(search: Search, fit: Optimum) -> Optimum:
+    """Let all causes act at once if that does better, since lags can imitate a further cause."""
+    if not any(map(any, fit.unknowns.lags)):
+        return fit
+    prompt = search.tried(with_causes(fit, fit.causes.at_once()))
+    trials = [prompt]
+    if _has_room(fit) and (hint := next_hint(search, prompt)):
+        trials.append(with_cause(search, prompt, hint))
+    return min([fit, *(t for t in trials if not is_degenerate(t, fit))], key=search.cost)
 
 
 def _is_shared(search: Search, fit: Optimum, k: int) -> bool:

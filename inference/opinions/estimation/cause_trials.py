@@ -39,7 +39,7 @@ def one_more(search: Search, fit: Optimum) -> Optimum | None:
     )
     for start, sign, handicap in ((fit, hint, HANDICAP), (alone, afresh, 0), (alone, delayed, 0)):
         if sign is not None:
-            trial = _with_cause(search, start, sign)
+            trial = with_cause(search, start, sign)
             trials.append((search.cost(trial) + handicap, trial))
     return min(trials, key=lambda pair: pair[0], default=(0, None))[1]
 
@@ -68,11 +68,12 @@ def in_place_of_a_clique(search: Search, fit: Optimum) -> Optimum | None:
     others = ~edges.social | ~np.isin(edges.listeners, pair) & ~np.isin(edges.speakers, pair)
     start = restart(search.panel, edges.keep(others), fit, share=0.5)
     residuals = local_residuals(search.panel, start.unknowns, start.vector)
-    return _with_cause(search, start, hint_among(residuals, pair))
+    return with_cause(search, start, hint_among(residuals, pair))
 
 
-def _with_cause(search: Search, start: Optimum, hint: Hint) -> Optimum:
-    return search.refreshed(search.tried(_hinted(start, hint), rough=True))
+def with_cause(search: Search, start: Optimum, hint: Hint) -> Optimum:
+    """Fit the cause that is hinted at, and choose the edges anew."""
+    return search.refreshed(search.tried(_hinted(start, hint)))
 
 
 def _hinted(fit: Optimum, hint: Hint) -> Optimum:

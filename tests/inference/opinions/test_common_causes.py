@@ -164,3 +164,13 @@ def test_a_faint_trend_is_found_and_random_walks_have_none(linear_panel):
         assert len(fit_opinions(faint).causes) == 1
         walks = np.random.default_rng(seed).normal(0, 0.03, (60, 30)).cumsum(axis=0)
         assert len(fit_opinions(walks).causes) == 0
+
+
+def test_shocks_beside_a_mood_are_not_taken_for_its_delays(linear_panel, ring):
+    rng = np.random.default_rng(1)
+    mood = lfilter([0.013], [1, -0.93], rng.normal(size=(500, 1)), axis=0)
+    shocks = rng.normal(0, 0.025, (500, 1))
+    pushes = mood * rng.uniform(0.5, 1.5, 30) + shocks * rng.uniform(0, 1.5, 30)
+    causes = fit_opinions(linear_panel(ring(30), pushes, 5)).causes
+    assert causes.table["looks_like"].tolist() == ["a mood", "shocks"]
+    assert causes.delays.median().tolist() == [0, 0]
