@@ -107,10 +107,12 @@ def _without_needless_lags(search: Search, fit: Optimum) -> Optimum:
     """Let all causes act at once if that does better, since lags can imitate a further cause."""
     if not any(map(any, fit.unknowns.lags)):
         return fit
-    prompt = search.tried(with_causes(fit, fit.causes.at_once()))
-    trials = [prompt]
-    if _has_room(fit) and (hint := next_hint(search, prompt)):
-        trials.append(with_cause(search, prompt, hint))
+    causes, n, trials = fit.causes.at_once(), fit.unknowns.n_causes, []
+    # The newest cause may only have made up for the lags of another.
+    for n_kept in range(max(n - 1, 1), n + 1):
+        trials.append(prompt := search.tried(with_causes(fit, causes.only(list(range(n_kept))))))
+        if _has_room(prompt) and (hint := next_hint(search, prompt)):
+            trials.append(with_cause(search, prompt, hint))
     return min([fit, *(t for t in trials if not is_degenerate(t, fit))], key=search.cost)
 
 
