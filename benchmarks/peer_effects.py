@@ -12,9 +12,9 @@ from swaynet.inference import fit_peer_effects
 
 FIVE = {"cuts": [-0.45, -0.15, 0.15, 0.45]}
 KINDS = {  # With their repeats.
-    "Continuous": (40, {}),
-    "Five points": (16, FIVE),
-    "Ties drawn anew each wave": (16, {"rewire": 1.0}),
+    "Continuous": (30, {}),
+    "Five points": (10, FIVE),
+    "Ties drawn anew each wave": (12, {"rewire": 1.0}),
 }
 DEPARTURES = {
     "Shocks to classes and waves": {"shocks": 0.1},
@@ -37,8 +37,8 @@ ORIGINS = {
     "The same with homophily 2": {"choose_by": "opinion", "rewire": 0.5, "homophily": 2},
     "All chosen anew by the answers": {"choose_by": "answer", "rewire": 1.0},
 }
-COLUMNS = ["Bias", "Held", "Median interval", "Median width", "Held, fresh", "Width, fresh"]
-COLUMNS += ["Regression's bias"]
+COLUMNS = ["Bias", "Held", "Median interval", "Median width", "Widened"]
+COLUMNS += ["Held, fresh", "Width, fresh", "Regression's bias"]
 
 
 def score(rng, repeats, peers, **world):
@@ -52,11 +52,12 @@ def score(rng, repeats, peers, **world):
         return f"{((lower < truth) & (upper > truth)).sum()}/{np.isfinite(lower).sum()}"
 
     def width(lower, upper):
-        return f"{pd.Series(upper - lower).median():.2f}"
+        return f"{pd.Series(upper - lower).median():.2f}".replace("nan", "-")
 
     interval = "{:.2f} to {:.2f}".format(*np.median(fit[1:], axis=1))
     ours = f"{fit[0].mean() - truth:+.3f}", held(*fit[1:]), interval, width(*fit[1:])
-    return *ours, held(*fresh[1:]), width(*fresh[1:]), f"{naive[0].mean() - truth:+.2f}"
+    widened = (~(fit[2] - fit[1] < fresh[2] - fresh[1] + 0.04)).sum()
+    return *ours, widened, held(*fresh[1:]), width(*fresh[1:]), f"{naive[0].mean() - truth:+.2f}"
 
 
 def accuracy(rng):
@@ -74,7 +75,7 @@ def score_worlds(title, rng, repeats, worlds):
         (name, peers, *score(rng, repeats, peers, **world))
         for name, world in worlds.items()
         for peers in (0, 0.2)
-        if peers or world.get("earlier", 30) == 30
+        if peers or "earlier" not in world
     )
     print_table(title, ["World", "Effect", *COLUMNS], rows)
 

@@ -1,11 +1,11 @@
 """Accounts of why people are like those they hear.
 
 With few waves, much of what is known of influence rests on this. The estimate is that of the
-simplest account that the data do not contradict, and its interval allows for the others.
+simplest account that the data do not contradict, and its interval allows for any other of which
+they show signs.
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from swaynet.inference.peers.design import EARLIER, Design
 from swaynet.inference.peers.estimation import Equation, Root, Z
 from swaynet.inference.peers.hearing import Tied
 from swaynet.inference.peers.likeness import CHOSEN, NEW_TIES, SHOWN, coming
+from swaynet.inference.peers.naive import gaps
 from swaynet.inference.peers.selection import bracket
 from swaynet.inference.peers.study import Study
 
@@ -26,9 +27,12 @@ STARTS = {
     "earlier": (NEW_TIES, *(name for name in CHOSEN if name != "start like starts")),
     "chosen": (NEW_TIES, EARLIER),
 }
-# What contradicts a fresh start: gains in log-likelihood, or so many standard errors. Ties enter
-# from both ends, so a chi-square law would ask too little.
-_CHOSEN_GAIN, _NEW_TIES_GAIN, _CLEAR = 3.0, 3.5, 2.5
+# The gains in log-likelihood from which the interval allows for friends chosen by opinion, at first
+# and later on, and the gain from which the estimate follows either account.
+_CHOSEN_SIGN, _FOLLOWING_SIGN, _EVIDENT = 1.2, 2.0, 3.0
+# In standard errors: friends who draw closer by less look settled; and the earlier influence from
+# which the estimate follows that account, if they look settled and if they do not.
+_CLOSING, _CLEAR, _STRIKING = 0.7, 2.5, 5.0
 _OVERLOOKED = 0.3  # With 25,000 simulated people, earlier influence is this much more than found.
 _SLACK = 1.5  # A fresh start, if wrongly assumed, may understate the rate of settling so much.
 _MATCHED = 0.25  # The correlation of changes beyond which what is shown follows her own answer.
@@ -43,8 +47,9 @@ class Solution:
     root: Root
     interval: tuple[float, float]
     start: str = "fresh"
-    doubt: str = ""  # Why the interval is not the root's own.
-    others: dict[str, Root] = field(default_factory=dict)
+    doubts: tuple[str, ...] = ()  # Why the interval is not the root's own.
+    # The peer effect and its interval under each account that was weighed.
+    others: dict[str, tuple[float, ...]] = field(default_factory=dict)
 
     @staticmethod
     def of(root: Root, start: str = "fresh") -> "Solution":
@@ -54,7 +59,9 @@ class Solution:
     def reaching(self, ends: tuple[float, ...], doubt: str) -> "Solution":
         """Return the solution with an interval that holds these values too."""
         held = (*self.interval, *ends)
-        return replace(self, interval=(min(held), max(held)), doubt=doubt)
+        wider = np.ptp(held) > np.ptp(self.interval) + _SLIGHT
+        doubts = (*self.doubts, doubt) if wider else self.doubts
+        return replace(self, interval=(min(held), max(held)), doubts=doubts)
 
 
 def solve(study: Study, design: Design, start: str) -> Solution:
@@ -72,40 +79,60 @@ def solve(study: Study, design: Design, start: str) -> Solution:
             return plain.reaching(alike.peers_interval, "matched")
 
     fresh = Equation(study, design, STARTS["fresh"]).solve({})
-    if isinstance(study.circle, Tied) and _ties_follow_opinions(fresh, study.circle):
-        design = replace(design, alike=study.circle.first)
-        if not study.circle.before.changes:  # Only the last ties are new, and those moved nobody.
-            return solve(study, design, start)
-        least, ends = bracket(study, study.circle, design.hears)
-        held = Equation(study, design, STARTS["chosen"], held={"peers": least})
-        return Solution(held.solve({}), ends, "chosen", "selection")
+    circle, following = study.circle, _following(fresh)
+    if following <= _FOLLOWING_SIGN or not isinstance(circle, Tied):
+        return _first_wave(fresh, start, two_waves)
+    design = replace(design, alike=circle.first)
+    if not circle.before.changes:  # Only the last ties are new, and those moved nobody.
+        return solve(study, design, start)
+    least, ends = bracket(study, circle, design.hears)
+    if following <= _EVIDENT:
+        return _first_wave(fresh, start, two_waves).reaching(ends, "perhaps selection")
+    held = Equation(study, design, STARTS["chosen"], held={"peers": least})
+    return Solution(held.solve({}), ends, "chosen", ("selection",))
 
-    @cache
+
+def _first_wave(fresh: Root, start: str, two_waves: bool) -> Solution:
+    """Weigh the accounts of the first wave, given the root of a fresh start."""
+    study, design = fresh.equation.study, fresh.equation.design
+
     def under(account: str) -> Root:
-        if account == "fresh":
-            return fresh
         return Equation(study, design, STARTS[account]).solve(fresh.values)
 
     if start != "auto":
-        return Solution.of(under(start), start)
-    # Two waves, or a whole group as the peers, show too little to measure earlier influence.
-    hidden, start, others = _most_hidden(fresh), "fresh", {"fresh": fresh}
-    most = fresh.peers_interval[1] + hidden
-    if hidden > _SLIGHT and not (two_waves or design.whole_group):
-        others["earlier"] = earlier = under("earlier")
+        return Solution.of(fresh if start == "fresh" else under(start), start)
+    root, start, hidden = fresh, "fresh", _most_hidden(fresh)
+    lower, most = fresh.peers_interval[0], fresh.peers_interval[1] + hidden
+    others = {"fresh": (fresh.peers, *fresh.peers_interval)}
+    settled = _closing(study, design) < _CLOSING
+    if hidden > _SLIGHT and (two_waves or design.whole_group):  # These show too little of the past.
+        others["earlier"] = np.nan, lower, most
+    elif hidden > _SLIGHT:
+        earlier = under("earlier")
         spent, margin = earlier.intervals().loc[EARLIER]
         most = min(earlier.upper_bound(most) + _OVERLOOKED * max(spent, 0), most)
-        start = "earlier" if Z * spent > _CLEAR * margin else start
-    if not design.whole_group and (two_waves or fresh.gain_from(CHOSEN[0]) > _CHOSEN_GAIN):
-        start = "chosen"
-    solution = replace(Solution.of(under(start), start), others=others)
-    return solution.reaching((most,), "earlier" if most > solution.interval[1] + _SLIGHT else "")
+        if Z * spent > (_CLEAR if settled else _STRIKING) * margin:
+            root, start, most = earlier, "earlier", max(most, earlier.peers_interval[1])
+        found = min(earlier.peers, most)
+        others["earlier"] = found, found - earlier.margin, most
+    choosing = np.inf if two_waves and not design.whole_group else fresh.gain_from(CHOSEN[0])
+    if choosing > _CHOSEN_SIGN:
+        chosen = under("chosen")
+        others["chosen"] = chosen.peers, *chosen.peers_interval
+        root, start = (chosen, "chosen") if choosing > _EVIDENT else (root, start)
+
+    solution = replace(Solution.of(root, start), others=others)
+    if "chosen" in others:
+        solution = solution.reaching(others["chosen"][1:2], "chosen")
+    if "earlier" in others and (settled or start != "fresh"):
+        solution = solution.reaching((most,), "earlier")
+    return solution
 
 
 def _adoption(study: Study, design: Design) -> Solution:
     if design.whole_group:  # Its rate of adoption may rise for any reason.
         root = Equation(study, design, held={"peers": 0.0}).solve({})
-        return Solution(root, (-_ANY_URGE, _ANY_URGE), doubt="whole group")
+        return Solution(root, (-_ANY_URGE, _ANY_URGE), doubts=("whole group",))
     return Solution.of(Equation(study, design).solve({}))
 
 
@@ -129,15 +156,24 @@ def _correlation(study: Study, one: Floats, other: Floats) -> tuple[float, float
     return x @ y / np.sqrt((x @ x) * (y @ y)), x @ y / size
 
 
-def _ties_follow_opinions(root: Root, circle: Tied) -> bool:
-    """Return whether people had moved toward new friends already before they heard them."""
-    if NEW_TIES not in root.terms.hints:
-        return False
+def _closing(study: Study, design: Design) -> float:
+    """Return by how many standard errors answers end up closer to those heard than they began."""
+    said = study.points("opinion")
+    gap = gaps(study, replace(design, circle=design.circle and design.circle.first), said)[1]
+    given = pd.DataFrame(np.where(np.isnan(said), np.nan, gap))
+    first, last = given.bfill().to_numpy()[:1], given.ffill().to_numpy()[-1:]
+    return _correlation(study, first - last, first + last)[1]
+
+
+def _following(root: Root) -> float:
+    """Return the evidence, as a gain, that people move toward new friends before they hear them."""
     study, said = root.equation.study, root.equation.study.points("opinion")
-    moved = coming(study, circle, pd.DataFrame(said).ffill().fillna(0).to_numpy())
+    if NEW_TIES not in root.terms.hints or not isinstance(study.circle, Tied):
+        return 0.0
+    moved = coming(study, study.circle, pd.DataFrame(said).ffill().fillna(0).to_numpy())
     # Where ties follow closely, the fit is too far off for its own test, but a plain one is clear.
     plain = _correlation(study, np.diff(said, axis=0), moved[:-1])[1]
-    return plain > 4 or root.gain_from(NEW_TIES) > _NEW_TIES_GAIN
+    return np.inf if plain > 4 else root.gain_from(NEW_TIES)
 
 
 def _most_hidden(root: Root) -> float:

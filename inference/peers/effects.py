@@ -26,20 +26,24 @@ def tabulate(
     """Return the table of effects, and that which compares the peer effect with its checks."""
     root, study, design = solution.root, solution.root.equation.study, solution.root.equation.design
     row, table = _reporter(root, covariates), root.intervals(between=_between_groups(study, design))
-    table.loc["peers"] = root.peers, np.nan
+
+    def peers(estimate: float, *ends: float) -> list[float]:
+        known = estimate if np.isfinite(estimate) else ends[0]
+        found = row(pd.DataFrame({"peers": [known, np.nan]}).T, "peers", ends)
+        return [found[0] if np.isfinite(estimate) else np.nan, *found[1:]]
+
     names = [name for name in ("anchor", *root.terms.pulls) if name in root.values]
-    rows = {"peers": row(table, "peers", solution.interval)}
+    rows = {"peers": peers(root.peers, *solution.interval)}
     rows |= {name: row(table, name) for name in names if name != "peers"}
     checks = {name: row(found, name) for name, found in root.checks().items()}
-    if solution.doubt == "whole group":
+    if "whole group" in solution.doubts:
         rows, checks = dict.fromkeys(rows, _UNDETERMINED) | {"peers": [np.nan, -1.0, 1.0]}, {}
     elif study.outcome != "adoption":
-        known = "distance" in checks and solution.doubt != "selection"
+        known = "distance" in checks and "selection" not in solution.doubts
         rows["distance"] = checks["distance"] if known else _UNDETERMINED
 
     compared = {"fit": rows["peers"]}
-    for name, other in solution.others.items():
-        compared[f"{name} start"] = row(other.intervals(), "peers", other.peers_interval)
+    compared |= {f"{name} start": peers(*found) for name, found in solution.others.items()}
     slope, margin = regress(study, design)
     compared["regression"] = [slope, slope - margin, slope + margin]
     compared |= {"placebo": checks["placebo"]} if "placebo" in checks else {}

@@ -60,8 +60,8 @@ def fit_peer_effects(
     start : {"auto", "fresh", "earlier", "chosen"}
         Why friends are alike at the first wave. "fresh": through their anchors alone, and influence
         starts with the study. "earlier": they have also swayed each other. "chosen": they chose
-        each other by their opinions. "auto" takes the simplest account that the data allow, with an
-        interval that allows for earlier influence.
+        each other by their opinions. "auto" takes the simplest account that the data allow, and
+        widens the interval where they show signs of another.
     step : float, optional
         The time to which weights refer, in days for dates. By default, the usual gap between
         answers.
@@ -120,7 +120,7 @@ def fit_peer_effects(
     settings = outcome, study.clock.unit, tuple(asked), ends
     fitted = Fitted(kept, edges, *settings, values, (float(low), float(high)), shares)
     words = [_UNSETTLED] * (not converged)
-    words += caveats(study, design, effects, comparison, solution.doubt)
+    words += caveats(study, design, effects, comparison, solution.doubts)
     notes = describe(study, design)
     return PeerFit(effects, by_agent, comparison, solution.start, notes, words, converged, fitted)
 

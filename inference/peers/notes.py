@@ -1,5 +1,7 @@
 """What a reader should know about a fit, in words."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -13,9 +15,13 @@ WIDE = 0.3  # An interval of this width says little about a weight.
 _DOUBTS = {
     "whole group": "Each hears her whole group, so contagion cannot be told from anything else "
     "that speeds up a group. Give the ties, or what each was shown.",
-    "earlier": "The data do not rule out that people had swayed each other before the first wave. "
-    "That would hide a part of the effect, so the interval reaches up to allow for it. If "
-    "influence began with the study, as in an experiment, choose the start 'fresh'.",
+    "earlier": "There are signs that people had swayed each other before the first wave. That "
+    "would hide a part of the effect, so the interval reaches up to allow for it. If influence "
+    "began with the study, as in an experiment, choose the start 'fresh'.",
+    "chosen": "There are signs that people chose their friends by their first opinions, which "
+    "passes for influence, so the interval reaches down to allow for it.",
+    "perhaps selection": "There are signs that people choose new ties by their present opinions, "
+    "so the interval is widened to allow for it.",
     "selection": "People choose new ties by their present opinions, so new friends foretell a "
     "change whether or not they cause it. The data only bound the effect. The estimate is the "
     "least that they require, and the other rows are fitted at that value.",
@@ -52,12 +58,16 @@ def describe(study: Study, design: Design) -> list[str]:
 
 
 def caveats(
-    study: Study, design: Design, effects: pd.DataFrame, comparison: pd.DataFrame, doubt: str
+    study: Study,
+    design: Design,
+    effects: pd.DataFrame,
+    comparison: pd.DataFrame,
+    doubts: Sequence[str],
 ) -> list[str]:
     """Return what the data cannot tell, and why."""
     lines, (_, lower, upper) = [], effects.loc["peers"]
     waves = np.median(np.bincount(study.readings.lane))
-    if not upper - lower < WIDE and doubt not in ("selection", "whole group"):
+    if not upper - lower < WIDE and not {"selection", "whole group"} & set(doubts):
         reasons = []
         if waves < 4 and study.outcome != "adoption":
             reasons.append(
@@ -73,11 +83,10 @@ def caveats(
             reasons.append(f"there are only {count(len(study.agents), 'agent')}")
         if study.outcome in ("binary", "adoption"):
             reasons.append("a yes or no says little about an opinion")
-        if reasons or not doubt:
+        if reasons or not doubts:
             why = "; ".join(reasons) or "what people hear differs little from what they think"
             lines.append(f"The interval of the peer effect is wide: {why}.")
-    if doubt:
-        lines.append(_DOUBTS[doubt])
+    lines += [_DOUBTS[doubt] for doubt in doubts]
     if "placebo" in comparison.index and comparison.loc["placebo", ["lower", "upper"]].prod() > 0:
         lines.append(
             "The placebo test fails: people seem to heed others whom they do not hear. That "

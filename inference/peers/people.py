@@ -146,8 +146,9 @@ def fit_population(study: Study, terms: Terms, values: Parameters) -> Population
             law = found.x.copy()
             crosses = excess(limit) > 0 > excess(law[which])
             law[which] = optimize.brentq(excess, law[which], limit, rtol=0.02) if crosses else limit
-            ends.append(spread(law, which) * (crosses or limit > found.x[which]))
-        rows[name] = [spread(found.x, which), *sorted(ends)]
+            # The least spread that the grid of kinds can show stands for none.
+            ends.append(spread(law, which) * (crosses or limit > _BOUNDS[which][0]))
+        rows[name] = [spread(found.x, which), *ends]
     rows["stayers"] = _stayers(study)
 
     shares = _shares(found.x)

@@ -30,8 +30,9 @@ class PeerFit:
         Each person's weights on ``peers`` and on her ``anchor``, shrunk toward the population's,
         with the uncertainty ``peers_sd``, and the chance that she is a ``stayer``.
     comparison : DataFrame
-        The peer effect by this ``fit``, with a ``fresh start`` or an ``earlier start`` instead, and
-        by the naive ``regression``; and the ``placebo``, the weight on people she does not hear.
+        The peer effect by this ``fit``, under each account that was weighed, such as a ``fresh
+        start``, and by the naive ``regression``; and the ``placebo``, the weight on people whom she
+        does not hear.
     start : {"fresh", "earlier", "chosen"}
         What the estimate assumes of the first wave.
     notes, caveats : list of str
@@ -72,6 +73,11 @@ class PeerFit:
         elif upper > _SIZEABLE:
             verdict = "The peer effect is undetermined: there may be none, or a sizeable one."
         lines = [verdict if np.isnan(peers) else f"{verdict} {size} {interval}."]
+        if (most := self.comparison["upper"].get("earlier start", upper)) > upper + 0.01:
+            lines.append(
+                "This takes influence to have begun with the study, for answers draw closer during "
+                f"it. If people had swayed each other before, the weight may be up to {most:z.2f}."
+            )
         if not np.isnan(naive := self.comparison.loc["regression", "estimate"]):
             lines.append(
                 f"The usual regression gives {naive:z.2f}. It allows neither for noise in the "

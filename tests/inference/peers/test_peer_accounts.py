@@ -34,10 +34,11 @@ def test_enough_people_show_the_size_of_earlier_influence():
     assert gaps[0] == pytest.approx(gaps[1], rel=0.07)
 
 
-def test_friends_who_are_not_alike_leave_no_room_for_earlier_influence():
-    fit, _, _, upper = fitted(0.2, homophily=0)
-    assert upper < fit.comparison.at["fresh start", "upper"] + 0.04
-    assert not fit.caveats
+@pytest.mark.parametrize("homophily", [0, 8])
+def test_answers_that_draw_closer_keep_the_interval_of_a_fresh_start(homophily):
+    fit, *found = fitted(0.2, homophily=homophily)
+    assert found == fit.comparison.loc["fresh start"].tolist()
+    assert ("may be up to" in fit.summary()) == bool(homophily)
 
 
 def test_friends_chosen_by_their_first_opinions_are_not_influence():
