@@ -99,7 +99,8 @@ def _digits_format(texts: pd.Index) -> str | None:
         return gaps.max() / gaps.min()
 
     form = _DIGITS.get(len(texts[0])) if len(texts) > 2 else None
-    if form and texts.str.fullmatch(rf"\d{{{len(texts[0])}}}").all():
+    is_likely = form and not _dates(texts[:50], form).hasnans
+    if form and is_likely and texts.str.fullmatch(rf"\d{{{len(texts[0])}}}").all():
         dates = _dates(texts, form)
         if not dates.hasnans and 1.6 * unevenness(dates) < unevenness(texts.astype(np.int64)):
             return form
