@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from swaynet.files import read_table
@@ -27,7 +28,7 @@ def read_ties(
     from swaynet.networks.formats import Stated, read_listing  # Loads PyArrow.
 
     try:
-        time = read_table(path, encoding=encoding).find(*TIMES)
+        time = read_table(path, sheet=options.get("sheet"), encoding=encoding).find(*TIMES)
     except ValueError:
         return None  # It may be a graph of another format.
     if time is None:
@@ -36,8 +37,12 @@ def read_ties(
     with naming(path):
         listing = read_listing(path, stated)
         speakers, listeners = listing.ends(reverse)
-    labels = listing.labels.to_numpy(object)
-    ties = {"speaker": labels[speakers], "listener": labels[listeners], "time": listing.times}
-    return pd.DataFrame(
-        ties | ({"weight": listing.weights} if (listing.weights != 1).any() else {})
+    labels, weights = listing.labels.to_numpy(object), listing.weighed(stated)
+    ties = pd.DataFrame(
+        {"speaker": labels[speakers], "listener": labels[listeners], "time": listing.times}
     )
+    if (weights != 1).any():
+        ties["weight"] = weights
+    back = ties[np.logical_and(listing.undirected, speakers != listeners)]
+    back = back.rename(columns={"speaker": "listener", "listener": "speaker"})
+    return pd.concat([ties, back], ignore_index=True)

@@ -110,9 +110,7 @@ def read_network(
         both_ways = undirected | listing.undirected
         if listing.matrix and weight is True and not len(missing):
             _doubt_codes(listing.weights)
-        codes = pd.to_numeric(pd.Series(missing, dtype=object), errors="coerce")
-        weights = np.where(np.isin(listing.weights, codes), 0, listing.weights)
-        weights = weights if weight else np.sign(weights) if signed else weights != 0
+        weights = listing.weighed(stated)
         edges = edge_matrix(*ends, weights, len(listing.labels), np.logical_not(both_ways))
         direction = _direction(listing.matrix, listing.is_listener_first(reverse), both_ways)
         if (shown := (weights != 0) & (ends[0] != ends[1]) & np.logical_not(both_ways)).any():

@@ -101,6 +101,14 @@ class Listing:
     notes: tuple[str, ...] = ()
     times: pd.Index | None = None
 
+    def weighed(self, stated: Stated) -> NDArray[np.float64]:
+        """Return the weights: 0 for codes for no answer, and no sizes if they are not wanted."""
+        codes = pd.to_numeric(pd.Series(stated.missing, dtype=object), errors="coerce")
+        weights = np.where(np.isin(self.weights, codes), 0, self.weights)
+        if stated.weight:
+            return weights
+        return np.sign(weights if stated.signed else np.abs(weights))
+
     def is_listener_first(self, reverse: bool) -> bool:
         """Return whether the first end listens, as the file says, or else by convention."""
         if self.listener_first is None:

@@ -8,7 +8,7 @@ import pyreadstat
 import pytest
 from openpyxl import Workbook
 
-from swaynet.datasets import read_answers, read_panel, read_parameters
+from swaynet.datasets import read_answers, read_panel, read_parameters, read_ties
 
 ANA = [2, 3, 5, 4, 6, 1]
 
@@ -168,3 +168,9 @@ def test_answers_have_no_agent_called_total_and_none_in_two_spellings(file):
     assert answers["agent"].tolist() == ["ana", "ana"]
     with pytest.raises(ValueError, match="'Ana' may be the same as 'ana'"):
         read_answers(file("agent,wave,answer\nana,1,3\nAna,2,4\n"))
+
+
+def test_ties_by_wave_obey_codes_and_undirected_rows(file):
+    path = file("from,to,wave,weight,type\na,b,1,9,directed\nb,c,2,3,undirected\n")
+    expected = [["a", "b", 1, 0], ["b", "c", 2, 3], ["c", "b", 2, 3]]
+    assert read_ties(path, missing=[9]).to_numpy().tolist() == expected
