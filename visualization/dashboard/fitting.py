@@ -11,6 +11,7 @@ from swaynet.files import count
 from swaynet.inference import fit_opinions
 from swaynet.inference.opinions.summary import how_much_is_known
 from swaynet.visualization import plot_recovery
+from swaynet.visualization.dashboard.faults import describe_fault
 from swaynet.visualization.dashboard.panels import Panel
 from swaynet.visualization.dashboard.tracker import Tracker
 
@@ -51,6 +52,8 @@ def prepare_fit(model: Any) -> Callable[[], tuple[str, list[Panel]]]:
             fit = fit_opinions(opinions, noise_bound=truths["noise_bound"], **given)
         except ValueError as refusal:
             return f"Cannot fit: {refusal}", []
+        except Exception as error:  # In this thread it would go unseen.
+            return f"The fit failed. {describe_fault(error)}", []
         errors = (fit.weights - weights).mask(fit.undetermined.weights)
         sentences = [f"Fitted to {len(opinions) - 1:,} steps.", *fit.verdict]
         sentences += how_much_is_known(fit)

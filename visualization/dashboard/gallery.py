@@ -20,7 +20,10 @@ def Gallery(pages: Mapping[str, Any]) -> Any:
 
     def choose(chosen: str) -> None:
         query = urlencode({"scenario": chosen})
-        router.push(f"/?{query}") if router.routes else set_unrouted(query)
+        if router.routes:
+            router.push(f"/?{query}")
+        else:
+            set_unrouted(query)
 
     options: dict[str, Any] = {"dense": True, "outlined": True, "hide_details": True}
     menu = solara.v.Select(

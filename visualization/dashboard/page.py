@@ -129,11 +129,8 @@ def Dashboard(
                 _button(label, then_draw(play_or_pause), disabled=ended, filled=True)
                 _button("Step", then_draw(step), disabled=ended or session.playing)
                 _button("Reset", then_draw(session.reset))
-                label, fold = (
-                    "Fold" if unfolded else "Controls",
-                    partial(set_unfolded, not unfolded),
-                )
-                _button(label, fold, classes=["swaynet-unfold"])
+                fold = partial(set_unfolded, not unfolded)
+                _button("Fold" if unfolded else "Controls", fold, classes=["swaynet-unfold"])
             with solara.Div(classes=["swaynet-stack", *["swaynet-folded"] * (not unfolded)]):
                 if model:
                     AgentSearch(model, redraw)

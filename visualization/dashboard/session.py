@@ -54,8 +54,7 @@ class Session:
         self.settings = {**model_params, **firsts}
         self.model: Any = None
         self.message, self.playing, self.steps_per_frame, self.n_refusals = "", False, 1, 0
-        self._build, self._built = build, dict(self.settings)
-        self._scenario = {"name": name} if name else {}
+        self._name, self._build, self._built = name, build, dict(self.settings)
         self._lock = threading.RLock()  # Downloads are made in a thread of their own.
         ignored = [self._set_from_text(key, address[key]) for key in firsts if key in address]
         self.reset()
@@ -113,9 +112,8 @@ class Session:
 
     def _start(self, settings: dict[str, Any]) -> None:
         tracker = Tracker.of(self._build(**settings))
-        tracker.observer.scenario = self._scenario | {
-            name: settings[name] for name in self.controls
-        }
+        shown = {name: str(settings[name]) for name in self.controls}
+        tracker.observer.scenario = {"name": self._name, "settings": shown}
         if self.model and (chosen := Tracker.of(self.model).chosen) in tracker.model.network.index:
             tracker.choose(str(chosen))
         self.model, self._built = tracker.model, settings

@@ -1,9 +1,8 @@
-"""What the dashboard keeps about one model: its record, and what theory and inference say."""
+"""What the dashboard keeps about one model: its record, and what the user looks at."""
 
 import heapq
 import time
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,28 +13,17 @@ from swaynet.agents import LogLinearPooling
 from swaynet.agents.base import NetworkAgent
 from swaynet.datasets import Scale
 from swaynet.equations import is_internal
-from swaynet.inference import estimate_influence
 from swaynet.models import OpinionModel, SocialLearningModel
 from swaynet.observers import BeliefObserver, OpinionObserver
+from swaynet.visualization.dashboard.analysis import Analysis, analyze
 from swaynet.visualization.plots.layout import MAX_NODES, ring_places, spring_places
 from swaynet.visualization.plots.scales import scale_of
-from swaynet.visualization.plots.style import MAX_COLOURS, MAX_TICKS, evenly
+from swaynet.visualization.plots.style import MAX_TICKS, evenly
 from swaynet.visualization.viewpoint import Viewpoint, has_passing_links
 
 _REST = 15  # After a costly result, this many times its duration passes before the next.
 _AT_ONCE = 0.005  # The seconds within which a result is not costly.
 _SUGGESTIONS = 8
-_NOT_LINEAR = "theory needs each source to stay at -1 or +1"
-
-
-@dataclass(frozen=True)
-class Analysis:
-    """What theory predicts, or why it cannot, and what the receivers' beliefs reveal."""
-
-    prediction: Any = None
-    obstacle: str = ""
-    thresholds: tuple[float, ...] = ()
-    estimate: Any = None
 
 
 class Tracker:
@@ -177,7 +165,7 @@ class Tracker:
 
     def analysis(self) -> Analysis:
         """Return a recent analysis."""
-        return self.recent(_analyze)
+        return self.recent(analyze, self)
 
     def expire(self) -> None:
         """Have the next frame show results for the present, whatever they cost."""
@@ -201,39 +189,3 @@ def _marked(model: Any) -> dict[str, list[Hashable]]:
     }
     own = [kind for kind in kinds if len(kinds) > 1 and not is_internal(kind)]
     return {kind.__name__: kinds[kind].get("node") for kind in own}
-
-
-def _analyze(model: Any) -> Analysis:
-    tracker = Tracker.of(model)
-    if has_passing_links(model):
-        return Analysis(obstacle="theory needs one fixed network")
-    try:
-        if not tracker.learns:
-            return Analysis(tracker.view.of(model.steady_state()))
-        limit, structure = model.limit(), model.network.structure
-        if not tracker.collapses or structure.n_sending > MAX_COLOURS:
-            return Analysis(limit)
-        divergences, shared = model.divergences(), tracker.record("log_shared")
-        estimate = estimate_influence(shared, divergences) if len(shared) > 10 else None
-    except ValueError as error:
-        if getattr(model, "rule", None) is not None:
-            return Analysis(obstacle="theory has no steady state for this rule")
-        return Analysis(obstacle=_NOT_LINEAR if "not linear" in str(error) else str(error))
-    return Analysis(limit, thresholds=thresholds(divergences.to_numpy()), estimate=estimate)
-
-
-def thresholds(divergences: np.ndarray) -> tuple[float, ...]:
-    """Return the weights of the first of two components at which Theorem 1's winner changes.
-
-    Examples
-    --------
-    >>> thresholds(np.array([[0, 2], [0.5, 0.5], [2, 0]]))
-    (0.25, 0.75)
-    """
-    if divergences.shape[1] != 2 or not np.isfinite(divergences).all():
-        return ()
-    slope, level = divergences[:, 0] - divergences[:, 1], divergences[:, 1]
-    a, b = np.nonzero(slope[:, None] > slope)
-    x = (level[b] - level[a]) / (slope[a] - slope[b])
-    least = np.isclose(level[a] + slope[a] * x, (level + np.outer(x, slope)).min(axis=1))
-    return tuple(np.unique(x[least & (x > 0) & (x < 1)].round(9)).tolist())

@@ -33,16 +33,13 @@ def verdict(model: Any) -> str:
         return f"Simulation{view.suffix}: {now}. {_predicted(theory, analysis.obstacle)}."
     obstacle, theory = analysis.obstacle, ""
     if prediction is not None and not tracker.collapses:
-        now, reasons = (
-            _beliefs(model.beliefs[audience].mean()),
-            prediction.reason[audience].dropna(),
-        )
+        now = f"on average {_beliefs(model.beliefs[audience].mean())}"
+        reasons = prediction.reason[audience].dropna()
         if len(reasons):
             obstacle = f"for {len(reasons):,} of them, {reasons.iloc[0]}"
         else:
             theory = _beliefs(prediction.belief[audience].mean())
             theory += ", roughly" * (not prediction.exact)
-        now = f"on average {now}"
     else:
         now = tally(favourites(model.log_beliefs[audience]))
         theory = prediction is not None and tally(favourites(prediction.rates[audience]))

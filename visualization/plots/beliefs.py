@@ -17,6 +17,7 @@ from swaynet.visualization.plots.fonts import lettered
 from swaynet.visualization.plots.layout import layout_of, leading_components
 
 _MAX_BARS = 200
+_MAX_CELLS = 10**7  # Of a record that is read whole; a streamed one may exceed memory.
 
 
 class WeightEstimate(Protocol):
@@ -108,6 +109,7 @@ def plot_favourites(log_belief: xr.DataArray, *, ax: Axes | None = None) -> Axes
     'Share of agents'
     """
     record = _in_order(log_belief)
+    record = record[style.evenly(len(record), max(_MAX_CELLS // record[0].size, 20))]
     best = (record == record.max("hypothesis")).to_numpy()
     n_best = best.sum(axis=2, keepdims=True)
     counts = np.dstack([best & (n_best == 1), n_best > 1]).sum(axis=1)

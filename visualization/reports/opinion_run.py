@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from swaynet.datasets import Scale
 from swaynet.files import count
@@ -18,7 +17,7 @@ from swaynet.visualization.plots.opinions import (
     plot_states,
 )
 from swaynet.visualization.plots.scales import scale_of
-from swaynet.visualization.reports.report import Plot, Report, Section, graph_file
+from swaynet.visualization.reports.report import Plot, Report, Section, graph_file, merged
 from swaynet.visualization.viewpoint import Viewpoint, has_passing_links
 from swaynet.visualization.words import AGREEMENT, largest_shares, opinion_text, state_shares
 
@@ -37,8 +36,9 @@ def opinions_parts(setup: "Setup", observer: Any) -> list[Report]:
 
 def _part(view: Viewpoint, parameters: pd.DataFrame, observer: Any) -> Report:
     model, last = view.model, view.of(view.model.opinions)
-    record = None if observer is None else view.of(observer.data["opinion"])
-    first = parameters.get("opinion", record[0].to_pandas() if record is not None else None)
+    first = parameters.get("opinion")
+    if first is None and observer is not None:
+        first = view.of(observer.data["opinion"][0]).to_pandas()
     table = pd.DataFrame({"first_opinion": first, "opinion": last}, last.index, dtype=float)
     table, scale = table.rename_axis("agent"), scale_of(table, view.scale)
     finding, caveats = _outcome(view, table["first_opinion"], scale), []
@@ -74,18 +74,26 @@ def _part(view: Viewpoint, parameters: pd.DataFrame, observer: Any) -> Report:
     if len(sources):
         sections.insert(0, Section(f"Sources{view.suffix}", "", (), sources.reset_index(), percent))
     files = {f"{view.tag('agents')}.csv": ("Each agent's first and last opinion.", table)}
-    if record is not None:
-        said = view.said(observer)
-        draw = partial(_plot_course, record, said, scale, model.states)
-        course = Plot(view.tag("opinions"), "Opinions as they were recorded.", draw)
-        sections.insert(0, Section(f"The run{view.suffix}", plots=[course]))
-        if record.size <= _MOST_CELLS:
-            panel = pd.concat([record.to_pandas(), said], axis="columns")
-            files[f"{view.tag('opinions')}.csv"] = ("The record, for swaynet fit.", panel)
     files |= graph_file(model.network, table) if view.topic == 0 else {}
     values = {"opinions": last, **{name: table.get(name) for name in ("steady_state", "influence")}}
     tagged = {view.tag(name): value for name, value in values.items()}
-    return Report("", [], finding, caveats, sections, files, tagged.copy)
+    ending = Report("", [], finding, caveats, sections, files, tagged.copy)
+    return ending if observer is None else merged(_course(view, observer, scale), [ending])
+
+
+def _course(view: Viewpoint, observer: Any, scale: Scale) -> Report:
+    whole, n_states = observer.data["opinion"], view.model.states
+    rows = slice(None, None, 1 + whole.size // _MOST_CELLS)  # A streamed record may exceed memory.
+    record, said = view.of(whole[rows]).to_pandas(), view.said(observer).iloc[rows]
+    if n_states:
+        draw = partial(plot_states, record, n_states)
+    else:
+        draw = partial(plot_opinions, record, said, scale=scale)
+    plot, files = Plot(view.tag("opinions"), "Opinions as they were recorded.", draw), {}
+    if rows.step == 1:
+        panel = pd.concat([record, said], axis="columns")
+        files[f"{view.tag('opinions')}.csv"] = ("The record, for swaynet fit.", panel)
+    return Report("", [], [], [], [Section(f"The run{view.suffix}", plots=[plot])], files)
 
 
 def _outcome(view: Viewpoint, first: pd.Series, scale: Scale) -> list[str]:
@@ -179,13 +187,3 @@ def _moves(said: np.ndarray, scale: Scale) -> str:
         )
     later = "".join(f", then {text(said[step])} from step {step:,}" for step in steps)
     return f"held {text(said[0])}{later}"
-
-
-def _plot_course(
-    record: xr.DataArray, said: pd.DataFrame, scale: Scale, n_states: int | None, ax: Any
-) -> None:
-    rows = slice(None, None, max(1, record.size // _MOST_CELLS))
-    if n_states:
-        plot_states(record[rows], n_states, ax=ax)
-    else:
-        plot_opinions(record[rows], said.iloc[rows], scale=scale, ax=ax)
