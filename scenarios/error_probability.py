@@ -22,7 +22,7 @@ from swaynet.agents import Gaussian, Learner
 from swaynet.experiments import ensemble
 from swaynet.models import SocialLearningModel
 from swaynet.networks import InfluenceNetwork
-from swaynet.observers import BeliefObserver
+from swaynet.observers import DecisionObserver
 
 N_STEPS = 40
 SAMPLE = 80_000  # Learners, over all replicates.
@@ -43,14 +43,14 @@ class Circle(SocialLearningModel):
         super().__init__(network, hypotheses=["true", "false"], rng=seed)
         self.add(Learner, network.labels, likelihood=Gaussian([0, distance]), truth=norm(0))
         kept: dict = {"measure": erring, "reduce": ["mean", "sem"]}
-        runs = ensemble(self, SAMPLE // n_individuals, N_STEPS, BeliefObserver(), seed, **kept)
+        runs = ensemble(self, SAMPLE // n_individuals, N_STEPS, DecisionObserver(), seed, **kept)
         self.errors = runs["probability_of_error"].sel(step=slice(1, None))
         self.theory = exact_errors(network.weights.toarray(), distance)
 
 
 def erring(runs: xr.Dataset) -> xr.DataArray:
     """Return the share of agents who favour the wrong hypothesis."""
-    is_wrong = runs.log_belief.sel(hypothesis="false", drop=True) > np.log(0.5)
+    is_wrong = runs.decision.sel(hypothesis="false", drop=True)
     return is_wrong.mean("agent").rename("probability_of_error")
 
 

@@ -44,11 +44,9 @@ def verdict(model: OpinionModel) -> str:
         " and ".join(f"{mean:+z.2f}" for mean in camps(opinions))
         for opinions in (model.opinions, model.steady_state())
     )
-    why = (
-        "all ties fit two camps"
-        if model.network.balance.is_balanced
-        else "no two camps fit all ties"
-    )
+    why = "no two camps fit all ties"
+    if model.network.balance.is_balanced:
+        why = "all ties fit two camps" if model.network.weights.min() < 0 else "no tie is hostile"
     return f"The camps stand at {now}. Theory: {why}, so they end at {end}."
 
 

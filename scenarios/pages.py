@@ -55,6 +55,10 @@ def _is_biased(settings: Mapping[str, Any]) -> bool:
     return bool(settings.get("confirmation", 1) or settings.get("novelty", 1))
 
 
+def _are_linked(settings: Mapping[str, Any]) -> bool:
+    return bool(settings.get("cross_links", 1))
+
+
 # The input for each parameter of a ``build`` function, by name. It starts at the default.
 CONTROLS = {
     "n_left": _slider("Senders on the left", 1, 100),
@@ -86,7 +90,7 @@ CONTROLS = {
     "dwell_time": _slider("Steps between swings of the news", 1, 500),
     "influence": _slider("Strength of influence", 0, 1, 0.05),
     "rewiring": _slider("Probability of unfollowing", 0, 1, 0.05),
-    "n_friendships": _slider("Friendships between camps", 0, 10),
+    "n_friendships": _slider("Friendships between camps", 0, 10, when=_are_linked),
     "n_neighbours": _slider("Neighbours on each side", 0, 10),
     "seed": _slider("Seed", 0, 100),
 }

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from swaynet.files import count
-from swaynet.observers import BeliefObserver, OpinionObserver
+from swaynet.observers import DecisionObserver, OpinionObserver
 from swaynet.visualization.plots.bands import plot_bands
 from swaynet.visualization.plots.scales import scale_of
 from swaynet.visualization.reports.report import Folder, Plot, Report, Section, deliver, merged
@@ -49,7 +49,7 @@ def report_ensemble(
     model, learns = setup.model, hasattr(setup.model, "beliefs")
     end = model.steps + steps  # An observer records the multiples of `every`.
     every = next(k for k in range(max(steps // _MOST_TIMES, 1), 0, -1) if end % k == 0)
-    observer = (BeliefObserver if learns else OpinionObserver)(every=every)
+    observer = (DecisionObserver if learns else OpinionObserver)(every=every)
     measure = _favouring if learns else partial(_spreading, states=model.states)
     data = ensemble(model, replicates, steps, observer, rng, measure=measure, reduce=_STATISTICS)
     after = f"After {count(end, 'step')}, over {count(replicates, 'replicate')}"
@@ -78,8 +78,7 @@ def report_ensemble(
 
 
 def _favouring(runs: xr.Dataset) -> dict[str, xr.DataArray]:
-    best = runs.log_belief == runs.log_belief.max("hypothesis")
-    return _shares(best & (best.sum("hypothesis") == 1))
+    return _shares(runs.decision)
 
 
 def _shares(holds: xr.DataArray) -> dict[str, xr.DataArray]:

@@ -129,7 +129,8 @@ def _structure(model: Any, parameters: pd.DataFrame, first: pd.Series, scale: Sc
     finding = []
     if (n_hostile := (model.network.weights < 0).sum()) and not has_passing_links(model):
         fit = "They split the network into" if model.network.balance.is_balanced else "They fit no"
-        finding.append(f"Of the ties, {n_hostile:,} are hostile. {fit} two camps.")
+        edges = count(model.network.n_edges, "edge")
+        finding.append(f"Hostile are {n_hostile:,} of the {edges}. {fit} two camps.")
     if "zealot" in parameters and len(zealots := first[parameters["zealot"] > 0].dropna()):
         sides = [f"{n:,} at {opinion_text(x, scale)}" for x, n in zealots.value_counts().items()]
         finding.append(f"Zealots never move: {', '.join(sides[:_MOST_TOLD])}.")
