@@ -58,6 +58,7 @@ def live_plot(panel: panels.Panel) -> Callable[[Any], Any]:
     def View(model: Any) -> Any:
         return Picture(model, panel)
 
+    View.__doc__ = panel.__doc__
     return View
 
 

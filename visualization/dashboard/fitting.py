@@ -52,8 +52,8 @@ def prepare_fit(model: Any) -> Callable[[], tuple[str, list[Panel]]]:
             fit = fit_opinions(opinions, noise_bound=truths["noise_bound"], **given)
         except ValueError as refusal:
             return f"Cannot fit: {refusal}", []
-        except Exception as error:  # In this thread it would go unseen.
-            return f"The fit failed. {describe_fault(error)}", []
+        except Exception as fault:  # In this thread it would go unseen.
+            return f"The fit failed. {describe_fault(fault)}", []
         errors = (fit.weights - weights).mask(fit.undetermined.weights)
         sentences = [f"Fitted to {len(opinions) - 1:,} steps.", *fit.verdict]
         sentences += how_much_is_known(fit)
