@@ -82,6 +82,8 @@ def rows_in_use(table: pd.DataFrame, keep_end: bool = False) -> Mask:
 
 def as_table(opinions: Any) -> pd.DataFrame:
     """Return opinions as a DataFrame of floats, time by agent, or say which cell is no number."""
+    if axes := [axis for axis in ("topic", "replicate") if axis in getattr(opinions, "dims", ())]:
+        raise ValueError(f"this takes one {axes[0]} at a time; choose it with .sel({axes[0]}=...)")
     if hasattr(opinions, "to_pandas"):
         opinions = opinions.to_pandas()
     if not isinstance(opinions, pd.DataFrame | pd.Series | np.ndarray | list | dict):
@@ -153,6 +155,12 @@ def check_scale(panel: Observations) -> None:
 def _split_runs(opinions: Any, source: Any) -> dict[Any, tuple[Any, Any]]:
     """Pair each independent run with its schedule, under its label or position."""
     names: Iterable[Any] = itertools.count()
+    if "replicate" in getattr(opinions, "dims", ()):
+        names, opinions = (
+            opinions.get_index("replicate"),
+            list(opinions.transpose("replicate", ...)),
+        )
+        opinions = list(map(as_table, opinions))
     if isinstance(opinions, pd.DataFrame) and opinions.index.nlevels == 2:
         groups = opinions.groupby(level=0, dropna=False).indices
         tables = [opinions.iloc[rows].droplevel(0) for rows in groups.values()]

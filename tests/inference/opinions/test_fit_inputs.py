@@ -2,6 +2,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from numpy.testing import assert_array_equal
 
 from swaynet.inference import fit_opinions, load_fit
@@ -61,6 +62,15 @@ def test_runs_may_be_a_list_or_an_index_level():
         assert_array_equal(panel.opinions, POLLS)
         assert np.flatnonzero(~panel.linked).tolist() == [9, 29]
     assert_array_equal(listed.sources, stacked.sources)
+
+
+def test_replicates_are_runs_and_topics_are_refused_by_name():
+    runs = xr.DataArray([POLLS, -POLLS], dims=["replicate", "step", "agent"])
+    panel = build_panel(runs.transpose("step", "replicate", "agent"), SOURCE)
+    assert_array_equal(panel.opinions, np.vstack([POLLS, -POLLS]))
+    assert np.flatnonzero(~panel.linked).tolist() == [29, 59]
+    with pytest.raises(ValueError, match=r"one topic at a time; choose it with \.sel"):
+        build_panel(runs.rename(replicate="topic"))
 
 
 def test_long_gaps_and_unknown_sources_break_a_run():
