@@ -16,6 +16,7 @@ from swaynet.engine.streams import Stream, branch
 from swaynet.equations import compiled, kernel
 
 _LINKS = 2**42  # The branch of a step's stream that draws the edges.
+_APART = np.uint64(0xD1B54A32D192ED03)  # Sets the listeners' cursors apart; `draw` hashes them.
 
 
 class Chance(NamedTuple):
@@ -44,10 +45,13 @@ class Chance(NamedTuple):
         """Return the fields of a `Product`, and under ``given`` what it is drawn from."""
         n, counts = matrix.shape[0], np.diff(matrix.indptr)
         if self.gossips:
-            given, ends = _given(matrix), np.arange(n, dtype=np.int32).repeat(2)
+            given, slots = _given(matrix), np.arange(n, dtype=np.int32)
+            ends = np.column_stack([slots, n + slots]).ravel()  # Marks where her confidant goes.
             weights = np.column_stack([given["own"], given["rest"]]).ravel()
-            pairs = Compressed(np.arange(0, 2 * n + 1, 2, dtype=np.int32), ends, weights)
-            return Product(pairs, width, lays_out=False).fields | {"given": given}
+            fields = Product(Compressed(np.arange(0, 2 * n + 1, 2), ends, weights), width).fields
+            places = np.flatnonzero((speakers := fields["rows"][2]) >= n).astype(np.uint32)
+            speakers[places] = slots
+            return fields | {"given": given | {"places": places}}
         fields, listeners = Product(matrix, width).fields, np.arange(n, dtype=np.int32)
         own = Product(Compressed(matrix.indptr, listeners.repeat(counts), matrix.data), width)
         given = {"speakers": fields["rows"][2].copy(), "listeners": own.fields["rows"][2]}
@@ -94,7 +98,7 @@ def redraw_gossip(frame: Any, low: int, high: int) -> None:
     stream = _stream(frame.key, frame.step)
     for i in range(np.uint64(low), np.uint64(high)):
         if given.rest[i]:
-            edge, place = _confidant(stream, given, frame.cursor, i), i + i + np.uint64(1)
+            edge, place = _confidant(stream, given, frame.cursor, i), given.places[i]
             speakers[place] = given.speakers[edge]
             if frame.is_signed:
                 weights[place] = np.copysign(given.rest[i], given.weights[edge])
@@ -124,7 +128,7 @@ def _bits(stream: Stream, listener: Index, speaker: Index, both_ways: bool) -> S
 
 @compiled
 def _confidant(stream: Stream, others: Any, cursor: NDArray[np.uint64], listener: Index) -> Index:
-    cursor[0] = branch(stream, listener)
+    cursor[0] = stream + np.uint64(listener) * _APART
     return pick(others, listener, cursor)
 
 

@@ -116,7 +116,8 @@ class Jobs:
 
     def _compiled(self, futures: Futures, keys: NDArray, numbers: dict) -> xr.Dataset:
         model, present = self.model, self._present
-        n_steps = 0 if self._has_agreed(model) else self.n_steps
+        has_stopped = self._has_agreed(model) or not model.running
+        n_steps = 0 if has_stopped else self.n_steps
         later = self.due[(self.due > model.moves) & (n_steps > 0)]
         records, stopped_at = futures.run(keys, n_steps, later, n_now := len(self.due) - len(later))
         slots = self._slots
@@ -130,7 +131,7 @@ class Jobs:
                 values[:, :, np.array(lacks)[model.arrays.kinds[slots]]] = np.nan
             variables[name] = ("replicate", "step", *present[name].dims), self._noisy(values, keys)
         if self._tolerance is not None:
-            stopped_at[:] = model.moves if self._has_agreed(model) else stopped_at
+            stopped_at[:] = model.moves if has_stopped else stopped_at
             variables["stopped_at"] = "replicate", np.where(stopped_at < 0, np.nan, stopped_at)
         return xr.Dataset(variables, {**numbers, "step": self.due, **present.indexes})
 

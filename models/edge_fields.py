@@ -114,7 +114,8 @@ class EdgeFields:
         """Return the wiring's weights as a product, laid out once they have lasted."""
         matrix = self._wiring.drawn if self._in_python else self._wiring.matrix
         source, fields = self._held.get("product", (None, {}))
-        age = self._age if source is matrix else 0
+        # The first matrix usually stays.
+        age = self._age if source is matrix else _PATIENCE if source is None else 0
         self._age = age + n_steps
         if source is not matrix or age < _PATIENCE <= self._age:
             weights = self._weights(matrix) if source is not matrix else self._prepared

@@ -236,8 +236,8 @@ class OpinionDynamics(Dynamics):
 
     def field(self, name: str) -> Any:
         """Return a field that is the same for all stages."""
-        owners = (part for part in (self.media, self.noise) if hasattr(part, name))
-        return getattr(next(owners, self), name)
+        owner = self.media if hasattr(self.media, name) else self
+        return getattr(self.noise if name in vars(self.noise) else owner, name)
 
     # Fields that only some stages need.
 

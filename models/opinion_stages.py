@@ -66,7 +66,7 @@ def equation(frame: Any, low: int, high: int) -> None:
             out[place] = opinion
             fine &= not frame.has_topics or within(opinion, *frame.limits)
     for slot in range(low, low if fine else high):  # Hooks may have set a logic that is too strong.
-        for k in range(width):
+        for k in range(width * frame.heeds_equation[slot]):
             _check(frame, slot, out[(slot - low) * width + k], True)
 
 
@@ -165,7 +165,8 @@ def unexposed(frame: Any, agent: Any, turn: int, opinion: Any) -> Any:
 def exposed(frame: Any, agent: Any, turn: int, opinion: float) -> float:
     """Return an opinion after the sources and the noise."""
     noise, slot = 0.0, agent._slot
-    _check(frame, slot, opinion, True)
+    if _is_checked(frame, slot):
+        _check(frame, slot, opinion, True)
     if frame.is_noisy:
         noise = _noise(frame, _stream(frame, 0), frame.noise_bounds[slot], slot, turn, 0)
     return _held(frame, frame.expose(agent, opinion, noise))
@@ -177,7 +178,8 @@ def exposed_on_topics(frame: Any, agent: Any, turn: int, opinions: np.ndarray) -
     _store(frame, noise, 0, opinions, False, True)
     own = noise.copy()
     for k in range(frame.width):
-        _check(frame, slot, own[k], True)
+        if _is_checked(frame, slot):
+            _check(frame, slot, own[k], True)
         noise[k] = _noise(frame, _stream(frame, k), frame.noise_bounds[slot], slot, turn, k)
     moved = frame.expose(agent, own, noise)
     for k in range(frame.width):
@@ -187,7 +189,7 @@ def exposed_on_topics(frame: Any, agent: Any, turn: int, opinions: np.ndarray) -
 
 def _propose(frame: Any, agent: Any, turn: int, out: np.ndarray) -> None:
     opinion = frame.exposure(frame, agent, turn, frame.hook(agent))
-    _store(frame, out, agent._slot, opinion, frame.checks_rule, True)
+    _store(frame, out, agent._slot, opinion, _is_checked(frame, agent._slot), True)
 
 
 def _store(frame: Any, out: Any, slot: int, opinion: Any, checks: bool, by_rule: bool) -> None:
@@ -243,6 +245,12 @@ def _noise(frame: Any, stream: Stream, bound: float, slot: int, turn: int, k: in
 @compiled
 def _held(frame: Any, opinion: float) -> float:
     return min(max(opinion, frame.ends[0]), frame.ends[1])
+
+
+@compiled
+def _is_checked(frame: Any, slot: int) -> bool:
+    """Return whether a proposal may be out of bounds, and matters if it is."""
+    return frame.checks_rule and (not frame.follows_equation or frame.heeds_equation[slot])
 
 
 @compiled

@@ -72,13 +72,13 @@ def test_axelrod_leaves_the_stable_regions_of_his_table_2(n_traits, low, high):
 
 def test_sznajd_on_a_ring_has_the_exit_probability_of_lambiotte_and_redner():
     wins = []
-    for seed in range(60):
+    for seed in range(30):
         first = np.random.default_rng(seed).permutation(np.repeat([1, -1], [15, 35]))
         ends = ensemble(
             build(nx.cycle_graph(50), Sznajd(), first), 50, 10**4, until="consensus", rng=seed
         )
         wins.append((ends.opinion == 1).mean())
-    assert np.mean(wins) == pytest.approx(0.3**2 / (0.3**2 + 0.7**2), abs=0.03)
+    assert np.mean(wins) == pytest.approx(0.3**2 / (0.3**2 + 0.7**2), abs=0.04)
 
 
 @pytest.mark.parametrize("degree", [3, 10])

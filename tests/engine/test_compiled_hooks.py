@@ -132,6 +132,24 @@ def test_beliefs_do_not_depend_on_the_mark():
     xr.testing.assert_allclose(run(compiled), run(plain), atol=1e-10)
 
 
+def test_a_compiled_expectation_sees_what_a_plain_hook_has_just_changed():
+    class Meddler(Individual):
+        def next_opinion(self):
+            self.model.agent("c").opinion = 0.8
+            self.model.agent("b").follow(self, 0.25)
+            return self.opinion
+
+    class Follower(Individual):
+        @compiled
+        def next_opinion(self):
+            return self.expectation
+
+    model = OpinionModel(InfluenceNetwork.from_edges([("c", "b", 0.25)], labels="abc"))
+    model.add(Meddler, ["a"], opinion=0.2), model.add(Follower, ["b", "c"])
+    model.step()
+    assert model.opinions["b"] == pytest.approx(0.5)
+
+
 def gambler(mark):
     class Gambler(Individual):
         draws: np.ndarray = np.zeros(7)

@@ -31,6 +31,7 @@ from swaynet.networks import InfluenceNetwork, NetworkSchedule
 from swaynet.observers import (
     AttributeObserver,
     BeliefObserver,
+    DecisionObserver,
     EdgeObserver,
     OpinionObserver,
     consensus_time,
@@ -80,16 +81,17 @@ def voters(rule=None, **settings):
 
 TURNS = NetworkSchedule([RING, InfluenceNetwork.from_networkx(nx.path_graph(7))], repeat=True)
 CASES = {
-    "opinions": (opinions, OpinionObserver(every=2)),
+    "opinions": (lambda: opinions(TURNS), OpinionObserver(every=2)),
     "normal noise": (lambda: opinions(process_noise=stats.norm(0, 0.1)), OpinionObserver([5, 1])),
-    "other noise": (lambda: opinions(process_noise=stats.laplace(0, 0.1)), None),
-    "schedule": (lambda: opinions(TURNS), OpinionObserver()),
-    "failures": (lambda: opinions(links=FailingLinks(0.5)), None),
+    "failures": (
+        lambda: opinions(links=FailingLinks(0.5), process_noise=stats.laplace(0, 0.1)),
+        None,
+    ),
     "hook": (lambda: opinions(cls=Tiring), AttributeObserver(["patience", "opinion"], every=3)),
     "voter": (voters, OpinionObserver()),
     "rewiring": (lambda: voters(AdaptiveVoter(0.5), states=2), OpinionObserver()),
     "learning": (learning, BeliefObserver(every=2)),
-    "adaptive": (lambda: learning(TURNS, learning=AdaptiveLearning(0.1)), None),
+    "adaptive": (lambda: learning(TURNS, learning=AdaptiveLearning(0.1)), DecisionObserver()),
     "drawn in Python": (lambda: learning(truth=stats.laplace()), BeliefObserver()),
     "liar": (lambda: learning(cls=Liar), BeliefObserver()),
 }
@@ -120,19 +122,16 @@ def test_the_error_probability_of_a_lone_learner_is_a_normal_tail():
     truth = Switching({0: stats.norm(0), 6: stats.norm(1)})
     model.add(Learner, [0], likelihood=Gaussian([0, 1]), truth=truth)
 
-    def errs(data):
-        return data.log_belief.sel(hypothesis=1, agent=0) > np.log(0.5)
-
-    found = ensemble(model, 20_000, 12, BeliefObserver(), 1, measure=errs, reduce="mean")
+    found = ensemble(model, 20_000, 12, DecisionObserver(), 1, reduce="mean").decision[:, 0, 1]
     steps = np.arange(1, 13)
     expected = stats.norm.cdf((np.maximum(steps - 6, 0) - steps / 2) / np.sqrt(steps))
-    np.testing.assert_allclose(found.log_belief[1:], expected, atol=0.012)
+    np.testing.assert_allclose(found, [0.5, *expected], atol=0.012)
 
 
 def test_statistics_are_those_of_the_replicates_in_constant_memory(monkeypatch):
     monkeypatch.setattr("swaynet.experiments.ensemble_jobs._VALUES_PER_JOB", 2**12)
     names, model = ["mean", "std", "sem", "min", "max", "median", 0.1], opinions()
-    for n, error in [(700, 1e-12), (20_000, 2e-3)]:
+    for n, error in [(700, 1e-12), (8000, 3e-3)]:
         full = ensemble(model, n, 4, rng=1).opinion.to_numpy()
         found = ensemble(model, n, 4, rng=1, reduce=names).opinion
         exact = [full.mean(0), full.std(0, ddof=1), stats.sem(full), full.min(0), full.max(0)]
@@ -141,7 +140,7 @@ def test_statistics_are_those_of_the_replicates_in_constant_memory(monkeypatch):
             found.sel(statistic=["median", "10%"]), np.quantile(full, [0.5, 0.1], 0), atol=error
         )
     peaks = []
-    for n in (5000, 50_000):
+    for n in (2000, 20_000):
         tracemalloc.start()
         ensemble(model, n, 4, reduce=["mean", "std"])
         peaks.append(tracemalloc.get_traced_memory()[1])

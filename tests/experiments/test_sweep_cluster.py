@@ -3,8 +3,11 @@ from functools import partial
 
 import pandas as pd
 import pytest
+from scipy import stats
 
-from swaynet.experiments import sweep
+from swaynet.experiments import ensemble, sweep
+from swaynet.models import OpinionModel
+from swaynet.networks import InfluenceNetwork
 
 
 def test_a_dask_cluster_that_loses_a_worker_gives_the_same_table(tmp_path):
@@ -32,5 +35,9 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_table(tmp_path):
         before = set(client.run(os.getpid).values())
         table = sweep(partial(trial, fuse=fuse), grid, 2, 5, client.get_executor())
         survivors = before & set(client.run(os.getpid, on_error="ignore").values())
+        model = OpinionModel.degroot(InfluenceNetwork.from_matrix([[0, 1], [1, 0]]), [1, -1])
+        model.update([0], process_noise=stats.norm(0, 0.1))
+        futures = ensemble(model, 200, 5, rng=1, executor=client.get_executor())
+    assert futures.identical(ensemble(model, 200, 5, rng=1))
     assert len(survivors) == 1
     pd.testing.assert_frame_equal(table, sweep(trial, grid, 2, 5))

@@ -162,3 +162,18 @@ def test_opinions_keep_to_their_space():
     ]:
         with pytest.raises(ValueError, match=message):
             attempt()
+
+
+@pytest.mark.parametrize(
+    ("order", "settings"), [("shuffled", {"states": 2}), ("together", {"topics": TOPICS})]
+)
+def test_a_class_that_ignores_equation_1_may_have_any_weights(order, settings):
+    class Copying(Individual):
+        def next_opinion(self):
+            return self.neighbors[0].opinion
+
+    chain = InfluenceNetwork.from_edges([(0, 0, 7), (0, 1, 7)])
+    model = OpinionModel(chain, order=order, **settings)
+    model.add(Copying, [0], opinion=1), model.add(Copying, [1], opinion=0)
+    model.run(1)
+    assert np.all(model.opinions == 1)

@@ -127,6 +127,16 @@ def test_a_stored_checkpoint_resumes(tmp_path, name, build):
     xr.testing.assert_allclose(resumed.observers[0].data, whole.observers[0].data)
 
 
+@pytest.mark.parametrize("change", [{"grit": 0.9}, {"n": 1}, {"opinion": 0.5}])
+def test_format_1_tells_other_settings_from_its_annotated_attributes(tmp_path, change):
+    path, stored = tmp_path / "run.nc", Path(__file__).with_name("checkpoint_v1_annotated.nc.gz")
+    path.write_bytes(gzip.decompress(stored.read_bytes()))
+    model = annotated()
+    model.update(NETWORK.labels[:1], **change)
+    with pytest.raises(ValueError, match="other settings"):
+        run_with_checkpoints(model, 9, path)
+
+
 SCRIPT = """
 import sys
 from scipy.stats import norm
