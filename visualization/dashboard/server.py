@@ -16,6 +16,7 @@ from mesa.visualization import SolaraViz
 from solara.server import settings
 
 from swaynet.visualization.dashboard.guard import Guard
+from swaynet.visualization.plots.fonts import MissingFontWarning
 
 _served: list[Any] = []
 
@@ -63,6 +64,7 @@ def serve(
     settings.theme.loader, settings.theme.title = "plain", "swaynet"
     settings.kernel.cull_timeout = "30m"  # How long a lost connection keeps its model in memory.
     warnings.filterwarnings("ignore", "Cookies with samesite")  # Only matters inside an iframe.
+    warnings.filterwarnings("ignore", category=MissingFontWarning)  # The page says so.
     os.environ["SOLARA_APP"] = __name__
     config = uvicorn.Config(
         Guard(import_module("solara.server.starlette").app, host),
