@@ -36,7 +36,7 @@ def with_needed_causes(search: Search, fit: Optimum, prompted: bool = True) -> O
     """Add a cause or drifts while either gains its price, then drop what has become needless.
 
     Edges that are too weak to be fitted also reward a cause. So it has to gain more unless the
-    search was ``prompted`` by residuals that go together.
+    search was ``prompted`` by residuals that go together, or another cause has done so.
     """
     fit = search.tried(fit, rough=True)
     while richer := _next_richer(search := _restless_as(search, fit), fit):
@@ -44,21 +44,10 @@ def with_needed_causes(search: Search, fit: Optimum, prompted: bool = True) -> O
     fit = _without_needless_lags(search, fit)
     if fit.unknowns.has_drifts and fit.unknowns.n_causes:
         fit = min(fit, search.tried(with_drifts(fit, 0.0)), key=search.cost)
-    for k in reversed(range(fit.unknowns.n_causes)):
-        others = [other for other in range(fit.unknowns.n_causes) if other != k]
-        simpler = search.tried(with_causes(fit, fit.causes.only(others)))
-        surcharge = _unearned(search, fit, simpler, k)
-        # Where drifts remain, a few of them go together by chance.
-        surcharge += fit.unknowns.has_drifts * DRIFTING_PRICE * fit.unknowns.n_agents
-        surcharge += (not prompted) * UNPROMPTED_PRICE * fit.unknowns.n_agents
-        if not (hint := next_hint(search, simpler)) or hint.strength < BEYOND_DOUBT:
-            # A slow series explains some of any random walk, as in a spurious regression.
-            surcharge += WANDERER_PRICE * wanderers(search.panel, simpler.system.own).sum()
-        if search.cost(simpler) <= search.cost(fit) + surcharge:
-            fit = simpler
-        elif not _is_shared(search, fit, k):  # What it took up is still there.
-            fit = min(simpler, fit_drifts(search, simpler), key=search.cost)
-    return fit
+    pruned = _pruned(search, fit, prompted)
+    if not prompted and 0 < pruned.unknowns.n_causes < fit.unknowns.n_causes:
+        return _pruned(search, fit, True)
+    return pruned
 
 
 def is_preferred(search: Search, rival: Stage, stage: Stage) -> bool:
@@ -114,6 +103,24 @@ def _without_needless_lags(search: Search, fit: Optimum) -> Optimum:
         if _has_room(prompt) and (hint := next_hint(search, prompt)):
             trials.append(with_cause(search, prompt, hint))
     return min([fit, *(t for t in trials if not is_degenerate(t, fit))], key=search.cost)
+
+
+def _pruned(search: Search, fit: Optimum, prompted: bool) -> Optimum:
+    for k in reversed(range(fit.unknowns.n_causes)):
+        others = [other for other in range(fit.unknowns.n_causes) if other != k]
+        simpler = search.tried(with_causes(fit, fit.causes.only(others)))
+        surcharge = _unearned(search, fit, simpler, k)
+        # Where drifts remain, a few of them go together by chance.
+        surcharge += fit.unknowns.has_drifts * DRIFTING_PRICE * fit.unknowns.n_agents
+        surcharge += (not prompted) * UNPROMPTED_PRICE * fit.unknowns.n_agents
+        if not (hint := next_hint(search, simpler)) or hint.strength < BEYOND_DOUBT:
+            # A slow series explains some of any random walk, as in a spurious regression.
+            surcharge += WANDERER_PRICE * wanderers(search.panel, simpler.system.own).sum()
+        if search.cost(simpler) <= search.cost(fit) + surcharge:
+            fit = simpler
+        elif not _is_shared(search, fit, k):  # What it took up is still there.
+            fit = min(simpler, fit_drifts(search, simpler), key=search.cost)
+    return fit
 
 
 def _is_shared(search: Search, fit: Optimum, k: int) -> bool:
