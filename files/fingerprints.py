@@ -4,6 +4,7 @@ Pickles cannot tell: they name a function without its code, and vary with caches
 """
 
 import dis
+import gc
 import hashlib
 import re
 from collections import defaultdict
@@ -113,6 +114,8 @@ def _own_parts(value: Any, modules: set[str]) -> list[Any]:
             return [value.__func__]
         case GeneratorType() if value.gi_frame:
             return [value.gi_code, dict(value.gi_frame.f_locals)]
+        case np.ufunc():  # One from np.frompyfunc has no attribute for its function.
+            return list(filter(callable, gc.get_referents(value)))
         case defaultdict():
             return [value.default_factory]
         case np.random.RandomState() if value is not np.random.mtrand._rand:

@@ -17,6 +17,8 @@ helpers.TUNED = 13
 RATE, SPELLED, TABLE = 22, 23, collections.defaultdict(lambda: 24)
 SERIES, DRAWS = (25 * k for k in range(9)), numpy.random.RandomState(26)
 helpers.UNNAMED = 27
+STEEP = 29
+BEND = numpy.frompyfunc(lambda x: STEEP * x, 1, 1)
 
 class Kind:
     _rate = 14
@@ -35,7 +37,7 @@ def trial():  # 16
     class Local:
         rate = RATE
     spelled = globals()["SPELLED"] + importlib.import_module("own_named").GAIN
-    print(spelled, TABLE[0], next(SERIES), DRAWS.rand())
+    print(spelled, TABLE[0], next(SERIES), DRAWS.rand(), BEND(1))
     return KINDS["a"]().move() + CHILD.pull() + helpers.TUNED + lazy.gain()
 """,
     "own_helpers": "TUNED = 0\nclass Base:\n    def pull(self):\n        return 17  # 18\n",
@@ -68,7 +70,7 @@ def after_edit(tmp_path, monkeypatch):
     sys.modules.pop("own_helpers")
 
 
-@pytest.mark.parametrize("number", range(11, 29))
+@pytest.mark.parametrize("number", range(11, 30))
 def test_an_edit_counts_wherever_the_trial_may_reach_it(number, after_edit):
     is_idle = number in (12, 16, 18, 21)
     assert (after_edit(number) == after_edit(None)) == is_idle
