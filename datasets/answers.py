@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from swaynet.datasets.layouts import check_spellings
+from swaynet.datasets.layouts import check_spellings, find_non_agent
 from swaynet.datasets.ties import TIMES
 from swaynet.files import Table, list_names, match_name, read_table
 from swaynet.files.times import read_times
@@ -227,6 +227,8 @@ def _by_agent(table: Table, found: dict[str, Any], date_format: str | None) -> p
     agents = [name for name in table.columns if name not in list(found.values())]
     if len(agents) < 10 or any(map(table.holds_words, agents[:3])) != table.holds_words(agents[-1]):
         raise _ask(table, "agent", agents)
+    if odd := find_non_agent(list(map(str, agents))):
+        raise table.error(f"{odd!r} seems to be no agent; delete it, or name it with covariates=")
     rows = np.tile(np.arange(len(table.cells)), len(agents))
     answers = {
         "agent": np.repeat(np.array(list(map(str, agents)), object), len(table.cells)),

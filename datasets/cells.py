@@ -48,6 +48,13 @@ class Cells:
         values = layout.table.numbers(layout.columns, percent=1 if scale.high > 1 else 0.01)
         if len(missing):
             values[np.isin(values, missing)] = np.nan
+        if scale.high > 1 and layout.table.name.lower().endswith(".xlsb"):
+            is_off = (100 * values < scale.low) | (100 * values > scale.high)
+            cause = (
+                "may show as a percentage, which xlsb does not tell; save it as xlsx, or divide "
+            )
+            cause += "--scale by 100"
+            layout.table.refuse(layout.columns, (values % 1 > 0) & ~is_off.any(axis=0), cause)
         if "" in layout.agents:
             nameless = layout.by_agent(layout.agents == "") & ~np.isnan(values)
             if nameless.any():

@@ -12,8 +12,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swaynet.files import Table, list_names, match_name
-from swaynet.files.table import NUMBER
+from swaynet.files.table import NUMBER, SUMMARY
 from swaynet.files.times import within
+
+ID = r"(?i)(.*[\W_]|p|case|user|resp|subj|respondent|subject|person|participant)?id"
+_ABOUT_ROWS = (
+    r"(?i)group|run|trial|condition|treatment|weekday|weight|sample[ _]?size|count|respondents"
+    r"|n([ _]?(obs|total|resp\w*))?"
+)
+_ERROR = r"(?i)[ _.](se|sd|moe)$"  # As in 'ana_se' beside 'ana'
 
 
 @dataclass(frozen=True)
@@ -83,12 +90,19 @@ class Layout:
 
     def between(self, start: object, end: object) -> "Layout":
         """Return the cells from the time ``start`` to the time ``end``."""
-        if not (keep := within(self.times, start, end)).any():
+        if not (keep := within(self.times, self._time_of(start), self._time_of(end))).any():
             first, last = self.times.sort_values()[[0, -1]].astype(str)
             raise self.table.error(
                 f"no time lies within --start and --end: all are {first} to {last}"
             )
         return self.of_times(keep)
+
+    def _time_of(self, limit: object) -> object:
+        """Return the time that a cell so spelled stands for, as 2023.1 does for 2023."""
+        if limit is None or self.times.dtype.kind != "f" or self.time_name not in self.table.cells:
+            return limit
+        rows = (self.table.labels(self.time_name) == str(limit)).to_numpy()
+        return self.times[rows.argmax()] if rows.any() else limit
 
     def without_words(self, notes: list[str]) -> "Layout":
         """Leave out the columns of a wide table that hold remarks, and note it."""
@@ -118,6 +132,22 @@ class Layout:
             times=self.times[keep] if along_rows == (self.kind != "transposed") else self.times,
             agents=self.agents[keep] if along_rows == (self.kind != "wide") else self.agents,
         )
+
+
+def find_non_agent(names: list[str]) -> str | None:
+    """Return a heading among those of agents that seems to describe the rows, or another column."""
+    known, is_lettered = set(names), sum(len(name) == 1 for name in names) > 1
+    for k, name in enumerate(names):
+        is_error = (stem := re.sub(_ERROR, "", name)) != name and stem in known
+        is_about = re.fullmatch(_ABOUT_ROWS, name) and not (is_lettered and len(name) == 1)
+        if (
+            is_error
+            or is_about
+            or re.fullmatch(SUMMARY, name)
+            or (k == 0 and re.fullmatch(ID, name))
+        ):
+            return name
+    return None
 
 
 def check_spellings(

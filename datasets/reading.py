@@ -11,9 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from swaynet.datasets.cells import Cells, check_size
-from swaynet.datasets.layouts import Layout, check_spellings
+from swaynet.datasets.layouts import Layout, check_spellings, find_non_agent
 from swaynet.datasets.panel import Panel
-from swaynet.datasets.recognition import ID, recognise_layout
+from swaynet.datasets.recognition import recognise_layout
 from swaynet.datasets.runs import join_runs, split_runs
 from swaynet.datasets.scale import Scale
 from swaynet.datasets.sources import check_coverage, find_sources, read_sources
@@ -22,8 +22,10 @@ from swaynet.files.table import SUMMARY
 from swaynet.files.times import Spelling
 
 _LONGEST_FILLED_GAP = 1000
-_ABOUT_ROWS = r"(?i)group|run|trial|condition|treatment|weekday|weight|sample[ _]?size"
-_ERROR = r"(?i)[ _.](se|sd|moe)$"  # As in 'ana_se' beside 'ana'
+_SUMS_UP = (
+    "looks like a summary of the agents; leave it out with --exclude, or list all agents with "
+    "--agents"
+)
 
 
 class _Run(NamedTuple):
@@ -120,7 +122,7 @@ def read_panel(
     words = dict.fromkeys(map(str, missing), "") if len(codes) < len(missing) else {}
     words |= {level: str(k) for k, level in enumerate(_listed(levels), start=1)}
     length = Step.parse(step)
-    spelling = Spelling(date_format, bool(length and length.is_calendar))
+    spelling = Spelling(date_format, bool(length and length.is_calendar), step is None)
     named = [*_listed(agents), *_listed(exclude), *_listed(source)]
     source_ends = ends if source_scale is None else Scale(*source_scale)
 
@@ -147,7 +149,10 @@ def read_panel(
         """Return a panel, and how many of the model's steps precede each row."""
         cells, own, separate, notes = chosen
         layout, table = cells.layout, cells.layout.table
-        opinions = ends.to_model(cells.by_step(grid, mean))
+        opinions = cells.by_step(grid, mean)
+        if not _listed(agents):
+            _doubt_mean(layout, opinions)
+        opinions = ends.to_model(opinions)
         if (empty := np.isnan(opinions.to_numpy()).all(axis=1)).any():
             opinions = opinions[~empty]
         if opinions.empty:
@@ -226,12 +231,12 @@ def _choose(layout: Layout, chosen: list[str], left_out: list[str], notes: list[
     names = layout.agents.unique().tolist()
     summaries = [name for name in names if re.fullmatch(SUMMARY, name)]
     if summaries and not chosen:
+        raise layout.table.error(f"{summaries[0]!r} {_SUMS_UP}")
+    if layout.kind == "wide" and not chosen and (odd := find_non_agent(names)):
         raise layout.table.error(
-            f"{summaries[0]!r} looks like a summary of the agents; leave it out with --exclude, "
-            "or list all agents with --agents"
+            f"{odd!r} seems to be no agent; leave it out with --exclude, name it with --run or "
+            "--agent, or list all agents with --agents"
         )
-    if layout.kind == "wide" and not chosen:
-        _doubt_agents(layout.table, names)
     if len(layout.agents) == 0:
         raise layout.table.error(
             "no agent is left once sources and columns of words are set aside; if the words are "
@@ -240,16 +245,18 @@ def _choose(layout: Layout, chosen: list[str], left_out: list[str], notes: list[
     return layout
 
 
-def _doubt_agents(table: Table, names: list[str]) -> None:
-    """Ask about a column of a wide table that describes the rows, or another column."""
-    known = set(names)
-    for k, name in enumerate(names):
-        is_error = (stem := re.sub(_ERROR, "", name)) != name and stem in known
-        if is_error or re.fullmatch(_ABOUT_ROWS, name) or (k == 0 and re.fullmatch(ID, name)):
-            raise table.error(
-                f"{name!r} seems to be no agent; leave it out with --exclude, name it with --run "
-                "or --agent, or list all agents with --agents"
-            )
+def _doubt_mean(layout: Layout, opinions: pd.DataFrame) -> None:
+    """Ask about a first or last agent who is the mean of the others, but for rounding."""
+    values = opinions.to_numpy()[:20]
+    for name in opinions.columns.intersection(list(layout.agents[[0, -1]])):
+        k = opinions.columns.get_loc(name)
+        rows = values[~np.isnan(values[:, k]) & ((~np.isnan(values)).sum(axis=1) > 2)]
+        own, others = rows[:, k], np.delete(rows, k, axis=1)
+        if len(set(own)) > 2:
+            unit = next((10.0**-d for d in range(1, 6) if (own.round(d) == own).all()), 1e-6)
+            bound = min(unit, np.ptp(own) / 10, np.nanstd(others, axis=1).mean() / 10)
+            if np.abs(own - np.nanmean(others, axis=1)).max() < bound:
+                raise layout.table.error(f"{name!r} {_SUMS_UP}")
 
 
 def _find_grids(table: Table, layouts: list[Layout], step: str | float | None) -> list[Grid]:

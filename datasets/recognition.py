@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from swaynet.datasets.layouts import Layout
+from swaynet.datasets.layouts import ID, Layout
 from swaynet.files import Table, list_names, match_name
 from swaynet.files.table import NUMBER
 from swaynet.files.times import MONTH, Spelling, parse_times, read_times, within_years
@@ -24,7 +24,6 @@ AGENT_NAMES = (
 )
 VALUE_NAMES = ("opinion", "value", "score")
 _COUNTER = rf"(?i)\W*({'|'.join(TIME_NAMES)}|wk)[\W_]*\d+"  # As in 'Week 3'
-ID = r"(?i)(.*[\W_]|p|case|user|resp|subj|respondent|subject|person|participant)?id"
 _UNITS = {
     "quarter": "quarter|qtr|q",
     "week": "week|wk",
@@ -189,7 +188,8 @@ def _may_count(table: Table, column: Hashable) -> bool:
     """Whether a column of a few rows or more is whole numbers in strict order."""
     values = pd.to_numeric(table.cells[column].astype(object), errors="coerce").astype(float)
     is_sorted = values.is_monotonic_increasing or values.is_monotonic_decreasing
-    return bool(len(values) > 3 and is_sorted and values.is_unique and (values % 1 == 0).all())
+    is_enough = len(values) > 3 or (len(values) == 3 and values.max() - values.min() == 2)
+    return bool(is_enough and is_sorted and values.is_unique and (values % 1 == 0).all())
 
 
 def _transposed(table: Table, is_stated: bool, column: Any, spelling: Spelling | None) -> Any:

@@ -36,10 +36,15 @@ MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 
 @dataclass(frozen=True)
 class Spelling:
-    """What the user states of dates: their format, and whether steps go by the local calendar."""
+    """What the user states of times.
+
+    That is the format of dates, whether steps go by the local calendar, and whether the length of
+    a step is open, so that 1.1, 1.2, 2.1 may number the parts of waves.
+    """
 
     date_format: str | None = None
     is_local: bool = False
+    may_have_parts: bool = False
 
 
 def read_times(table: Table, column: Hashable, spelling: Spelling | str | None = None) -> pd.Index:
@@ -60,7 +65,8 @@ def read_times(table: Table, column: Hashable, spelling: Spelling | str | None =
 def _read(table: Table, column: Hashable, spelling: Spelling) -> pd.Index:
     is_number = spelling.date_format is None and table.holds_numbers(column)
     if is_number and not re.match(r"\s*(\d{5}|\d{4}[.,]\d)", str(table.cells[column].iloc[0])):
-        return _numbers(table, column)
+        times = _numbers(table, column)
+        return _in_parts(times) if spelling.may_have_parts else times
     labels = table.labels(column).cat
 
     def fault(position: int, cause: str) -> ValueError:
@@ -115,6 +121,17 @@ def _numbers(table: Table, column: Hashable) -> pd.Index:
     return pd.Index(numbers.astype(np.int64) if is_whole else numbers, copy=False)
 
 
+def _in_parts(times: pd.Index) -> pd.Index:
+    """Space times evenly that count 1.1, 1.2, 2.1, 2.2: from .1 again after each whole number."""
+    if times.dtype.kind != "f" or not 0.09 < times[0] % 1 < 0.61:
+        return times
+    wholes, parts = np.divmod((10 * times.to_numpy()).round(6), 10)
+    distinct = np.unique(parts).tolist()
+    is_counted = 1 < len(distinct) <= 6 and distinct == list(range(1, len(distinct) + 1))
+    restarts = is_counted and np.ptp(wholes[parts == 1]) > 0
+    return pd.Index(wholes + (parts - 1) / len(distinct)) if restarts else times
+
+
 def _year_codes(texts: pd.Index, name: str) -> tuple[pd.Series, pd.Series, str] | None:
     """Split codes like 202346 or 2023.2 into years and parts that start again at each new year."""
     pattern = r"((?:19|20)\d\d)[.,]?(\d\d?)"
@@ -149,7 +166,10 @@ def parse_times(texts: pd.Index, fault: Fault, spelling: Spelling | None = None)
     >>> parse_times(pd.Index(["31/01/2024", "01/02/2024"]), ValueError).month.tolist()
     [1, 2]
     """
-    texts, (date_format, is_local) = pd.Index(texts, dtype=object), astuple(spelling or Spelling())
+    texts, (date_format, is_local, _) = (
+        pd.Index(texts, dtype=object),
+        astuple(spelling or Spelling()),
+    )
     if date_format is None and re.fullmatch(r"\D*\d+", texts[0]):
         counted = texts.str.extract(r"^(\D*?)(-?\d{1,15})$")
         is_counter = counted[0].nunique(dropna=False) == 1 and counted[1].notna().all()

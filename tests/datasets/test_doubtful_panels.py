@@ -47,6 +47,9 @@ PROVEN = [
     "case_id," + ",".join(f"w{k}" for k in range(6)) + "\nana,2,3,5,4,6,1\nbo,1,1,1,1,1,1\n",
     column("season", [f"{year}/{year % 100 + 1:02}" for year in range(2006, 2012)]),
     column("term", ["2020.1", "2020.2", "2021.1", "2021.2", "2022.1", "2022.2"]),
+    column("wave", ["1.2", "1.3", "2.1", "2.2", "2.3", "3.1"]),
+    column("t", ["0.1", "0.6", "1.1", "1.6", "2.1", "2.6"]),
+    "t,ana,m,n\n" + "".join(f"{k},{x},1,2\n" for k, x in enumerate(ANA)),
     column("period", ["20203", "20204", "20211", "20212", "20213", "20214"]),
     column("No,date", [f"{k},{day:%F}" for k, day in enumerate(MONTHS, 1)]),
     column("t", range(6)) + "Note: weighted, by age, and by sex\n",
@@ -66,6 +69,13 @@ WORDS = ["never", "seldom", "at times", "often", "mostly", "nearly always", "alw
 DOUBTFUL = [
     (column("year", ["97", "98", "99", "00", "01", "02"]), "start again", {"date_format": "%y"}),
     (column("t,group", [f"{k},1" for k in range(6)]), "no agent", {"exclude": ["group"]}),
+    (column("t,N", [f"{k},5" for k in range(6)]), "'N' seems", {"exclude": ["N"]}),
+    (
+        "t,ana,bo,cy,Schnitt\n"
+        + "".join(f"{k},{x},1,7,{(x + 8) / 3:.2f}\n" for k, x in enumerate(ANA)),
+        "'Schnitt' looks like a summary",
+        {"exclude": ["Schnitt"]},
+    ),
     (column("Poll", "uvwxyz"), "--exclude", {"exclude": ["Poll"]}),
     ("Who,1,2,3,4,5,6\nana,2,3,5,4,6,1\nbo,1,1,1,1,1,1\n", "--agent", {"agent": "Who"}),
     (
@@ -96,6 +106,7 @@ def test_a_doubt_names_the_option_that_settles_it(text, advice, options, file):
             "again",
         ),
         (column("Welle", [7, 5, 4, 2, 1], ANA[:5]), {}, "only rise or only fall.*--time"),
+        (column("Welle", [3, 2, 1], ANA[:3]), {}, "only rise or only fall.*--time"),
         (column("date", ["1-3 Jan 2024", "8-10 Jan 2024"], ANA[:2]), {}, "nor a date"),
         (column("t", ["T-2", "T-1"], ANA[:2]), {}, "up or down"),
         ("2024-01-01,5,2\n2024-01-02,2,4\n2024-01-03,5,1\n", {}, "must name the columns"),
@@ -147,6 +158,34 @@ def test_percentages_go_onto_either_scale(scale, file, tmp_path):
     stored = [Path(__file__).with_name(f"percentages.{suffix}") for suffix in ("xls", "ods")]
     for path in (*stored, tmp_path / "a.xlsx", file("t;ana\n1;7 %\n2;57,5 %\n")):
         assert ratings(path, scale) == pytest.approx([0.07 * scale[1], 0.575 * scale[1]])
+
+
+def test_what_xlsb_may_show_as_percentages_is_asked_about(tmp_path):
+    """The cells are told by the content, so an xlsx file can stand in for one."""
+    pd.DataFrame({"t": [1, 2], "ana": [-0.07, 0.5], "bo": [30, 0.5]}).to_excel(tmp_path / "a.xlsx")
+    path = (tmp_path / "a.xlsx").rename(tmp_path / "a.xlsb")
+    with pytest.raises(ValueError, match="column 'ana'.*percentage.*xlsx"):
+        ratings(path, (-100, 100))
+    assert ratings(path, (-1, 1), exclude=["bo"]) == [-0.07, 0.5]
+    assert read_panel(path, scale=(0, 100), exclude=["ana"]).opinions.bo.tolist() == [-0.4, -0.99]
+
+
+@pytest.mark.parametrize("first", [1, 2020])
+def test_parts_of_waves_are_chosen_as_they_are_spelled(first, file):
+    path = file(column("wave", [f"{first + k // 3}.{k % 3 + 1}" for k in range(6)]))
+    assert ratings(path, start=f"{first}.1", end=f"{first + 1}.2") == ANA[:5]
+
+
+def test_a_stated_step_keeps_tenths_as_numbers(file):
+    path = file(column("t", [1.1, 1.2, 2.1], ANA[:3]))
+    assert ratings(path, step=0.1) == [2, 3, *[0] * 8, 5]
+
+
+def test_answers_have_no_agent_that_counts_the_others(file):
+    text = "wave," + ",".join(f"p{k}" for k in range(10)) + ",n\n1" + ",3" * 10 + ",10\n"
+    with pytest.raises(ValueError, match="'n' seems to be no agent"):
+        read_answers(file(text))
+    assert len(read_answers(file(text), covariates=["n"])) == 10
 
 
 @pytest.mark.parametrize("write", [pyreadstat.write_dta, pyreadstat.write_sav])
