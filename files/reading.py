@@ -104,6 +104,8 @@ def decode(data: bytes, encoding: str | None) -> tuple[str, tuple[str, ...]]:
         raise ValueError(
             "it is not text; unpack it, save it as CSV or xlsx, or name its --encoding"
         )
+    if text.startswith("version https://git-lfs."):
+        raise ValueError("it is only Git LFS's pointer to the file; fetch that with 'git lfs pull'")
     if assumed == "utf-8":
         return text, ()
     word = re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)

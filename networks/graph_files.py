@@ -69,7 +69,8 @@ def read_network(
         Whether an edge list's first row names its columns, whether a table is an adjacency
         matrix, and whether lines like ``#vote ana`` are comments.
     part : str or int, optional
-        The name or number of the network to read, in a file that holds several.
+        The name or number of the network or layer to read, in a file that holds several, or the
+        time at which to read dynamic GEXF or Pajek. ``"all"`` joins the layers or the times.
     sheet, encoding, decimal : str, optional
         As in `swaynet.files.read_table`.
 
@@ -106,7 +107,7 @@ def read_network(
             raise ValueError(f"--time needs an edge list, but this is {listing.form}")
         if not len(listing.labels):
             raise ValueError("it holds no nodes")
-        ends = listing.ends(reverse)
+        ends = (listing.first, listing.second) if undirected else listing.ends(reverse)
         both_ways = undirected | listing.undirected
         if listing.matrix and weight is True and not len(missing):
             _doubt_codes(listing.weights)

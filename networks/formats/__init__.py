@@ -53,7 +53,8 @@ def read_listing(path: str | os.PathLike[str], stated: Stated) -> Listing:
         for pattern, reader in _READERS.items():
             if re.search(f"(?im){pattern}", start):
                 _limited(b"" if reader is numbered.read_matrix_market else data)
-                return replace(reader(text, stated), notes=notes)
+                listing = reader(text, stated)
+                return replace(listing, notes=notes + listing.notes)
         for name, (suffixes, pattern) in _FOREIGN.items():
             if suffix[1:] in suffixes.split() or re.search(f"(?im){pattern}", start[:10_000]):
                 raise ValueError(

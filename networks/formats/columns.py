@@ -9,9 +9,10 @@ import pandas as pd
 
 from swaynet.files import Table, list_names, match_name
 from swaynet.networks.formats.headings import meaning, named_ends
-from swaynet.networks.formats.listing import WEIGHT_NAMES, WORDS, Stated
+from swaynet.networks.formats.listing import WEIGHT_NAMES, WORDS, Stated, look_dated
 
 _SAMPLE = 2000
+_UNTITLED = r"(?i)(v|x|var|col|column|field)?[ _]?\d+"  # What programs call a column without a name
 _NAME_ENDS = "name the columns of the two ends with --speaker and --listener"
 
 
@@ -38,7 +39,14 @@ def find_ends(
     is_counted = titles and list(map(table.holds_numbers, columns[:2])) == [False, True]
     if (named := named_ends(titles)) and not (is_counted and titles[1].lower() == "followers"):
         return [columns[named[0]]], [columns[named[1]]], named[2]
-    columns = columns[int(len(titles) > 2 and not titles[0]) :]  # Row numbers have no title.
+    if len(titles) > 2 and not titles[0]:  # Row numbers have no title; nor do a matrix's labels.
+        side, *columns = columns
+        is_binary = table.cells[columns[:2]][:_SAMPLE].isin(["0", "1", ""]).all(axis=None)
+        if is_binary or not table.holds_numbers(side):
+            raise table.error(
+                "this looks like a matrix whose rows and columns name different things; if it is "
+                f"an edge list, {_NAME_ENDS}"
+            )
     if len(columns) < 2 or match_name(WEIGHT_NAMES[0], columns[:2]):
         raise table.error(
             "an edge list needs two columns for the ends of each edge, then its weight"
@@ -92,14 +100,16 @@ def find_weights(
             raise table.error(cause, column=column)
     last = max(map(table.columns.index, ends)) if isinstance(ends[0], int) else -1
     others = [name for name in others if table.columns.index(name) > last]
-    if weights or not others or is_declared:
+    if match_name(weights, ["value"]):  # It says less than 'weight' does.
+        others = [weights]
+    elif weights or is_declared:
         return weights or next(iter(others), None)
-    if is_titled := isinstance(ends[0], str):
+    elif isinstance(ends[0], str):
         others = [name for name in others if _may_be_weights(head, name)]
     advice = "choose the weights with --weight, or pass --unweighted"
-    if len(others) > 1 and is_titled:
+    if len(others) > 1 and isinstance(ends[0], str):
         raise table.error(f"the weights may be in any of {list_names(others)}; {advice}")
-    if others and (doubt := _doubt_weights(head, ends, others[0], is_titled)):
+    if others and (doubt := _doubt_weights(head, ends, others[0])):
         raise table.error(f"{doubt}; {advice}", column=others[0])
     return next(iter(others), None)
 
@@ -118,7 +128,7 @@ def _may_be_weights(head: Table, column: Hashable) -> bool:
     return has_units or head.holds_numbers(column) or holds_verdicts(head, column)
 
 
-def _doubt_weights(head: Table, ends: tuple[Any, Any], column: Hashable, is_titled: bool) -> str:
+def _doubt_weights(head: Table, ends: tuple[Any, Any], column: Hashable) -> str:
     """Return why the one column that is left may hold no weights, unless it is proven to."""
     if (said := meaning(column)) == "measure":
         return "more of this need not mean more weight"
@@ -133,17 +143,12 @@ def _doubt_weights(head: Table, ends: tuple[Any, Any], column: Hashable, is_titl
     is_rising = is_varied and values.is_monotonic_increasing and values.max() > len(values)
     is_even = is_listed_again or values.median() > values.max() / 5  # Counts are skewed.
     is_spread = is_varied and is_even and values.median() > 100
-    is_dated = values.min() > 10**7 or values.between(1800, 2100).all()
-    if is_dated or (not said and (is_rising or is_spread)):
+    if look_dated(values) or (not said and (is_rising or is_spread or values.min() > 10**7)):
         return "these numbers look like times (name them with --time)"
-    if said or not is_titled:
+    are_fractions = (values % 1 > 0).any() and values.median() <= 10
+    if said or are_fractions or set(values) <= {-1, 1} or re.fullmatch(_UNTITLED, str(column)):
         return ""
-    if set(values) == {0, 1}:
-        return "its heading does not say whether a no, or 0, means that there is no edge"
-    is_first = head.columns.index(column) < head.columns.index(ends[0])
-    if is_listed_again or is_first or values.median() > 10:
-        return "its heading does not say whether these are weights, or times (--time) or codes"
-    return ""
+    return "its heading does not say whether these are weights, or times (--time) or codes"
 
 
 def _overlap(one: set[str], other: set[str]) -> float:

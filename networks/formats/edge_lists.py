@@ -17,7 +17,9 @@ from swaynet.files.table import MISSING, UNTIDY, as_text, tidy_label
 from swaynet.files.times import read_times
 from swaynet.networks.formats.columns import find_ends, find_weights, holds_verdicts, stated_column
 from swaynet.networks.formats.headers import is_number, take_header
+from swaynet.networks.formats.headings import doubt_direction
 from swaynet.networks.formats.listing import SIGN_NAMES, WORDS, Listing, Stated
+from swaynet.networks.formats.parts import choose_layer, choose_time, layer_field
 
 _UNDIRECTED = {"type": ["undirected", "mutual"], "directed": ["false", "no", "0"]}  # By column
 # Labels that are the remains of another notation: brackets, 'a:', arrows and fractions
@@ -36,7 +38,7 @@ def read_edge_list(table: Table, stated: Stated, declared: str) -> Listing:
     time = None if stated.time is None else stated_column(table, stated.time)
     others = [c for c in table.columns[titles[:1] == [""] :] if c not in [*firsts, *seconds, time]]
     others = [column for column in others if (table.cells[column] != "").any()]
-    kind = next((name for name in others if str(name).lower() in _UNDIRECTED), None)
+    kind = next((name for name in others if _tells_direction(table, name)), None)
     sign = next((name for name in others if str(name).lower() in SIGN_NAMES), None)
     others = [name for name in others if name != kind]
     column = find_weights(table, (firsts[0], seconds[0]), others, stated, bool(declared))
@@ -74,22 +76,32 @@ def read_edge_list(table: Table, stated: Stated, declared: str) -> Listing:
         undirected = words.isin(_UNDIRECTED[str(kind).lower()]).to_numpy() | undirected
     form = f"an edge list, ends in columns {list_names(firsts)} and {list_names(seconds)}"
     form += "" if column is None else f", weights from column {column!r}"
-    others += [kind] * (kind is not None and not np.any(undirected))
-    unused = list_names([name for name in others if name not in (column, sign)])
+    others = [name for name in others if name not in (column, sign)]
+    layer = layer_field(others)
+    unused = list_names([name for name in others if name != layer or stated.part is None])
     notes = table.notes + (f"Columns left out: {unused}.",) * bool(unused)
     times = None if time is None else read_times(table, time, stated.date_format)
-    return Listing(
+    listing = Listing(
         form, labels, first, second, weights, undirected, False, listener_first, notes, times
+    )
+    if titles and listener_first is None:
+        listing = replace(listing, doubt=doubt_direction(firsts[0], seconds[0], column))
+    if layer is None:
+        return choose_time(listing, {}, stated.part)
+    return choose_layer(listing, table.labels(layer), stated.part)
+
+
+def _tells_direction(table: Table, column: Hashable) -> bool:
+    """Return whether a column says which edges go both ways, as Gephi's 'Type' does."""
+    if (name := str(column).lower()) != "type":
+        return name in _UNDIRECTED
+    return (
+        table.labels(column).cat.categories.str.lower().isin(["directed", *_UNDIRECTED[name]]).any()
     )
 
 
 def _doubt_first_row(table: Table, labels: pd.Index, first: NDArray, second: NDArray) -> None:
-    """Ask where the first row may be a header: two words that never come again, or the counts."""
-    if len(first) > 3 and labels[second[0]] == str(len(first) - 1) and len(table.columns) == 2:
-        n_nodes = len(np.unique([first[1:], second[1:]]))
-        if labels[first[0]] == str(n_nodes) and second[0] not in [*first[1:], *second[1:]]:
-            cause = "its first row may count the nodes and edges; pass --header, or --no-header"
-            raise table.error(cause)
+    """Ask where the first row may be a header: two words that never come again."""
     if len(first) < 3 or (first[0], second[0]) != (0, 1) or any(map(is_number, labels[:2])):
         return
     is_series = labels[:4].str.replace(r"\d+|^.$", "", regex=True).nunique() == 1

@@ -31,6 +31,11 @@ def uncomment_header(text: str) -> str:
 def take_header(table: Table, header: bool | None) -> tuple[Table, list[str]]:
     """Drop comments, titles and the header from the rows, and name the columns by the header."""
     rows = first_rows(table)
+    if header is not False and _may_be_sizes(list(filter(None, rows[0])), table.cells.iloc[1:, :2]):
+        if header:
+            return replace(table, cells=table.cells.iloc[1:]), []
+        cause = "its first row may count the nodes and edges; pass --header, or --no-header"
+        raise table.error(cause)
     top = 1 if header else 0 if header is False else _rows_above_edges(rows)
     titles = rows[top - 1] if top else []
     counted = all(row[0] == str(k) for k, row in enumerate(rows[top:], start=1))
@@ -53,6 +58,21 @@ def take_header(table: Table, header: bool | None) -> tuple[Table, list[str]]:
     cells = cells.set_axis(pd.Index(names or cells.columns, dtype=object), axis="columns")
     table = replace(table, cells=cells)
     return table.without_total() if titles else table, titles
+
+
+def _may_be_sizes(row: list[str], ends: pd.DataFrame) -> bool:
+    """Return whether a row counts the nodes, the edges below it, or both, as '4 4 3' does."""
+    if len(row) > 3 or len(ends) < 3 or not "".join(row).isdecimal():
+        return False
+    *sizes, last = map(int, row)
+    if sizes and last != len(ends):
+        return False
+    nodes = set(ends.to_numpy().ravel()) - {""}
+    if not sizes:  # Harmless if an edge names this node anyway.
+        return last in (len(ends), len(nodes)) and row[0] not in nodes
+    highest = [pd.to_numeric(end.astype(object), errors="coerce").max() for _, end in ends.items()]
+    is_square = sizes[0] == sizes[-1] and (sizes[0] >= max(highest) or sizes[0] == len(nodes))
+    return bool(is_square or sizes == highest)
 
 
 def _are_labels(first: str, second: str, later: list[list[str]]) -> bool:

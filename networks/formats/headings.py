@@ -23,15 +23,20 @@ _SPEAKER = (
     r"|(influenc|advis)edby|parent"
 )
 _ASKED, _NAMED = "pupil|student|participant", "(best)?friend|peer"  # These tell only together.
+# Beside a plain 'person' or 'user', these are probably heard, but need not be.
+_MAYBE_HEARD = f"({_NAMED}|mentioned|quoted|tagged|named|liked|reportsto|manager|boss|supervisor)s?"
+_SENT = r"(?i).*(call|message|mail|text|letter|sent).*"  # From the first end to the second
 
 _AMOUNT = (
     r"weight|w|value|count|n|num|number|freq|frequency|strength|share|score|rating|amount|total"
     r"|intensity|trust|volume|probability|prob|percent|similarity|closeness|duration|per"
+    r"|wt|wgt|cnt|influence|attention|affinity|interaction|flow|gewicht|anzahl|poids|peso"
 )
 _PLURAL = r"(?!(second|sec|minute|min|hour|day|week|month|year|tick|step|milli)s)[a-z]{2,}[^sui]s"
 _NO_AMOUNT = (
     r"(date|unix)?time(stamp)?|date|year|created|updated|at|(edge|row)?(id|type)|key|index|label"
-    r"|kind|day|week|month|wave|round|period|step|when|start|end|t|ts|layer|group|class"
+    r"|kind|day|week|month|wave|round|period|step|when|start|end|t|ts|layer|network|graph|group"
+    r"|class"
 )
 _OTHER_MEASURE = r"dist\w*|costs?|lengths?|rank\w*|order|lags?|delays?|p|pvalue"
 
@@ -67,6 +72,17 @@ def named_ends(titles: list[str]) -> tuple[int, int, bool | None] | None:
     if listener is not None and speaker is not None:
         return min(listener, speaker), max(listener, speaker), listener < speaker
     return arrow
+
+
+def doubt_direction(first: Hashable, second: Hashable, weights: Hashable) -> str:
+    """Return the question to ask where, as in 'person,friend', the first may name the second."""
+    if _position([str(first), str(second)], _MAYBE_HEARD) != 1 or re.match(_SENT, str(weights)):
+        return ""
+    return (
+        f"its headings do not prove who listens; pass --reverse if {first!r} listens to "
+        f"{second!r}, as one who names another does, or else name the columns with --speaker and "
+        "--listener"
+    )
 
 
 def rows_listen(corner: str) -> bool | None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from swaynet.files import list_names, match_name
 
@@ -54,17 +55,6 @@ class Stated:
             raise ValueError(f"the edges have no {self.weight!r}; they have {known}")
         return found[0]
 
-    def chosen(self, names: Sequence[str]) -> int:
-        """Return the position of the network to read, among those that a file holds."""
-        if len(names) == 1 and self.part is None:
-            return 0
-        for known in (list(names), list(range(1, len(names) + 1))):
-            if len(found := match_name(self.part, known)) == 1:
-                return known.index(found[0])
-        raise ValueError(
-            f"it holds the networks {list_names(names)}; choose one with --part, by name or number"
-        )
-
 
 @dataclass(frozen=True)
 class Listing:
@@ -88,6 +78,8 @@ class Listing:
         What was assumed or left out.
     times : Index or None
         The time of each edge, if the user named their column.
+    doubt : str
+        Why the first end may be the listener, though the file does not prove it.
     """
 
     form: str
@@ -100,6 +92,7 @@ class Listing:
     listener_first: bool | None = None
     notes: tuple[str, ...] = ()
     times: pd.Index | None = None
+    doubt: str = ""
 
     def weighed(self, stated: Stated) -> NDArray[np.float64]:
         """Return the weights: 0 for codes for no answer, and no sizes if they are not wanted."""
@@ -118,9 +111,20 @@ class Listing:
         return self.listener_first
 
     def ends(self, reverse: bool) -> tuple[NDArray[np.integer], NDArray[np.integer]]:
-        """Return the speakers and the listeners."""
+        """Return the speakers and the listeners, or ask if that is in doubt and matters."""
         ends = self.first, self.second
+        if self.doubt and not reverse:
+            one_way = self.weights * np.logical_not(self.undirected)
+            weights = sparse.csr_array((one_way, ends), shape=(len(self.labels),) * 2)
+            if (weights != weights.T).nnz:
+                raise ValueError(self.doubt)
         return ends[::-1] if self.is_listener_first(reverse) else ends
+
+
+def look_dated(values: Any) -> bool:
+    """Return whether numbers are all years, or large and close together as Unix times are."""
+    low, high = (values.min(), values.max()) if len(values) else (0, 0)
+    return bool(1800 <= low <= high <= 2100 or (low > 10**7 and high < 3 * low))
 
 
 def numbered_labels(n: int) -> pd.Index:

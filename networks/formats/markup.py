@@ -1,7 +1,8 @@
-"""GraphML, GEXF and GML. Of all their attributes, only names and weights are looked at."""
+"""GraphML, GEXF and GML. Of all their attributes, only names, weights and parts are looked at."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -10,7 +11,15 @@ import numpy as np
 import pandas as pd
 
 from swaynet.files import list_names, match_name
-from swaynet.networks.formats.listing import SIGN_NAMES, WORDS, Listing, Stated, distinct_names
+from swaynet.networks.formats import parts
+from swaynet.networks.formats.listing import (
+    SIGN_NAMES,
+    WORDS,
+    Listing,
+    Stated,
+    distinct_names,
+    look_dated,
+)
 
 Fields = dict[str, Any]
 
@@ -20,6 +29,7 @@ class _Edge(NamedTuple):
     target: Any
     is_undirected: bool
     fields: Fields
+    spells: parts.Spells
 
 
 def read_xml(data: bytes, stated: Stated) -> Listing:
@@ -33,7 +43,9 @@ def read_xml(data: bytes, stated: Stated) -> Listing:
     form, graphs = {"graphml": "GraphML", "gexf": "GEXF"}.get(root.tag), root.findall("graph")
     if form is None or not graphs:
         raise ValueError("it is XML, but not GraphML or GEXF with a graph")
-    graph = graphs[stated.chosen([g.get("id", str(k)) for k, g in enumerate(graphs, start=1)])]
+    ids = [graph.get("id", str(k)) for k, graph in enumerate(graphs, start=1)]
+    position, part = parts.choose_network(ids, stated.part)
+    graph, stated = graphs[position], replace(stated, part=part)
     if graph.find(".//hyperedge") is not None:
         raise ValueError("it has hyperedges, which join more than two nodes")
     declared = [(key.get("for", "all"), key) for key in root.iterfind("key")]
@@ -56,7 +68,7 @@ def read_xml(data: bytes, stated: Stated) -> Listing:
             key = entry.get("key") or entry.get("for") or entry.get("id", "")
             name, value = names.get((element.tag, key), key), entry.get("value", entry.text or "")
             found[name] = value if found.get(name, value) == value else ...
-        own = {k: v for k, v in element.items() if k in ("label", "weight")}
+        own = {k: v for k, v in element.items() if k in ("label", "weight", "kind")}
         own = {k: v for k, v in own.items() if not match_name(k, found)} if found else own
         return defaults[element.tag] | own | found
 
@@ -66,12 +78,30 @@ def read_xml(data: bytes, stated: Stated) -> Listing:
             if child.tag == "edge":
                 own = (child.get("directed") or child.get("type") or kind).lower()
                 is_undirected = own not in ("directed", "true", "1")
-                yield _Edge(child.get("source"), child.get("target"), is_undirected, fields(child))
+                ends = child.get("source"), child.get("target")
+                yield _Edge(
+                    *ends, is_undirected, fields(child), _spells(child) if form == "GEXF" else []
+                )
             if child.tag in ("graph", "nodes", "node", "edges", "edge"):
                 yield from edges(child, kind)
 
     nodes = {node.get("id"): fields(node) for node in graph.iter("node")}
-    return _listing(form, nodes, list(edges(graph, "undirected")), stated)
+    spells = {node.get("id"): _spells(node) for node in graph.iter("node")}
+    return _listing(form, nodes, list(edges(graph, "undirected")), stated, spells)
+
+
+def _spells(element: Element) -> parts.Spells:
+    """Return when a node or an edge of GEXF exists, in the notation of any version."""
+    found = []
+    for spell in (element, *element.findall("spells/spell"), *element.findall("slices/slice")):
+        at = spell.get("timestamp", "")
+        start, end = (
+            spell.get(side) or spell.get(f"{side}open") or at for side in ("start", "end")
+        )
+        found += [(start, end)] * bool(start or end)
+    times = r"[^\s<>()\[\],;]+"
+    found += [(at, at) for at in re.findall(times, element.get("timestamps", ""))]
+    return found + re.findall(rf"({times}),\s*({times})", element.get("intervals", ""))
 
 
 def read_gml(text: str, stated: Stated) -> Listing:
@@ -98,8 +128,9 @@ def read_gml(text: str, stated: Stated) -> Listing:
     def fields(data: Fields) -> Fields:
         return {key[1:]: value for key, value in data.items()}
 
-    edges = [_Edge(u, v, not graph.is_directed(), fields(d)) for u, v, d in graph.edges(data=True)]
-    return _listing("GML", {node: fields(d) for node, d in graph.nodes(data=True)}, edges, stated)
+    nodes, both_ways = {n: fields(d) for n, d in graph.nodes(data=True)}, not graph.is_directed()
+    edges = [_Edge(u, v, both_ways, fields(d), []) for u, v, d in graph.edges(data=True)]
+    return _listing("GML", nodes, edges, stated, {})
 
 
 def _labels(form: str, nodes: dict[Any, Fields]) -> pd.Index:
@@ -117,7 +148,13 @@ def _number(value: Any) -> float:
     return float(WORDS[word] if (word := str(value).lower()) in WORDS else value)
 
 
-def _listing(form: str, nodes: dict[Any, Fields], edges: list[_Edge], stated: Stated) -> Listing:
+def _listing(
+    form: str,
+    nodes: dict[Any, Fields],
+    edges: list[_Edge],
+    stated: Stated,
+    spells: dict[Any, parts.Spells],
+) -> Listing:
     nodes |= {end: {} for edge in edges for end in edge[:2] if end not in nodes}
     if None in nodes:
         raise ValueError("a node lacks its id, or an edge its source or target")
@@ -135,9 +172,22 @@ def _listing(form: str, nodes: dict[Any, Fields], edges: list[_Edge], stated: St
             cause = "changes in time; pass --unweighted" if value is ... else "is not a number"
             ends = f"{labels[first[k]]!r} -> {labels[second[k]]!r}"
             raise ValueError(f"the weight of the edge {ends} {cause}") from None
+    if stated.weight is True and str(field).lower() == "value" and look_dated(weights):
+        raise ValueError(f"{field!r} seems to hold times; pass --weight {field}, or --unweighted")
     if field:
         form += f", weights from {field!r}"
     elif others and stated.weight:
         form += f", without weights (--weight takes any of {list_names(others)})"
     undirected = np.array([edge.is_undirected for edge in edges], bool)
-    return Listing(form, labels, first, second, weights, undirected)
+    listing, part = Listing(form, labels, first, second, weights, undirected), stated.part
+    every = [*map(spells.get, nodes), *(edge.spells for edge in edges)]
+    timed = {k: own for k, own in enumerate(every) if own}
+    if (layer := parts.layer_field(set(others) - {field})) is None:
+        return parts.choose_time(listing, timed, part)
+    layers = pd.Series([str(edge.fields.get(layer, "")) for edge in edges], name=layer)
+    if timed and part is not None and not match_name(part, layers.unique()):
+        note = f"The layers in {layer!r} are added up."
+        return parts.choose_time(replace(listing, notes=(note,)), timed, part)
+    return parts.choose_time(
+        parts.choose_layer(listing, layers, part), timed, None if part is None else parts.ALL
+    )

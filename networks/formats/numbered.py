@@ -8,7 +8,9 @@ import pandas as pd
 from scipy import sparse
 
 from swaynet.networks.formats.listing import Listing, Stated, distinct_names, numbered_labels
+from swaynet.networks.formats.parts import Spells, choose_network, choose_time
 
+_TIMES = r'\s\[(\d[-\d\s,*]*)\](?=[^"]*("[^"]*"[^"]*)*$)'  # As in [1-5,9-*], outside quotes
 _NO_NETWORKS = ("*partition", "*vector", "*permutation", "*cluster", "*hierarchy")
 
 
@@ -31,10 +33,14 @@ def read_matrix_market(text: str, stated: Stated) -> Listing:
 
 def read_pajek(text: str, stated: Stated) -> Listing:
     """Read every section. NetworkX's reader takes all that follow the first to be of its kind."""
-    labels, names = pd.Index([]), dict[int, str]()
-    networks: dict[str, tuple[pd.Index, dict[int, str], list[tuple]]] = {}
+    labels, names = pd.Index([]), dict[int, tuple[str, Spells]]()
+    networks: dict[str, tuple[pd.Index, dict[int, tuple[str, Spells]], list[tuple]]] = {}
     section, title, relation, row, n_networks = "", "", "", 0, 0
     for number, line in enumerate(text.splitlines(), start=1):
+        spells: Spells = []
+        if "[" in line and (times := re.search(_TIMES, line)):
+            line = line[: times.start()] + line[times.end() :]
+            spells = [(a, b or a) for a, b in re.findall(r"(\d+)(?:\s*-\s*([\d*]+))?", times[1])]
         words = [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|(\S+)', line)]
         if not words or words[0].startswith("%"):
             continue
@@ -52,7 +58,7 @@ def read_pajek(text: str, stated: Stated) -> Listing:
                 elif section == "*vertices":
                     section = "*vector"
             elif section == "*vertices":
-                names[_vertex(words[0], len(labels))] = (words[1:] or words)[0]
+                names[_vertex(words[0], len(labels))] = (words[1:] or words)[0], spells
             elif len(labels) and section.startswith(("*arcs", "*edges", "*matrix")):
                 if re.fullmatch(r"\d+:", words[0]):
                     relation = f":{words.pop(0)[:-1]}"
@@ -60,18 +66,23 @@ def read_pajek(text: str, stated: Stated) -> Listing:
                 edges = networks.setdefault(f"{title} {relation}".strip(), (labels, names, []))[2]
                 for u, v, value in _pajek_edges(section, words, row, len(labels)):
                     ends = _vertex(u, len(labels)), _vertex(v, len(labels))
-                    edges.append((*ends, value, section.startswith("*edges")))
+                    edges.append((*ends, value, section.startswith("*edges"), spells))
             elif len(labels) and not section.startswith((*_NO_NETWORKS, "*network")):
                 raise ValueError(f"the section {section} is unknown")
         except ValueError as error:
             raise ValueError(f"line {number}, {line.strip()[:60]!r}: {error}") from None
     networks = networks or {title: (labels, names, [])}
-    labels, names, edges = list(networks.values())[stated.chosen(list(networks))]
+    position, part = choose_network(list(networks), stated.part)
+    labels, names, edges = list(networks.values())[position]
     if names:
         ids = labels.tolist()
-        labels = distinct_names((names.get(k) or id_ for k, id_ in enumerate(ids)), ids)
-    first, second, weights, undirected = np.array(edges).reshape(-1, 4).T
-    return Listing("Pajek", labels, first.astype(int), second.astype(int), weights, undirected > 0)
+        labels = distinct_names((names.get(k, [""])[0] or id_ for k, id_ in enumerate(ids)), ids)
+    first, second, weights, undirected = np.array([edge[:4] for edge in edges]).reshape(-1, 4).T
+    listing = Listing(
+        "Pajek", labels, first.astype(int), second.astype(int), weights, undirected > 0
+    )
+    owners = [*names.items(), *enumerate(edges, start=len(labels))]
+    return choose_time(listing, {k: own[-1] for k, own in owners if own[-1]}, part)
 
 
 def _pajek_edges(section: str, words: list[str], row: int, n: int) -> list[tuple[str, str, float]]:

@@ -35,7 +35,26 @@ def gexf(edge, declared=""):
     )
 
 
+def dynamic(first, second):
+    return gexf(
+        f'<edge source="0" target="1" {first}</edge><edge source="1" target="0" {second}</edge>'
+    )
+
+
 PROVEN = {
+    "person,friend\na,b\nb,a\n": "a>b b>a",
+    "friend,person\n1,2\n": "1>2",
+    "friend1,friend2\n1,2\n": "1>2",
+    "from,to,value\na,b,20000000\nb,c,900000000\n": "a>b:2e+07 b>c:9e+08",
+    "from,to,weight\na,b,2000\n": "a>b:2000",
+    "V1,V2,V3\na,b,2\nb,c,3\n": "a>b:2 b>c:3",
+    "from,to,Nähe\na,b,2.5\nb,c,3\n": "a>b:2.5 b>c:3",
+    "from,to,network\na,b,7\nb,c,7\n": "a>b b>c",
+    "from,to,type\na,b,kin\nb,c,work\n": "a>b b>c",
+    "from,to,type\na,b,Directed\na,b,Undirected\n": "a>b:2 b>a",
+    "4\n1 2\n2 3\n3 4\n": "1>2 2>3 3>4",
+    dynamic('start="1">', 'start="5" end="9">'): "a>b b>a",
+    '*Vertices 2\n1 "a [1]" [1-*]\n2 b\n*Arcs\n1 2 [1-2,7]\n2 1 3 [6-*]\n': "a [1]>b b>a [1]:3",
     "class,respondent,friend\n1,a,b\n": "b>a",
     "ego_id,alter_id\n1,2\n": "2>1",
     "author,parent_author\na,b\n": "b>a",
@@ -91,7 +110,50 @@ def test_what_a_file_proves_needs_no_option(text, file):
 
 
 UNWEIGHTED = "--unweighted", {"weight": False}
+LAYERS = "network,from,to\nadvice,a,b\nfriends,a,b\nfriends,b,c\n"
+PAJEK = "*Vertices 3\n1 a\n2 b\n3 c [1-3]\n*Arcs\n1 2 2 [1-2]\n2 1 1 [4-*]\n1 3 1\n"
 DOUBTFUL = [
+    ("from,to,value\na,b,1600000000\nb,c,1600000007\n", *UNWEIGHTED, "a>b b>c"),
+    (
+        "graph [ directed 1 node [ id 1 ] edge [ source 1 target 1 value 1600000000 ] ]",
+        *UNWEIGHTED,
+        "1>1",
+    ),
+    ("from,to,floor\na,b,3\nb,c,2\n", "--weight", {"weight": "floor"}, "a>b:3 b>c:2"),
+    ("person,friend\na,b\n", "--reverse", {"reverse": True}, "b>a"),
+    ("user_id,friend_id\n1,2\n", "--reverse", {"undirected": True}, "1>2 2>1"),
+    ("user,mentioned,n\na,b,2\n", "--speaker", {"speaker": 1, "listener": 2}, "a>b:2"),
+    ("4 4 3\n1 2 5\n2 3 1\n3 4 1\n", "--header", {"header": True}, "1>2:5 2>3 3>4"),
+    ("9 9 3\n1 2\n2 3\n3 4\n", "--header", {"header": True}, "1>2 2>3 3>4"),
+    ("4 3\n1 2 5\n2 3 1\n3 4 1\n", "--header", {"header": True}, "1>2:5 2>3 3>4"),
+    ("4\n0 1\n1 2\n2 3\n", "--header", {"header": True}, "0>1 1>2 2>3"),
+    (",e,f\nx,1,0\ny,1,1\nz,0,1\n", "matrix", {"speaker": 2, "listener": 3}, "0>1 1>0 1>1"),
+    (LAYERS, "'advice', 'friends'.*--part", {"part": "Friends"}, "a>b b>c"),
+    (LAYERS, "--part all", {"part": "all"}, "a>b:2 b>c"),
+    ("from,to,layer,weight\na,b,2,5\nb,c,1,3\n", "--part", {"part": 1}, "b>c:3"),
+    ("from,to,type\na,b,likes\na,b,blocks\n", "--part", {"part": "likes"}, "a>b"),
+    (
+        dynamic('><data key="layer">x</data>', '><data key="layer">y</data>'),
+        "--part",
+        {"part": "y"},
+        "b>a",
+    ),
+    (dynamic('end="2">', 'start="3">'), "--part all", {"part": "all"}, "a>b b>a"),
+    (dynamic('timestamp="2">', 'timestamps="&lt;[3, 4]&gt;">'), "--part", {"part": 4}, "b>a"),
+    (
+        dynamic('intervals="&lt;[1, 2]; [7, 8]&gt;">', 'start="3" end="4">'),
+        "--part",
+        {"part": 7.5},
+        "a>b",
+    ),
+    (
+        dynamic('><spells><spell end="2020-01-31"/></spells>', 'start="2020-03-01">'),
+        "name a time",
+        {"part": "2020-01-15"},
+        "a>b",
+    ),
+    (PAJEK, "--part", {"part": 1}, "a>b:2 a>c"),
+    (PAJEK, "--part", {"part": 5}, "b>a"),
     ("from,to,Zeit\na,b,340\nb,c,20\n", *UNWEIGHTED, "a>b b>c"),
     ("from,to,Welle\na,b,2\na,b,1\n", *UNWEIGHTED, "a>b:2"),
     ("a b 864\nb c 36\nc a 1728\na b 172\nb a 9504\n", *UNWEIGHTED, "a>b:2 b>a b>c c>a"),
@@ -164,6 +226,27 @@ def test_a_doubt_names_the_option_that_settles_it(text, advice, options, edges, 
 def test_other_formats_do_not_pass_for_edge_lists(text, file):
     with pytest.raises(ValueError, match="cannot be read; save the graph as GraphML"):
         read_network(file(text))
+
+
+def test_a_part_leaves_no_strangers_behind_and_is_named(file):
+    network = read_network(file(LAYERS + "friends,lone,\n"), part="advice")
+    assert network.labels == ["a", "b", "lone"]
+    assert "Only the part 'advice'" in network.origin
+    assert read_network(file(PAJEK), part=5).labels == ["a", "b"]
+    assert "times are left out" in read_network(file(PAJEK), part="all").origin
+    with pytest.raises(ValueError, match="no part 'advice'"):
+        read_network(file("a b\n"), part="advice")
+
+
+def test_a_layer_of_contacts_keeps_its_times(file):
+    path = file("day,layer,from,to\n1,x,a,b\n1,y,b,a\n2,y,a,b\n")
+    contacts = read_network(path, time="day", part="y")
+    assert [edges_of(contacts.at(step)) for step in (0, 1)] == ["b>a", "a>b"]
+
+
+def test_a_pointer_of_git_lfs_is_no_graph(file):
+    with pytest.raises(ValueError, match="git lfs pull"):
+        read_network(file("version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 12\n"))
 
 
 def test_a_cell_that_lists_nodes_is_no_node(file):
