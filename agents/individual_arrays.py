@@ -245,6 +245,8 @@ class IndividualArrays(AgentArrays):
             raise ValueError("no noise can be added to states; let a hook choose one at random")
         if self.rule is not None:
             self.rule.check_noise()
+            if self.space.shape:
+                self.rule.check_exposure_on_topics()
 
     def check_biases(self) -> None:
         """Raise if biases have no meaning in this model."""
@@ -255,7 +257,7 @@ class IndividualArrays(AgentArrays):
                 "read self.sources, or make the source an agent who hears nobody"
             )
         if self.rule is not None and self.space.shape:
-            self.rule.check_sources_on_topics()
+            self.rule.check_exposure_on_topics()
 
     def use_bias(self, function: BiasFunction) -> Floats:
         """Return the strengths of a bias, which from now on is in use."""

@@ -3,6 +3,7 @@
 import inspect
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from swaynet.observers import AttributeObserver, BeliefObserver, DecisionObserve
 
 _VALUES_PER_JOB = 2**21
 _WORK_PER_JOB = 2**29
+_COPIES_PER_JOB = 64
+_MOST_IN_LANES = 2**18  # Values in one replicate's record, as a job holds that of each lane.
 _TRACED = (OpinionObserver, BeliefObserver, DecisionObserver, AttributeObserver)
 _LEAST_JOBS = 16  # So that an executor has some to share out.
 
@@ -47,11 +50,8 @@ class Jobs:
         self.model, self._n_replicates, self.n_steps = model, n_replicates, n_steps
         self._until, self._measure, self._statistics = until, measure, statistics
         self._tolerance = tolerance if until == "consensus" else None
-        self._last_only, usual = observer is None, _usual_observer(model)
-        self._observer, end = (
-            _blank(usual() if observer is None else observer),
-            model.moves + n_steps,
-        )
+        self._last_only, end = observer is None, model.moves + n_steps
+        self._observer = _blank(_usual_observer(model) if observer is None else observer)
         every = self._observer.every
         self.due = np.arange(model.moves + -model.moves % every, end + 1, every)
         if self._last_only and not callable(until):
@@ -59,7 +59,7 @@ class Jobs:
         if not len(self.due):
             raise ValueError(f"no step from {model.moves} to {end} is a multiple of every={every}")
         self._present = _present(model, self._observer)
-        self.n_values = len(self.due) * sum(part.size for part in self._present.values())
+        self.n_values = len(self.due) * sum(part.size for part in self._present.values()) or 1
         self._local = threading.local()
         self._slots = model.arrays.wiring.slots(self._present.indexes.get("agent", ()))
 
@@ -67,9 +67,8 @@ class Jobs:
         """Return how many replicates make a job, whoever runs them."""
         if (futures := self.futures()) is None:
             _refuse_lookers(self.model)
-            return max(
-                1, min(self._n_replicates // _LEAST_JOBS, _VALUES_PER_JOB // self.n_values, 64)
-            )
+            size = min(self._n_replicates // _LEAST_JOBS, _VALUES_PER_JOB // self.n_values)
+            return max(1, min(size, _COPIES_PER_JOB))
         work = futures.cost * self.n_steps + 1
         size = min(_VALUES_PER_JOB // self.n_values, _WORK_PER_JOB // work)
         size = min(size, max(self._n_replicates // _LEAST_JOBS, _WORK_PER_JOB // 16 // work))
@@ -79,7 +78,7 @@ class Jobs:
         """Return this thread's compiled replicates, if the model and the observer allow them."""
         if not hasattr(self._local, "futures"):
             is_known = type(self._observer) in _TRACED
-            given = self._n_replicates, self._tolerance
+            given = self._n_replicates >= 16 and self.n_values <= _MOST_IN_LANES, self._tolerance
             self._local.futures = (
                 Futures.of(self.model, self._observer.variables, *given) if is_known else None
             )
@@ -89,15 +88,7 @@ class Jobs:
         """Run the replicates from number ``first`` on."""
         numbers = {"replicate": pd.RangeIndex(first, first + len(keys))}
         with thread_limit(1):
-            try:
-                futures = self.futures()
-                data = (
-                    self._by_copies(keys, numbers)
-                    if futures is None
-                    else self._compiled(futures, keys, numbers)
-                )
-            except OutOfRoom:  # Only a whole model can lay its edges out anew.
-                data = self._by_copies(keys, numbers)
+            data = self._records(keys, numbers)
         if callable(self._until):
             data = _held(data, self._until(data))
         if self._last_only and len(self.due) > 1:
@@ -113,6 +104,12 @@ class Jobs:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _local=threading.local())
+
+    def _records(self, keys: NDArray, numbers: dict) -> xr.Dataset:
+        if (futures := self.futures()) is not None:
+            with suppress(OutOfRoom):  # Only a whole model can lay its edges out anew.
+                return self._compiled(futures, keys, numbers)
+        return joined(list(map(self._by_copy, keys)), "replicate").assign_coords(numbers)
 
     def _compiled(self, futures: Futures, keys: NDArray, numbers: dict) -> xr.Dataset:
         model, present = self.model, self._present
@@ -140,9 +137,6 @@ class Jobs:
             for own, key in zip(values, keys.tolist(), strict=True):
                 own += noise.rvs(size=own.shape, random_state=np.random.default_rng([key, 2**32]))
         return values
-
-    def _by_copies(self, keys: NDArray, numbers: dict) -> xr.Dataset:
-        return joined(list(map(self._by_copy, keys)), "replicate").assign_coords(numbers)
 
     def _by_copy(self, key: np.uint64) -> xr.Dataset:
         model, observer = self.model.branch(key), self._observer.blank()
@@ -184,8 +178,8 @@ def joined(parts: list[xr.Dataset], axis: str) -> xr.Dataset:
     return xr.concat(parts, axis, "all", "minimal", "override", fill_value=gaps, join="outer")
 
 
-def _usual_observer(model: Any) -> type:
-    return OpinionObserver if isinstance(model, OpinionModel) else BeliefObserver
+def _usual_observer(model: Any) -> Any:
+    return OpinionObserver() if isinstance(model, OpinionModel) else BeliefObserver()
 
 
 def _blank(observer: Any) -> Any:

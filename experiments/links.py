@@ -19,7 +19,7 @@ from swaynet.experiments.link_search import (
 )
 from swaynet.files import count
 from swaynet.models import OpinionModel, SocialLearningModel
-from swaynet.networks import InfluenceNetwork, label_at
+from swaynet.networks import InfluenceNetwork, NetworkSchedule, fixed_network, label_at
 
 _CLEAR = 1e-8  # A smaller lead is a tie.
 
@@ -213,9 +213,11 @@ def _goal(
     win: bool,
 ) -> tuple[InfluenceNetwork, Floats, float, Ints]:
     """Check a request; return the network, values, stranded value and targets of its `Problem`."""
-    if not isinstance(subject, InfluenceNetwork | SocialLearningModel):
+    if isinstance(subject, SocialLearningModel):
+        subject.arrays.wiring.refuse_changes("a plan of links")
+    elif not isinstance(subject, InfluenceNetwork | NetworkSchedule):
         raise TypeError(f"expected an InfluenceNetwork or a SocialLearningModel; got {subject!r}")
-    network = subject if isinstance(subject, InfluenceNetwork) else subject.network
+    network = fixed_network(getattr(subject, "network", subject), "a plan of links")
     structure = network.structure
     if not isinstance(component, int | np.integer) or not 0 <= component < structure.n_sending:
         raise ValueError(

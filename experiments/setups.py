@@ -283,10 +283,10 @@ def _fit_weights(
             f"agent {label_at(network.index, crowded.argmax())!r} has more than all her attention "
             "taken: noise_bound + 2 (confirmation + novelty) for each source must not exceed 1"
         )
-    is_schedule = isinstance(network, NetworkSchedule)
-    totals = row_sizes(network.stacked if is_schedule else network.weights).reshape(-1, len(room))
+    weights = network.stacked if isinstance(network, NetworkSchedule) else network.weights
+    totals = row_sizes(weights).reshape(-1, len(room))
     # Between her contacts, someone without a subconscious bias must keep her opinion.
-    fits = (has_bias or not is_schedule) and (totals <= room + ROUNDING).all()
+    fits = (has_bias or isinstance(network, InfluenceNetwork)) and (totals <= room + ROUNDING).all()
     if fits and table["susceptibility"].isna().all():
         notes.append("The weights are used as given; the rest goes to the subconscious bias.")
         return network

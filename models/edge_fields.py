@@ -28,8 +28,8 @@ class EdgeFields:
     weights : callable, optional
         Turns the wiring's matrix into the product's.
     in_python : bool
-        Whether that is more than the timetable has done to its own, so that it takes each step's
-        edges from Python.
+        Whether Python must see each step's network, as the timetable's weights are not those of
+        the product, or as Python takes its place.
     may_edit : bool
         Whether edges may be edited within a step, so that the store must be the wiring's own.
     marks_mutual : bool
@@ -66,17 +66,15 @@ class EdgeFields:
 
     def is_drawn(self, name: str) -> bool:
         """Return whether a shelf is in use, and must be drawn by a stage at each step."""
-        return (
-            bool(self.chance) and name in vars(self) and not (self._in_python and name == "product")
-        )
+        is_drawn_already = self._in_python and name == "product"
+        return bool(self.chance) and name in vars(self) and not is_drawn_already
 
     @property
     def can_replay(self) -> bool:
         """Whether the edges of any later step can be put on the shelves now."""
-        wiring = self._wiring
-        return not (wiring.links and self._in_python) and (
-            not wiring.timetable or self._takes_turns
-        )
+        if self._wiring.links and self._in_python:
+            return False
+        return not self._wiring.timetable or self._takes_turns
 
     def longest_run(self, start: int) -> float:
         """Return how many steps from the present one can be taken without Python."""
@@ -84,7 +82,7 @@ class EdgeFields:
         if wiring.links and self._in_python:
             return 1
         if wiring.timetable and self._takes_turns:
-            return max(1, _MOST_KEPT // 4 // (wiring.n_edges + len(wiring)))
+            return max(1, _MOST_KEPT // 4 // self._size)
         return wiring.spell[1] - start
 
     def point(self, start: int, n_steps: int) -> None:
@@ -105,6 +103,11 @@ class EdgeFields:
     @property
     def _takes_turns(self) -> bool:
         return self._wiring.is_on_schedule and not (self._in_python or self._may_edit)
+
+    @property
+    def _size(self) -> int:
+        """Of one network's layout, in edges."""
+        return self._wiring.n_edges + len(self._wiring) + 1000
 
     def _show(self, shelf: Shelf, fields: Fields) -> None:
         if shelf.example is not fields or self._version < 0:
@@ -150,7 +153,7 @@ class EdgeFields:
         else:
             found = np.unique(wiring.timetable.positions(start, n_steps), return_inverse=True)
             distinct, places = found[0].tolist(), found[1]
-        if len(kept) * (wiring.n_edges + len(wiring) + 1000) > _MOST_KEPT:
+        if len(kept) * self._size > _MOST_KEPT:
             kept.clear()
         for position in set(distinct) - kept.keys():
             fields = self._scheduled(name, position)

@@ -51,15 +51,16 @@ class Futures:
 
     @classmethod
     def of(
-        cls, model: Any, names: tuple[str, ...], n_replicates: int, tolerance: float | None = None
+        cls, model: Any, names: tuple[str, ...], may_widen: bool, tolerance: float | None = None
     ) -> Self | None:
         """Return the futures that record some variables, or None if a step needs Python.
 
-        Given a ``tolerance``, a replicate stops once all opinions lie within it.
+        Lanes are used only if it ``may_widen``. Given a ``tolerance``, a replicate stops once all
+        opinions lie within it.
         """
         if model.has_side_effects() or not set(names) <= {*model.variables, *model.arrays.columns}:
             return None
-        is_wide = n_replicates >= 16 and tolerance is None and set(names) <= set(model.variables)
+        is_wide = may_widen and tolerance is None and set(names) <= set(model.variables)
         n_lanes = model.dynamics_type.lanes_for(model) if is_wide else 1
         twin = copy.copy(model)
         vars(twin).update({k: v.copy() for k, v in vars(model).items() if type(v) is np.ndarray})
@@ -101,10 +102,9 @@ class Futures:
                     raise dynamics.explained(error) from None
                 if stopped_at[low] >= 0:
                     break
-        found = zip(self._names, records, strict=True)
-        return {k: self._finished(k, v, n_before)[:n] for k, v in found}, stopped_at.repeat(
-            self.n_lanes
-        )[:n]
+        pairs = zip(self._names, records, strict=True)
+        found = {name: self._finished(name, values, n_before)[:n] for name, values in pairs}
+        return found, stopped_at.repeat(self.n_lanes)[:n]
 
     def _feed(self, keys: NDArray, moves: range) -> list[Ring]:
         if (wiring := self._model.arrays.wiring).timetable:

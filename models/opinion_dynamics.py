@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from swaynet.agents import likeness
 from swaynet.agents.arrays import quick
 from swaynet.agents.individual import ENDLESS, NO_TURNS
-from swaynet.agents.rules.base import blend
 from swaynet.agents.rules.equation import Biased, Reasoning
 from swaynet.agents.views import IndividualView, TopicalView, as_seen, as_seen_now
 from swaynet.engine.casts import Column, by_kind, within
@@ -64,7 +63,7 @@ class OpinionDynamics(Dynamics):
         }
         column = Column(self.opinions, guard=as_seen if self.has_topics else None)
         super().__init__(model, hooks, n_lanes, named | {"opinion": column}, lender)
-        if self.has_topics and "opinion" in self.code.assigned:
+        if self.has_topics and "opinion" in self.code.assigned:  # Only the cast could tell.
             column = Column(self.opinions, guard=as_seen_now)
             super().__init__(model, hooks, n_lanes, named | {"opinion": column}, lender)
         arrays.strengths |= {_BIASES[k]: named[k] for k in named if k in self.code.assigned}
@@ -85,14 +84,11 @@ class OpinionDynamics(Dynamics):
         self.is_exposed = self.is_noisy or (self.media.is_biased and not self.follows_equation)
         self.expose = self.rule.expose if self.rule and self.is_exposed else _add_noise
         self.exposure = stages.exposed_on_topics if self.has_topics else stages.exposed
-        if self.has_topics and self.expose is not blend:
-            self.expose = _add_noise
         if not self.is_exposed:
             self.exposure = stages.unexposed
-        self.checks_rule = (
-            not (is_internal(self._class) and self.space.is_usual) or self.calls_python
-        )
-        self.checks_rule |= self.is_signed and self.rule is not None
+        self.is_usual = self.space.is_usual
+        is_safe = is_internal(self._class) and self.is_usual and not self.calls_python
+        self.checks_rule = not is_safe or (self.is_signed and self.rule is not None)
         self.checks_sways = self.checks_rule or self.is_hooked
         # Unless opinions change within a move, each step can read the row that the last one wrote.
         self._in_place = not self.is_together or "opinion" in self.code.assigned
@@ -118,9 +114,8 @@ class OpinionDynamics(Dynamics):
         asked = [*self.functions("next_opinion"), *([] if fused else self._rule_functions)]
         expects = "expectations" in self.read(*asked, *[self.expose] * (not fused)).fields
         if (self.knows_expectations and expects) or (fused and self.media.has_plain_biases):
-            parts.insert(
-                0, self.stage(stages.expect, self.n_slots, self.work * (self.width + 2) // 3)
-            )
+            work = self.work * (self.width + 2) // 3
+            parts.insert(0, self.stage(stages.expect, self.n_slots, work))
         if self.is_hooked:
             if len(self.hooks.agents["next_opinion"]) < len(self.members):
                 parts.append(self.stage(copy, self.n_slots, 0, source=out, out=self.after))
@@ -273,9 +268,11 @@ class OpinionDynamics(Dynamics):
     proposals = cached_property(lambda self: np.zeros(self.trace.shape[1:]))
     answered = cached_property(lambda self: np.zeros((1, *self.space.shape)))
     ranked = cached_property(lambda self: self.members.copy())
-    heeds_equation = cached_property(
-        lambda self: self.arrays.heeds_equation(slice(None)) | (self.kinds < 0)
-    )
+
+    @cached_property
+    def heeds_equation(self) -> NDArray[np.bool_]:
+        """Who takes any notice of equation (1)."""
+        return np.full(self.n_slots, self.arrays.heeds_equation(slice(None)))
 
     @cached_property
     def ask_attention(self) -> Callback:

@@ -64,8 +64,8 @@ def equation(frame: Any, low: int, high: int) -> None:
             if frame.clips:
                 opinion = _held(frame, opinion)
             out[place] = opinion
-            fine &= not frame.has_topics or within(opinion, *frame.limits)
-    for slot in range(low, low if fine else high):  # Hooks may have set a logic that is too strong.
+            fine &= frame.is_usual or within(opinion, *frame.limits)
+    for slot in range(low, low if fine else high):  # Signs, or a logic, may lead out of bounds.
         for k in range(width * frame.heeds_equation[slot]):
             _check(frame, slot, out[(slot - low) * width + k], True)
 

@@ -122,10 +122,10 @@ class OpinionRule:
             for part in getattr(network, "networks", [network]):
                 part.refuse_signs(repr(self))
 
-    def check_sources_on_topics(self) -> None:
-        """Raise if sources cannot act on several topics under it."""
+    def check_exposure_on_topics(self) -> None:
+        """Raise if sources and noise cannot act on several topics under it."""
         if self.expose is imitate:
-            raise ValueError(f"under {self!r} with topics, biases toward sources have no meaning")
+            raise ValueError(f"under {self!r} with topics, biases and noise have no meaning")
 
     def attributes(self, network: Network) -> dict[str, Attribute]:
         """Return the attributes that it gives to the individuals on a network."""

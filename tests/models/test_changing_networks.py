@@ -1,6 +1,7 @@
 """Schedules, failing links, gossip, and attributes on edges."""
 
 import copy
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ from swaynet.agents import (
     compiled,
     per_edge,
 )
-from swaynet.experiments import best_source, ensemble
+from swaynet.experiments import best_source, ensemble, links_to_win
 from swaynet.models import OpinionModel, SocialLearningModel, thread_limit
 from swaynet.networks import InfluenceNetwork, NetworkSchedule
 from swaynet.observers import (
@@ -174,7 +175,12 @@ def test_a_schedule_is_checked_whole_and_refused_by_theory():
     model = OpinionModel.degroot(heavy, FIRST)
     learning = SocialLearningModel(network(0), links=Gossip())
     learning.add(Learner, range(N), likelihood=Gaussian([0, 1]), truth=stats.norm())
-    for refused in [model.steady_state, learning.limit, lambda: best_source(model, 1)]:
+    for refused in [
+        model.steady_state,
+        learning.limit,
+        partial(best_source, model, 1),
+        *(partial(links_to_win, subject, 0, [1], share=0.5) for subject in (heavy, learning)),
+    ]:
         with pytest.raises(
             ValueError, match="needs one fixed network, not (a NetworkSch|links=Gos)"
         ):

@@ -1,5 +1,7 @@
 """Signed weights, topics, and opinions that are unbounded or categories."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -177,3 +179,11 @@ def test_a_class_that_ignores_equation_1_may_have_any_weights(order, settings):
     model.add(Copying, [0], opinion=1), model.add(Copying, [1], opinion=0)
     model.run(1)
     assert np.all(model.opinions == 1)
+
+
+def test_signs_cannot_carry_opinions_out_of_lopsided_bounds_or_out_of_a_fit():
+    foes = InfluenceNetwork.from_edges([(0, 1, -1)], signed=True)
+    with pytest.raises(ValueError, match="agent 1 must be from 0 to 1; got -0.5"):
+        OpinionModel.degroot(foes, 0.5, bounds=(0, 1)).run(1)
+    with pytest.raises(ValueError, match="cannot run a fit with negative weights"):
+        OpinionModel.from_fit(SimpleNamespace(weights=pd.DataFrame(foes.weights.toarray())))
