@@ -87,7 +87,7 @@ def sweep(
 
 
 def _find_trial(target: str) -> Any:
-    from swaynet.experiments.sweep_scripts import ScriptTrial
+    from swaynet.experiments.sweeps.scripts import ScriptTrial
     from swaynet.scenarios import load_scenario
 
     stem, suffix, name = target.rpartition(".py")
@@ -109,7 +109,7 @@ def _grid(own: Any, vary: tuple[str, ...]) -> Any:
 
 
 def _axis(option: str) -> tuple[str, list[Any]]:
-    from swaynet.experiments.sweep_grid import MOST_TRIALS
+    from swaynet.experiments.sweeps.grid import MOST_TRIALS
 
     name, _, text = (part.strip() for part in option.partition("="))
     if not (name and text):

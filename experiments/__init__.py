@@ -1,10 +1,10 @@
 """Ensembles, parameter sweeps and interventions."""
 
-from swaynet.experiments.ensembles import ensemble
-from swaynet.experiments.links import LinkPlan, links_to_free, links_to_win
+from swaynet.experiments.ensembles.running import ensemble
+from swaynet.experiments.interventions.links import LinkPlan, links_to_free, links_to_win
+from swaynet.experiments.interventions.sources import SourcePlan, best_source
 from swaynet.experiments.setups import Setup, set_up_learning, set_up_opinions
-from swaynet.experiments.sources import SourcePlan, best_source
-from swaynet.experiments.sweeps import SweepError, sweep
+from swaynet.experiments.sweeps.running import SweepError, sweep
 
 __all__ = [
     "LinkPlan",

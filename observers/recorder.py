@@ -112,6 +112,7 @@ class Recorder:
 
     def close(self) -> None:
         """Stop recording, and finish a streamed record's file. Leaving a ``with`` block does so."""
+        atexit.unregister(self._leave)  # Or an error here would be raised again at exit.
         if self._stream is not None and self._spells and not self._closed:
             if self._data is None:
                 self._publish(self._stream)
@@ -119,7 +120,7 @@ class Recorder:
                 self._stream.partial.unlink()
         if self._stream is not None:
             self._stream.release()
-            atexit.unregister(self._leave)
+            atexit.unregister(self._leave)  # Publishing may have claimed the file.
         self._closed = True
 
     def __enter__(self) -> Self:

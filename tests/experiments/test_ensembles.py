@@ -129,7 +129,7 @@ def test_the_error_probability_of_a_lone_learner_is_a_normal_tail():
 
 
 def test_statistics_are_those_of_the_replicates_in_constant_memory(monkeypatch):
-    monkeypatch.setattr("swaynet.experiments.ensemble_jobs._VALUES_PER_JOB", 2**12)
+    monkeypatch.setattr("swaynet.experiments.ensembles.jobs._VALUES_PER_JOB", 2**12)
     names, model = ["mean", "std", "sem", "min", "max", "median", 0.1], opinions()
     for n, error in [(700, 1e-12), (8000, 3e-3)]:
         full = ensemble(model, n, 4, rng=1).opinion.to_numpy()
@@ -171,7 +171,7 @@ def test_stopping_times(monkeypatch):
 
 
 def test_threads_and_executors_change_nothing(monkeypatch):
-    monkeypatch.setattr("swaynet.experiments.ensemble_jobs._VALUES_PER_JOB", 2**14)
+    monkeypatch.setattr("swaynet.experiments.ensembles.jobs._VALUES_PER_JOB", 2**14)
     model, observer = opinions(), OpinionObserver(every=100, noise=stats.norm(0, 0.1))
     model.observe(observer)
 

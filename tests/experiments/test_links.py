@@ -6,7 +6,8 @@ from scipy import sparse
 from scipy.stats import norm
 
 from swaynet.agents import Gaussian, Learner
-from swaynet.experiments import link_search, links_to_free, links_to_win
+from swaynet.experiments import links_to_free, links_to_win
+from swaynet.experiments.interventions import link_search
 from swaynet.models import SocialLearningModel
 from swaynet.networks import InfluenceNetwork, read_network, weak_graph
 

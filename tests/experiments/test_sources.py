@@ -7,7 +7,8 @@ import pytest
 from scipy import sparse
 
 from swaynet.agents import Bias, ConfirmationBias, Individual, InformationSource, NoveltyBias
-from swaynet.experiments import best_source, equilibrium, sources
+from swaynet.experiments import best_source
+from swaynet.experiments.interventions import equilibrium, sources
 from swaynet.models import OpinionModel
 from swaynet.networks import InfluenceNetwork, read_network
 

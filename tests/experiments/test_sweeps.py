@@ -10,7 +10,8 @@ from scipy.stats import norm
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from swaynet.engine.threads import count_threads
-from swaynet.experiments import SweepError, sweep, sweep_workers
+from swaynet.experiments import SweepError, sweep
+from swaynet.experiments.sweeps import workers
 from swaynet.files import fingerprint
 from swaynet.networks import weak_graph
 
@@ -70,7 +71,7 @@ def test_values_of_any_kind_are_kept_and_trials_cannot_change_them():
 
 @pytest.mark.parametrize("seconds", [1e-5, 0.2])
 def test_threads_give_the_same_table_however_trials_are_batched(monkeypatch, seconds):
-    monkeypatch.setattr(sweep_workers, "BATCH_SECONDS", seconds)
+    monkeypatch.setattr(workers, "BATCH_SECONDS", seconds)
     with ThreadPoolExecutor(3) as pool:
         table = sweep(draw, GRID, 20, 1, pool)
     pd.testing.assert_frame_equal(table, sweep(draw, GRID, 20, 1))

@@ -1,4 +1,4 @@
-"""Many independent futures of one model."""
+"""Running the replicates of an ensemble, here or on an executor."""
 
 import copy
 import uuid
@@ -14,9 +14,9 @@ import xarray as xr
 from tqdm import tqdm
 
 from swaynet.engine.threads import count_threads
-from swaynet.experiments.ensemble_jobs import Jobs, joined
-from swaynet.experiments.ensemble_statistics import wanted_statistics
-from swaynet.experiments.sweeps import check_executor, seed_of
+from swaynet.experiments.ensembles.jobs import Jobs, joined
+from swaynet.experiments.ensembles.statistics import wanted_statistics
+from swaynet.experiments.sweeps.running import check_executor, seed_of
 from swaynet.models import NetworkModel, OpinionModel
 from swaynet.observers.recorder import MAX_RECORD_BYTES
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, dijkstra, maximum_flow
 
-from swaynet.experiments.link_search import (
+from swaynet.experiments.interventions.link_search import (
     Floats,
     Ints,
     Problem,

@@ -9,8 +9,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from swaynet.experiments.audience_search import Objective, Search
-from swaynet.experiments.equilibrium import Broadcast, Equilibrium
+from swaynet.experiments.interventions.audience_search import Objective, Search
+from swaynet.experiments.interventions.equilibrium import Broadcast, Equilibrium
 from swaynet.models import OpinionModel
 from swaynet.models.opinions import Fit
 

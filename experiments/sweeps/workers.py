@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from swaynet.experiments.sweep_grid import Grid
+from swaynet.experiments.sweeps.grid import Grid
 from swaynet.models import thread_limit
 
 BATCH_SECONDS = 0.2  # Long enough to hide the cost of sending a batch, and little to lose.

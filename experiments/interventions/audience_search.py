@@ -13,7 +13,14 @@ from itertools import combinations, pairwise
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from swaynet.experiments.equilibrium import DENSE, Broadcast, Equilibrium, Floats, Ints, respond
+from swaynet.experiments.interventions.equilibrium import (
+    DENSE,
+    Broadcast,
+    Equilibrium,
+    Floats,
+    Ints,
+    respond,
+)
 
 GRID = np.linspace(-1, 1, 41)
 STAGES = 6

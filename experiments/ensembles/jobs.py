@@ -12,7 +12,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from swaynet.engine.edges import OutOfRoom
-from swaynet.experiments.ensemble_statistics import Summary
+from swaynet.experiments.ensembles.statistics import Summary
 from swaynet.models import OpinionModel, thread_limit
 from swaynet.models.futures import Futures
 from swaynet.observers import AttributeObserver, BeliefObserver, DecisionObserver, OpinionObserver

@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from swaynet.experiments.sweep_checkpoint import Checkpoint
-from swaynet.experiments.sweep_grid import Grid, GridLike, plain
-from swaynet.experiments.sweep_workers import Failure, Plan, run_trials
+from swaynet.experiments.sweeps.checkpoint import Checkpoint
+from swaynet.experiments.sweeps.grid import Grid, GridLike, plain
+from swaynet.experiments.sweeps.workers import Failure, Plan, run_trials
 from swaynet.files import locked
 
 

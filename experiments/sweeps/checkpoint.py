@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from swaynet.experiments.sweep_workers import Plan
+from swaynet.experiments.sweeps.workers import Plan
 from swaynet.files import atomic_path
 from swaynet.files.fingerprints import fingerprint, shallow_fingerprint
 from swaynet.files.labels import from_json, to_json

@@ -1,0 +1,1 @@
+"""Many independent futures of one model."""

@@ -1,0 +1,1 @@
+"""The links and sources that would change where a model ends."""

@@ -1,0 +1,1 @@
+"""A trial at every point of a grid."""
