@@ -24,7 +24,7 @@ _SPEAKER = (
 )
 _ASKED, _NAMED = "pupil|student|participant", "(best)?friend|peer"  # These tell only together.
 # Beside a plain 'person' or 'user', these are probably heard, but need not be.
-_MAYBE_HEARD = f"({_NAMED}|mentioned|quoted|tagged|named|liked|reportsto|manager|boss|supervisor)s?"
+_MAYBE_HEARD = f"({_NAMED}|mentioned|quoted|tagged|named|liked|reportsto|manager|boss|supervisor)"
 _SENT = r"(?i).*(call|message|mail|text|letter|sent).*"  # From the first end to the second
 
 _AMOUNT = (
@@ -71,12 +71,17 @@ def named_ends(titles: list[str]) -> tuple[int, int, bool | None] | None:
         listener, speaker = (other if end is None else end for end in (listener, speaker))
     if listener is not None and speaker is not None:
         return min(listener, speaker), max(listener, speaker), listener < speaker
+    k = _position(titles, _MAYBE_HEARD)
+    if arrow is None and k and _position([titles[k - 1]], f"{FILLER}|employee") is not None:
+        return k - 1, k, None
     return arrow
 
 
 def doubt_direction(first: Hashable, second: Hashable, weights: Hashable) -> str:
     """Return the question to ask where, as in 'person,friend', the first may name the second."""
-    if _position([str(first), str(second)], _MAYBE_HEARD) != 1 or re.match(_SENT, str(weights)):
+    if _position([str(first), str(second)], f"{_MAYBE_HEARD}s?") != 1 or re.match(
+        _SENT, str(weights)
+    ):
         return ""
     return (
         f"its headings do not prove who listens; pass --reverse if {first!r} listens to "

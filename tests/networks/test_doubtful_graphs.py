@@ -121,6 +121,8 @@ DOUBTFUL = [
     ),
     ("from,to,floor\na,b,3\nb,c,2\n", "--weight", {"weight": "floor"}, "a>b:3 b>c:2"),
     ("person,friend\na,b\n", "--reverse", {"reverse": True}, "b>a"),
+    ("class,person,friend\nx,a,b\nx,b,c\n", "--reverse", {"reverse": True}, "b>a c>b"),
+    ("employee,manager\na,b\n", "--reverse", {"reverse": True}, "b>a"),
     ("user_id,friend_id\n1,2\n", "--reverse", {"undirected": True}, "1>2 2>1"),
     ("user,mentioned,n\na,b,2\n", "--speaker", {"speaker": 1, "listener": 2}, "a>b:2"),
     ("4 4 3\n1 2 5\n2 3 1\n3 4 1\n", "--header", {"header": True}, "1>2:5 2>3 3>4"),
