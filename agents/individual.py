@@ -52,7 +52,7 @@ class Individual(NetworkAgent):
     biases : list of Bias
     logic : array_like of shape (n_topics, n_topics), default the identity
         With topics, under equation (1): row k mixes what she hears on each into her opinion on k.
-        Her opinion and subconscious bias are then vectors; assign to her opinion whole.
+        Her opinion and subconscious bias are then vectors. Assign to her opinion or logic whole.
     """
 
     opinion: Annotated[float, Between(-1, 1)] = 0.0

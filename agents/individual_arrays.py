@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -229,6 +229,7 @@ class IndividualArrays(AgentArrays):
             self.check_biases()
         if "logic" in values and self.rule is None:
             self.space.check_logic(values["logic"], nodes)
+            self.version += 1  # A step takes one logic for all if it can.
         if "biases" in given or bounds is not None:
             self.check_room(slots, noise_bounds=bounds, strengths=strengths, cls=cls)
         self.version += noisy and not self.had_noise
@@ -277,13 +278,13 @@ class IndividualArrays(AgentArrays):
 
     def _set_columns(self, columns: dict[str, NDArray]) -> None:
         super()._set_columns(columns)
-        if self.space.shape:
-            self.views["opinion"] = BySlot(self._opinions_of)
+        for name in ["opinion", *["logic"] * (self.rule is None)] if self.space.shape else ():
+            self.views[name] = BySlot(partial(self._read_only, name))
 
-    def _opinions_of(self, slot: int) -> Floats:
-        opinions = self.opinions[slot].copy()
-        opinions.flags.writeable = False
-        return opinions
+    def _read_only(self, name: str, slot: int) -> Floats:
+        values = self.columns[name][slot].copy()
+        values.flags.writeable = False
+        return values
 
     def _may_set(self, slot: int, name: str, value: Any) -> bool:
         return name != "noise_bound" or value <= self.views[name][slot]

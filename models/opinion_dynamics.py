@@ -71,6 +71,8 @@ class OpinionDynamics(Dynamics):
         self.is_hooked = "next_opinion" in hooks.agents
         self.subconscious_biases = arrays.columns["subconscious_bias"]
         self.logic = arrays.columns["logic"] if "logic" in arrays.imposed else np.zeros(0)
+        is_fixed = self.has_topics and self.follows_equation and "logic" not in self.code.attributes
+        self.shares_logic = bool(is_fixed and (self.logic == self.logic[0]).all())
         self.noise_bounds, self.media = arrays.noise_bounds, Media(arrays)
         self.noise, self.limits = ProcessNoise(model, self.members), self.space.limits
         self.ends = self.space.bounds or (-np.inf, np.inf)

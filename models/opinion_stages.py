@@ -48,13 +48,14 @@ def equation(frame: Any, low: int, high: int) -> None:
     for k in range(width):
         frame.streams[k] = _stream(frame, k)
     bias, bound = flat(frame.subconscious_biases)[first:], frame.noise_bounds[low:high]
-    out, logic, fine = flat(frame.out)[first:], flat(frame.logic)[first * width :], True
+    out, logic, fine = flat(frame.out)[first:], flat(frame.logic), True
     for i in range(len(total)):
         for k in range(width):
             place = np.uint64(i * width + k)
             mixed = heard[place]
             if frame.has_topics:
-                mixed, row, topics = 0.0, place * np.uint64(width), np.uint64(i * width)
+                mixed, topics = 0.0, np.uint64(i * width)
+                row = np.uint64((k if frame.shares_logic else first + i * width + k) * width)
                 for h in range(width):
                     mixed += logic[row + np.uint64(h)] * heard[topics + np.uint64(h)]
             heeded, pulled = (attention[place], pull[place]) if frame.is_biased else (0.0, 0.0)

@@ -74,7 +74,7 @@ def ensemble(
     >>> from swaynet.networks import InfluenceNetwork
     >>> model = OpinionModel(InfluenceNetwork.from_matrix(np.ones((4, 4))), Voter())
     >>> _ = model.add(Individual, range(4), opinion=[1, 1, 1, -1])
-    >>> ends = ensemble(model, 10_000, 1000, until="consensus", rng=1)
+    >>> ends = ensemble(model, 100_000, 1000, until="consensus", rng=1)
     >>> round(float((ends.opinion == 1).mean()), 2)
     0.75
     """

@@ -67,6 +67,16 @@ def test_the_steady_state_of_signs_and_logic_is_where_a_run_ends(seed):
     np.testing.assert_allclose(model.opinions, expected, atol=1e-8)
 
 
+def test_one_agent_may_change_her_logic_between_steps():
+    model = OpinionModel.degroot(FOUR, FIRST, topics=TOPICS)
+    model.step()
+    model.agent(1).logic = [[0, 1], [1, 0]]
+    model.step()
+    expected = WEIGHTS @ WEIGHTS @ FIRST
+    expected[1] = expected[1, ::-1]
+    np.testing.assert_allclose(model.opinions, expected)
+
+
 def test_theory_refuses_opinions_that_cycle_or_grow():
     foes = InfluenceNetwork.from_edges([(0, 1, -1)], directed=False, signed=True)
     with pytest.raises(ValueError, match="period 2"):
