@@ -85,10 +85,10 @@ def origins(rng):
 
 
 def departures(rng):
-    score_worlds("Departures from the model", rng, 4, DEPARTURES)
+    score_worlds("Departures from the model", rng, 3, DEPARTURES)
 
 
-def adoption(rng, repeats=20):
+def adoption(rng, repeats=15):
     def row(contagion, trends):
         fits = (
             fit_peer_effects(*towns(rng, contagion, trends), outcome="adoption")

@@ -24,7 +24,7 @@ _DOUBTS = {
     "so the interval is widened to allow for it.",
     "selection": "People choose new ties by their present opinions, so new friends foretell a "
     "change whether or not they cause it. The data only bound the effect. The estimate is the "
-    "least that they require, and the other rows are fitted at that value.",
+    "value nearest to 0 between the bounds, and the other rows are fitted at that value.",
     "matched": "People were shown answers like their own. The estimate is right if these were set "
     "by her answer, and too high if they are of friends who are like her; with two waves the data "
     "cannot tell, so the interval covers both.",
