@@ -30,8 +30,8 @@ STARTS = {
 # The gains in log-likelihood from which the interval allows for friends chosen by opinion, at first
 # and later on, and the gain from which the estimate follows either account.
 _CHOSEN_SIGN, _FOLLOWING_SIGN, _EVIDENT = 1.2, 2.0, 3.0
-# In standard errors: friends who draw closer by less look settled; and the earlier influence from
-# which the estimate follows that account, if they look settled and if they do not.
+# In standard errors: friends who draw closer by less look settled. The estimate follows earlier
+# influence if that is clear and outweighs their drawing closer, or else if it is striking.
 _CLOSING, _CLEAR, _STRIKING = 0.7, 2.5, 5.0
 _OVERLOOKED = 0.3  # With 25,000 simulated people, earlier influence is this much more than found.
 _SLACK = 1.5  # A fresh start, if wrongly assumed, may understate the rate of settling so much.
@@ -104,14 +104,14 @@ def _first_wave(fresh: Root, start: str, two_waves: bool) -> Solution:
     root, start, hidden = fresh, "fresh", _most_hidden(fresh)
     lower, most = fresh.peers_interval[0], fresh.peers_interval[1] + hidden
     others = {"fresh": (fresh.peers, *fresh.peers_interval)}
-    settled = _closing(study, design) < _CLOSING
+    closing = _closing(study, design)
     if hidden > _SLIGHT and (two_waves or design.whole_group):  # These show too little of the past.
         others["earlier"] = np.nan, lower, most
     elif hidden > _SLIGHT:
         earlier = under("earlier")
         spent, margin = earlier.intervals().loc[EARLIER]
         most = min(earlier.upper_bound(most) + _OVERLOOKED * max(spent, 0), most)
-        if Z * spent > (_CLEAR if settled else _STRIKING) * margin:
+        if Z * spent > np.clip(closing, _CLEAR, _STRIKING) * margin:
             root, start, most = earlier, "earlier", max(most, earlier.peers_interval[1])
         found = min(earlier.peers, most)
         others["earlier"] = found, found - earlier.margin, most
@@ -124,7 +124,7 @@ def _first_wave(fresh: Root, start: str, two_waves: bool) -> Solution:
     solution = replace(Solution.of(root, start), others=others)
     if "chosen" in others:
         solution = solution.reaching(others["chosen"][1:2], "chosen")
-    if "earlier" in others and (settled or start != "fresh"):
+    if "earlier" in others and (closing < _CLOSING or start != "fresh"):
         solution = solution.reaching((most,), "earlier")
     return solution
 
