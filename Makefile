@@ -8,8 +8,9 @@ SOURCES := $(SETTINGS) $(shell find $(FOLDERS) -type f -not -path '*/__pycache__
 PYTEST := bin/pytest -q -n auto --maxprocesses 4 --dist loadgroup
 SPHINX := bin/sphinx-build -q --fail-on-warning docs site
 # Both papers, Mesa's contract, and what passes through pandas, xarray and SciPy.
-CORE := tests/equations/test_formulas.py tests/files tests/datasets tests/networks \
-	$(addprefix tests/models/test_,mesa_versions.py opinion_model.py social_learning.py) \
+CORE := tests/datasets tests/files/test_tables.py tests/files/test_saving.py \
+	$(addprefix tests/networks/test_,balance.py graph_files.py network.py) \
+	$(addprefix tests/models/test_,mesa_versions.py social_learning.py) \
 	tests/inference/opinions/test_paper_method.py tests/inference/test_influence_paper.py
 
 .PHONY: demo test quick test-versions test-oldest test-newest docs pictures benchmarks clean

@@ -99,7 +99,7 @@ def _own_parts(value: Any, modules: set[str]) -> list[Any]:
             members = vars(value).items()
             return [value.__bases__, {k: v for k, v in members if _is_content(k, v)}]
         case FunctionType():
-            used = [*_used(value).values(), *_looked_up(value), vars(value)]
+            used = [*used_by(value).values(), *_looked_up(value), vars(value)]
             names = dict.fromkeys(name for code in _codes(value) for name in code.co_names)
             for part in used:  # As in settings.RATE
                 if isinstance(part, ModuleType) and is_own(part.__name__):
@@ -138,7 +138,7 @@ def _codes(function: FunctionType) -> list[CodeType]:
     return codes
 
 
-def _used(function: FunctionType) -> dict[str, Any]:
+def used_by(function: FunctionType) -> dict[str, Any]:
     """Return what a function finds outside itself."""
     steps = (step for code in _codes(function) for step in dis.get_instructions(code))
     names = (step.argval for step in steps if step.opname == "LOAD_GLOBAL")
@@ -162,7 +162,7 @@ def _looked_up(function: FunctionType) -> list[Any]:
 
 def _surroundings(function: FunctionType) -> dict[str, Any]:
     """Return the same, with code from other files by name only."""
-    for name, value in (used := _used(function)).items():
+    for name, value in (used := used_by(function)).items():
         if callable(value) and hasattr(value, "__qualname__"):
             if getattr(value, "__module__", None) != function.__module__:
                 used[name] = value.__qualname__

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from swaynet.engine.edges import OutOfRoom
 from swaynet.experiments.ensembles.statistics import Summary
+from swaynet.files.fingerprints import used_by
 from swaynet.models import OpinionModel, thread_limit
 from swaynet.models.futures import Futures
 from swaynet.observers import AttributeObserver, BeliefObserver, DecisionObserver, OpinionObserver
@@ -233,13 +234,14 @@ def _measured(result: Any) -> xr.Dataset:
 
 
 def _refuse_lookers(model: Any) -> None:
-    """Raise if a source's function looks at the model itself, which no copy would replace."""
-    for source in getattr(model.arrays, "sources", ()):
-        if inspect.isfunction(source.schedule):
-            found = inspect.getclosurevars(source.schedule)
-            seen = [*found.nonlocals.values(), *found.globals.values()]
-            if any(value is model or getattr(value, "model", None) is model for value in seen):
+    """Raise if a hook or a source's function names the model itself, which no copy replaces."""
+    classes = {base for cls in (type(model), *model.agent_types) for base in cls.__mro__}
+    methods = [member for cls in classes for member in vars(cls).values()]
+    schedules = [source.schedule for source in getattr(model.arrays, "sources", ())]
+    for function in filter(inspect.isfunction, methods + schedules):
+        for name, value in used_by(function).items():
+            if value is model or getattr(value, "model", None) is model:
                 raise ValueError(
-                    f"the function of {source.name} looks at this very model, and would do so in "
-                    "every replicate; subclass InformationSource, and read self.model in step()"
+                    f"{function.__qualname__} looks at this very model through `{name}`, and would "
+                    "do so in every replicate; read self.model in a method of the agent or source"
                 )

@@ -201,6 +201,17 @@ def test_plain_hooks_and_edges_are_run_on_copies():
     assert (counts[:, 0] == 24).all() and len(np.unique(counts[:, -1])) > 1
 
 
+def test_a_hook_that_names_the_original_model_is_refused():
+    class Follower(Individual):
+        def next_opinion(self):
+            return model.opinions.mean()
+
+    model = OpinionModel(InfluenceNetwork.from_matrix(np.eye(2)))
+    model.add(Follower, [0, 1], opinion=0.0)
+    with pytest.raises(ValueError, match="Follower.next_opinion looks at .* through `model`"):
+        ensemble(model, 2, 2)
+
+
 def test_bad_requests_are_refused():
     model = opinions()
     for given, error, message in [
