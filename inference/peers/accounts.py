@@ -49,7 +49,7 @@ class Solution:
     start: str = "fresh"
     doubts: tuple[str, ...] = ()  # Why the interval is not the root's own.
     # The peer effect and its interval under each account that was weighed.
-    others: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    others: dict[str, tuple[float, float, float]] = field(default_factory=dict)
 
     @staticmethod
     def of(root: Root, start: str = "fresh") -> "Solution":

@@ -29,6 +29,9 @@ _ROUNDS = 15
 # People shun unlike friends more sharply than a normal law has it, which passes for an effect of
 # distance: in simulations, of up to this size if friends' anchors tell all of her own.
 _MIMICRY = 0.15
+# Friends who were chosen for likeness lie closer to her than their own answers say, so in
+# simulations the effect comes out up to this part too small. Only the largest studies notice.
+_INEXACT = 0.08
 _FLAT = 1.4  # A stretch counts in full from here; a slight one comes of holding the terms still.
 _FLATTEST = 3.0  # The most by which a side of an interval is stretched.
 _SETTLED = 0.1  # The last round moves each weight by less than this many standard errors.
@@ -166,13 +169,15 @@ class Root:
         column = np.linalg.pinv(self._parts[2])[:, 0]  # The peers come first.
         vector = equation.vector(self.values)
         terms, ends = self.terms, []
+        inexact = _INEXACT * self.peers * isinstance(equation.design.circle, Tied)
         for side in (-margin, margin):
             tries = [vector + side * way / way[0] for way in (column, np.eye(len(vector))[0])]
             moved = min(tries, key=lambda v: equation.cost(v, terms))
             rise = equation.descend(moved, terms, 0.1, held="peers")[1] - self._least
             flatness = margin / np.sqrt(2 * max(rise, 1e-9) * abs(column[0]))
             stretch = min(flatness, 2 * flatness - _FLAT)
-            ends.append(self.peers + side * np.clip(stretch, 1, _FLATTEST))
+            reach = np.hypot(margin * np.clip(stretch, 1, _FLATTEST), inexact)
+            ends.append(self.peers + np.sign(side) * reach)
         return ends[0], ends[1]
 
     def upper_bound(self, limit: float) -> float:
