@@ -23,7 +23,8 @@ _READING = (
     *("agent", "time", "value", "group", "run", "heard", "source", "people", "missing"),
     *("date_format", "sheet", "encoding", "levels", "decimal"),
 )
-_COLUMNS = ("speaker", "listener", "missing", "sheet", "encoding", "decimal")  # Of dated ties.
+# The options of a graph that dated ties take too.
+_COLUMNS = ("speaker", "listener", "missing", "part", "sheet", "encoding", "decimal")
 
 
 @click.command()
