@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.peer_worlds import towns
 from swaynet.inference import fit_peer_effects, load_peer_fit
 from swaynet.inference.peers.clock import set_clock
 from swaynet.inference.peers.hearing import tie_table
@@ -125,15 +124,15 @@ def test_people_bring_their_own_weights_to_a_new_question():
 
 
 @pytest.mark.parametrize("contagion", [0, 1.5])
-def test_adoption_is_contagious_only_if_it_is(contagion):
-    answers, ties = towns(np.random.default_rng(2), contagion)
+def test_adoption_is_contagious_only_if_it_is(worlds, contagion):
+    answers, ties = worlds.towns(np.random.default_rng(2), contagion)
     row = fit_peer_effects(answers, ties, outcome="adoption").effects.loc["peers"]
     assert holds(row, 0.43 if contagion else 0, 0.6)
 
 
 @pytest.mark.parametrize("columns", [[], ["group"]])
-def test_adoption_within_whole_groups_is_undetermined(columns):
-    answers = towns(np.random.default_rng(2), 1.5, n_towns=5)[0]
+def test_adoption_within_whole_groups_is_undetermined(worlds, columns):
+    answers = worlds.towns(np.random.default_rng(2), 1.5, n_towns=5)[0]
     whole_town = fit_peer_effects(answers[["agent", "time", "opinion", *columns]])
     assert whole_town.outcome == "adoption"
     np.testing.assert_array_equal(whole_town.effects.loc["peers"], [np.nan, -1, 1])
