@@ -13,19 +13,23 @@ CORE := tests/datasets tests/files/test_tables.py tests/files/test_saving.py \
 	$(addprefix tests/models/test_,mesa_versions.py social_learning.py) \
 	tests/inference/opinions/test_paper_method.py tests/inference/test_influence_paper.py
 
-.PHONY: demo test quick test-versions test-oldest test-newest docs pictures benchmarks clean
+.PHONY: demo test lint suite quick test-versions test-oldest test-newest docs pictures benchmarks clean
 .PRECIOUS: .venv-%/installed
-test quick test-oldest test-newest: export OPENBLAS_NUM_THREADS = 1
+suite quick test-oldest test-newest: export OPENBLAS_NUM_THREADS = 1
 
 demo: .venv-demo/installed
 	.venv-demo/bin/swaynet demo --out results/demo-$(shell date +%Y%m%d-%H%M%S)
 
-test: .venv-test/installed
+test: lint suite
+
+lint: .venv-test/installed
 	.venv-test/bin/ruff check .
 	.venv-test/bin/ruff format --check .
 	.venv-test/bin/mypy $(addprefix -p ,$(PACKAGES))
 	.venv-test/bin/lint-imports
 	.venv-test/$(SPHINX)
+
+suite: .venv-test/installed
 	.venv-test/$(PYTEST) --doctest-modules --pyargs tests $(PACKAGES)
 
 quick: .venv/installed
@@ -61,7 +65,7 @@ EXTRAS_benchmarks := [test,viz,cluster,peers]
 .venv-%/installed: $(SOURCES)
 	test -d .venv-$* || $(PYTHON) -m venv .venv-$*
 	rm -rf build
-	.venv-$*/bin/python -m pip install --quiet ".$(EXTRAS_$*)"
+	.venv-$*/bin/python -m pip install --quiet --no-compile ".$(EXTRAS_$*)"
 	touch $@
 
 RESOLUTION_oldest := lowest-direct

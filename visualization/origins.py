@@ -66,7 +66,7 @@ def _attention(model: Any) -> pd.DataFrame:
     table = pd.DataFrame(index=network.index)
     for source in model.sources:
         x, weights = model.opinions.to_numpy(), network.weights
-        seen = x, sensed_expectation(weights @ x, weights.sum(axis=1), x), source.opinion
+        seen = x, sensed_expectation(weights @ x, abs(weights).sum(axis=1), x), source.opinion
         heed = confirmation_weight(*seen, given["confirmation"].to_numpy())
         heed += novelty_weight(*seen, given["novelty"].to_numpy())
         table[source.name] = heed * network.index.isin(source.audience)

@@ -156,11 +156,8 @@ def _split_runs(opinions: Any, source: Any) -> dict[Any, tuple[Any, Any]]:
     """Pair each independent run with its schedule, under its label or position."""
     names: Iterable[Any] = itertools.count()
     if "replicate" in getattr(opinions, "dims", ()):
-        names, opinions = (
-            opinions.get_index("replicate"),
-            list(opinions.transpose("replicate", ...)),
-        )
-        opinions = list(map(as_table, opinions))
+        names = opinions.get_index("replicate")
+        opinions = [as_table(run) for run in opinions.transpose("replicate", ...)]
     if isinstance(opinions, pd.DataFrame) and opinions.index.nlevels == 2:
         groups = opinions.groupby(level=0, dropna=False).indices
         tables = [opinions.iloc[rows].droplevel(0) for rows in groups.values()]

@@ -244,6 +244,7 @@ def test_a_phone_gets_one_column_and_folding_controls(open_tab):
     chooser = tab.page.get_by_label("Choose an agent")
     expect(chooser).to_be_hidden()
     tab.button("Controls").click()
+    expect(chooser).to_be_visible()  # Typing does not wait for that.
     for name in "2", "5":  # The second must not be added to the first.
         chooser.press_sequentially(f"{name}\n")
         expect(tab.page.locator(".swaynet-agent")).to_contain_text(f"Agent {name} believes")

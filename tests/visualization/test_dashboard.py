@@ -153,6 +153,10 @@ def test_anyone_in_a_large_graph_can_be_followed(name, variable):
     assert tracker.suggest("49")[:2] == ["49", "490"]
 
 
+def test_sway_is_not_traced_through_agents_with_a_rule_of_their_own():
+    assert "cannot be traced" in verdicts.sway_on(load_scenario("contrarians").build(), 5)
+
+
 def scenario_tab(name, **address):
     build, model_params, *_ = pages.scenario_pages()[name].args
     return session.Session(build, model_params, address)
