@@ -65,6 +65,11 @@ class Viewpoint(NamedTuple):
         is_usual = model.topics is None and (model.bounds == (-1, 1) or not model.sources)
         return model.rule is None and is_usual and not has_passing_links(model)
 
+    @property
+    def has_hooks(self) -> bool:
+        """Whether some agents set their own next opinion, which `trace_origins` cannot follow."""
+        return bool(self.model.hooks.agents.get("next_opinion"))
+
     def tag(self, name: str) -> str:
         """Return the name of a file or a field, with the topic's number if there are topics."""
         return name if self.model.topics is None else f"{name}_{self.topic + 1}"

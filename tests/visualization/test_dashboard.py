@@ -25,7 +25,7 @@ solara = pytest.importorskip("solara", reason="needs the extra viz")
 ipyvuetify = pytest.importorskip("ipyvuetify")
 
 from swaynet.scenarios import pages  # noqa: E402
-from swaynet.visualization import dashboard  # noqa: E402
+from swaynet.visualization import dashboard, report_simulation  # noqa: E402
 from swaynet.visualization.dashboard import panels, session, verdicts  # noqa: E402
 from swaynet.visualization.dashboard.canvas import Canvas  # noqa: E402
 from swaynet.visualization.dashboard.fitting import can_fit, prepare_fit  # noqa: E402
@@ -154,7 +154,10 @@ def test_anyone_in_a_large_graph_can_be_followed(name, variable):
 
 
 def test_sway_is_not_traced_through_agents_with_a_rule_of_their_own():
-    assert "cannot be traced" in verdicts.sway_on(load_scenario("contrarians").build(), 5)
+    model = load_scenario("contrarians").build()
+    assert "cannot be traced" in verdicts.sway_on(model, 5)
+    model.run(5)
+    assert not any("What drove" in line for line in report_simulation(model).finding)
 
 
 def scenario_tab(name, **address):

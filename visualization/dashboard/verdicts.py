@@ -80,7 +80,7 @@ def sway_on(model: Any, agent: Any) -> str:
             return f"The network gives most weight to {largest_shares(weights, _MOST_NAMED)}."
         shares = structure.sway(agent).set_axis(structure.names)
         return f"In the long run she is swayed by {largest_shares(shares, _MOST_NAMED)}."
-    if model.hooks.agents.get("next_opinion"):
+    if tracker.view.has_hooks:
         return "Some agents follow a rule of their own, so who sways her cannot be traced."
     her = np.arange(len(network)) == network.positions([agent])[0]
     origins = trace_origins(model, her.astype(float), _HORIZON)

@@ -53,7 +53,7 @@ def _part(view: Viewpoint, parameters: pd.DataFrame, observer: Any) -> Report:
     sources, order = _source_table(view, scale, observer), "Those who moved most are first."
     finding += [f"The source {n} {told}." for n, told in sources["said"][:_MOST_TOLD].items()]
     ranks = [-(last - table["first_opinion"]).abs().to_numpy()]
-    if view.is_traceable and model.steps:
+    if view.is_traceable and not view.has_hooks and model.steps:
         origins = trace_origins(model, np.full(len(table), 1 / len(table)), model.steps)
         finding += _drivers(origins)
         table["influence"], sources["influence"] = origins.agents, origins.sources
