@@ -45,14 +45,18 @@ class Clock:
         return np.where(np.isnan(lengths) | (np.abs(lengths - 1) < 0.11), 1.0, lengths)
 
 
+def _plain(times: pd.Series) -> pd.Series:
+    """Return ordered categories as their ranks, and others as their values."""
+    if not isinstance(times.dtype, pd.CategoricalDtype):
+        return times
+    return times.cat.codes if times.cat.ordered else times.astype(times.cat.categories.dtype)
+
+
 def as_numbers(times: pd.Series, what: str) -> NDArray[np.float64]:
     """Return times as numbers: dates in days, and ordered categories by their rank."""
     if times.isna().any():
         raise ValueError(f"{what}: row {times.index[times.isna()][0]} has no time")
-    if isinstance(times.dtype, pd.CategoricalDtype):
-        if times.cat.ordered:
-            return times.cat.codes.to_numpy(float)
-        times = times.astype(times.cat.categories.dtype)
+    times = _plain(times)
     if isinstance(times.dtype, pd.PeriodDtype):
         times = times.dt.start_time
     kind = pd.api.types.infer_dtype(times)
@@ -79,9 +83,8 @@ def read_unit(step: Any, times: pd.Series) -> float:
     >>> read_unit("2 weeks", pd.Series(pd.to_datetime(["2020-01-01"])))
     14.0
     """
-    if isinstance(times.dtype, pd.CategoricalDtype):
-        times = times.cat.codes if times.cat.ordered else times.astype(times.cat.categories.dtype)
-    parsed, dated = Step.parse(step), not pd.api.types.is_numeric_dtype(times.infer_objects())
+    parsed = Step.parse(step)
+    dated = not pd.api.types.is_numeric_dtype(_plain(times).infer_objects())
     if parsed and parsed.unit == "number":
         return float(parsed.count)
     if parsed and dated and parsed.unit in _DAYS:
