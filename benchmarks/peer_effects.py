@@ -22,7 +22,6 @@ DEPARTURES = {
     "Heavy tails": {"heavy": True},
     "40% never budge": {"stayers": 0.4},
     "Weights differ, sd 0.1": {"spread": 0.1},
-    "High answers drop out": {"dropout": 0.2},
     "A ceiling on 28% of answers": {"ceiling": 0.2},
     "40% hear nobody": {"isolated": 0.4},
     "Two waves": {"waves": 2},
@@ -38,6 +37,18 @@ SELECTION = {
     "Half chosen anew each wave by opinion": {"choose_by": "opinion", "rewire": 0.5},
     "The same with homophily 2": {"choose_by": "opinion", "rewire": 0.5, "homophily": 2},
     "All chosen anew by the answers": {"choose_by": "answer", "rewire": 1.0},
+}
+UNSAID = {"dropout": 0.6, "unsaid": True}
+ABSENCE = {
+    "A quarter leave at random after each wave": {"dropout": 0.25, "leaving": "any"},
+    "They leave after a high answer": {"dropout": 0.6},
+    "They leave after an extreme answer": {"dropout": 0.6, "leaving": "extreme"},
+    "They leave rather than give a high answer": UNSAID,
+    "They leave rather than give an extreme one": UNSAID | {"leaving": "extreme"},
+    "They leave rather than dissent": UNSAID | {"leaving": "dissent"},
+    "The same without homophily": UNSAID | {"leaving": "dissent", "homophily": 0},
+    "They skip a wave rather than dissent": UNSAID | {"leaving": "dissent", "absence": "skip"},
+    "The extreme join late": UNSAID | {"leaving": "extreme", "absence": "join"},
 }
 IDLE = {
     "Pure noise": {},
@@ -102,6 +113,10 @@ def selection(rng):
 
 def departures(rng):
     score_worlds("Departures from the model", rng, 8, DEPARTURES)
+
+
+def absence(rng):
+    score_worlds("Who fails to answer", rng, 30, ABSENCE)
 
 
 def noise(rng, repeats=10):
@@ -229,7 +244,7 @@ def scaling(rng):
 
 
 def main():
-    studies = accuracy, earlier, selection, departures, noise, adoption, sampler, scaling
+    studies = accuracy, earlier, selection, departures, absence, noise, adoption, sampler, scaling
     run_studies(__doc__, *studies)
 
 

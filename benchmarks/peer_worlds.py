@@ -25,6 +25,9 @@ def classrooms(
     spread=0.0,
     keen=0.0,
     dropout=0.0,
+    leaving="high",
+    unsaid=False,
+    absence="leave",
     ceiling=np.inf,
     cuts=None,
 ):
@@ -34,9 +37,13 @@ def classrooms(
     "opinion" or "answer". Influence begins ``earlier`` steps before the first wave. A share is
     ``isolated`` and hears nobody; if ``uneven``, the rest hear one to four. ``shocks`` hit a class,
     and ``local_shocks`` those with like anchors. ``stayers`` repeat their first answer, and the
-    mean weight of all is then ``peers * (1 - stayers)``. High answers raise the chance of
-    ``dropout``. ``cuts`` turn answers into categories. Every other pupil is ``keen``, and her
-    weight is so much above that of the rest. ``error`` is the deviation of an answer's noise.
+    mean weight of all is then ``peers * (1 - stayers)``. ``cuts`` turn answers into categories.
+    Every other pupil is ``keen``, and her weight is so much above that of the rest. ``error`` is
+    the deviation of an answer's noise.
+
+    ``dropout`` is the chance of being absent after an answer that is "high", "extreme", "dissent"
+    from her friends or "any", as ``leaving`` says; if ``unsaid``, in place of such an answer. An
+    ``absence`` is to "leave" for good, to "skip" a wave, or to put off her first answer to "join".
     """
     shape, classes = (groups, size), np.arange(groups)[:, None, None]
     names = np.arange(groups * size).reshape(shape)
@@ -61,6 +68,11 @@ def classrooms(
         common = common + local_shocks * np.sqrt(2) * np.sin(4 * anchor + phase)
         return np.where(stays, x, x + weight * gap + 0.2 * (anchor - x) + common + noise(0.1))
 
+    def absent():
+        dissent = np.abs(x[classes, friends].mean(2) - said) > 0.3
+        prone = {"high": said > 0, "extreme": np.abs(said) > 0.35, "dissent": dissent, "any": True}
+        return rng.random(shape) < dropout * prone[leaving]
+
     anchor = rng.normal(rng.normal(0, 0.1, (groups, 1)), 0.3, shape)
     x, stays = anchor + rng.normal(0, 0.2, shape), rng.random(shape) < stayers
     weight = peers + spread * rng.uniform(-np.sqrt(3), np.sqrt(3), shape) + keen * (names % 2 - 0.5)
@@ -69,7 +81,8 @@ def classrooms(
     friends = choose(x + slip)
     for _ in range(earlier):
         x = move()
-    answers, ties, said, present = [], [], x + slip, np.ones(shape, bool)
+    answers, ties, said = [], [], x + slip
+    present = ~absent() if absence == "join" else np.ones(shape, bool)
     for wave in range(waves):
         shown = np.clip(said, -np.inf, ceiling) if cuts is None else np.digitize(said, cuts) + 1
         table = {"agent": names, "group": names // size, "time": 0 * names + wave, "opinion": shown}
@@ -80,10 +93,13 @@ def classrooms(
         if rewire or not wave:
             ends = {"speaker": names[classes, friends][tied], "listener": names.repeat(degree.flat)}
             ties.append(pd.DataFrame(ends | ({"time": wave} if rewire else {})))
-        present &= rng.random(shape) > 2 * dropout * (said > 0)
+        gone = absent()
         x = move()
         said = np.where(stays, said, x + noise(error))
-    return pd.concat(answers, ignore_index=True), pd.concat(ties, ignore_index=True)
+        here = ~(absent() if unsaid else gone)
+        present = {"leave": present & here, "skip": here, "join": present | here}[absence]
+    answers, ties = pd.concat(answers, ignore_index=True), pd.concat(ties, ignore_index=True)
+    return answers, ties[ties[["speaker", "listener"]].isin(set(answers["agent"])).all(axis=1)]
 
 
 def idle_classes(rng, hearing="ties", trait=0.0, memory=0.0, cuts=None):

@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from swaynet.inference.peers import signs
-from swaynet.inference.peers.design import EARLIER, Design
+from swaynet.inference.peers.absence import has_gaps, read_absence
+from swaynet.inference.peers.design import ABSENCE, EARLIER, Design
 from swaynet.inference.peers.estimation import Equation, Root, Z
 from swaynet.inference.peers.hearing import Tied
 from swaynet.inference.peers.likeness import CHOSEN, NEW_TIES, SHOWN
@@ -90,17 +91,36 @@ def solve(study: Study, design: Design, start: str) -> Solution:
     if study.outcome == "adoption":
         return _adoption(study, design)
     if not (lasting := signs.lasting(study)) < _FAINT[0]:
-        return _weigh(study, design, start)
+        return _with_absence(study, design, start)
     heeding = signs.heeding(study, design)
     # What she is shown is known, but the opinions that she hears are as hidden as her own.
     if lasting < _NOISE[0] and heeding < _NOISE[1] and design.shown is None:
         root = Equation(study, design, _FRESH, held={"peers": 0.0}).solve({})
         return Solution(root, (-1.0, 1.0), doubts=("noise",))
-    solution = _weigh(study, design, start)
+    solution = _with_absence(study, design, start)
     if heeding < _FAINT[1]:
         margin = np.ptp(solution.interval) / 2
         return replace(solution, weighed={}).allowing("faint", (-margin, margin))
     return solution
+
+
+def _with_absence(study: Study, design: Design, start: str) -> Solution:
+    """Solve, allowing for what the missing answers would have been."""
+    if not has_gaps(study):
+        return _weigh(study, design, start)
+    blind = Equation(study, design, _FRESH).solve({})
+    design = replace(design, absence=read_absence(study, blind.terms, blind.values))
+    solution = _weigh(study, design, start)
+    if not design.absence:
+        return solution
+    root, own = solution.root, solution.root.equation
+    rivals = [
+        Equation(study, own.design, own.left_out, held=own.held | {ABSENCE: k}).solve(root.values)
+        for k in design.absence.limits
+        if k != design.absence.share
+    ]
+    ends = [end + rival.peers - root.peers for rival in rivals for end in solution.interval]
+    return solution.allowing("absence", ends, *rivals)
 
 
 def _weigh(study: Study, design: Design, start: str) -> Solution:

@@ -7,7 +7,7 @@ heard in turn, so the smoothing is repeated.
 import numpy as np
 from numpy.typing import NDArray
 
-from swaynet.inference.peers.design import Design
+from swaynet.inference.peers.design import ABSENCE, Design
 from swaynet.inference.peers.likeness import likeness
 from swaynet.inference.peers.model import Parameters, Terms, add_up, forces, variance
 from swaynet.inference.peers.study import Study
@@ -27,6 +27,8 @@ def survey(study: Study, design: Design, values: Parameters, checks: bool = Fals
         spoken = _spoken(study, seen.opinion)
         terms = design.terms(own, spoken) | _earlier(study, design, seen.anchor)
         hints = likeness(study, design, seen)
+    if design.absence:
+        hints |= Terms({}, {ABSENCE: {"tilt": design.absence.tilt}})
     return terms | hints | Terms(design.checks(study, own, spoken) if checks else {})
 
 

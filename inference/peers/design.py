@@ -15,6 +15,7 @@ from swaynet.inference.peers.study import Study, numbers
 Floats = NDArray[np.float64]
 SPEAKER = "speaker:"
 EARLIER = "earlier influence"
+ABSENCE = "absence"
 MOST_EFFECTS = 20
 # Effects that are tested beside the fitted model, each with the terms that it needs. A wild answer
 # is far from all that she hears, and she comes back from it anyway: "extremity" allows for that.
@@ -124,6 +125,15 @@ def _hears(study: Study) -> Floats:
 
 
 @dataclass(frozen=True)
+class Absence:
+    """What it says of each lane at each step that she answers, or does not."""
+
+    tilt: Floats  # As it would be if absence followed the very answer.
+    share: float  # How far it does, and not the record. This is the value of `ABSENCE`.
+    limits: tuple[float, float]  # The least and the most that the data allow.
+
+
+@dataclass(frozen=True)
 class Design:
     """What reaches each lane after each step. Arrays are (n_steps, n_lanes)."""
 
@@ -136,6 +146,7 @@ class Design:
     half_range: Floats | None = None  # (n_lanes,): half the length of her scale.
     strangers: NDArray[np.intp] | None = None  # (n_lanes,): who stands in for her in the placebo.
     alike: Hearing | None = None  # The ties that tell who is like whom, if not those of ``circle``.
+    absence: Absence | None = None
 
     @staticmethod
     def of(study: Study, covariates: Sequence[Covariate], ends: Sequence[float] | None) -> "Design":

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy import optimize, sparse, stats
 
 from swaynet.inference.peers.company import survey
-from swaynet.inference.peers.design import CHECKS, Design
+from swaynet.inference.peers.design import ABSENCE, CHECKS, Design
 from swaynet.inference.peers.hearing import Tied
 from swaynet.inference.peers.model import Parameters, Terms, add_up, forces, priors, variance
 from swaynet.inference.peers.study import Study
@@ -52,7 +52,8 @@ class Equation:
         held: Parameters | None = None,
         checks: bool = False,
     ) -> None:
-        self.held = dict(held or {})
+        # The answers that were given are a poor guide to those that were not, so this is held.
+        self.held = ({ABSENCE: design.absence.share} if design.absence else {}) | dict(held or {})
         self.study, self.design, self.left_out, self.checks = study, design, left_out, checks
         blank = {name: mean for name, (mean, _) in priors(study, Terms()).items()}
         terms = survey(study, design, blank, checks)

@@ -53,8 +53,8 @@ class Pull(NamedTuple):
 
 
 # What a parameter multiplies, by the place where it acts. Of shape (n_steps, n_lanes): "push",
-# "hold", "drift" and "bias"; the logit "firmness"; the log spreads "noise" and "change". Of shape
-# (n_lanes,): "anchor" and "start", their log spreads, and "likeness", in what ties were chosen by.
+# "hold", "drift", "bias", "tilt"; the logit "firmness"; the log spreads "noise" and "change". Of
+# shape (n_lanes,): "anchor", "start", their log spreads, and "likeness", in what chose the ties.
 Hint = Mapping[str, Floats]
 
 
@@ -154,12 +154,15 @@ def forces(study: Study, terms: Terms, values: Parameters) -> Forces:
     shared = np.full(n_steps, variance(values, "wave shocks") + 1e-12)
     shared[1:] *= 1 if adoption else study.lengths[:-1].mean(1)
     shared[0] = _FIRST_LEVEL
+    bias = sums["bias"] if "bias" in sums else np.zeros(study.shape)
+    tilt = sums.get("tilt", np.empty((0, n_lanes)))
     return Forces(
         start,
         *moves(sums, values, study.lengths, study.shape),
-        bias=sums["bias"] if "bias" in sums else np.zeros(study.shape),
+        bias=bias + noise * tilt if len(tilt) else bias,
         noise=noise,
         shared=shared,
         wandering=variance(values, "anchor wandering") * study.lengths.mean(1),
         lasting=float(expit(values["lasting"])),
+        tilt=tilt,
     )

@@ -33,6 +33,9 @@ _DOUBTS = {
     "selection": "People choose new ties by their present opinions, so new friends foretell a "
     "change whether or not they cause it. The data only bound the effect. The estimate is the "
     "value nearest to 0 between the bounds.",
+    "absence": "Whether people answer may depend on what they would have said, which can pass for "
+    "influence or hide it. The estimate is corrected as far as the data show this, and the "
+    "interval allows for more or less of it.",
     "matched": "People were shown answers like their own. The estimate is right if these were set "
     "by her answer, and too high if they are of friends who are like her; with two waves the data "
     "cannot tell, so the interval covers both.",

@@ -45,6 +45,7 @@ class Forces(NamedTuple):
     shared: Floats  # (n_steps,): the variance of the shock to a whole run.
     wandering: Floats  # (n_steps,): the variance of a change in the anchor.
     lasting: float  # The part of a shared shock that moves the anchor too.
+    tilt: Floats  # The slope in x of the log chance that she answers, or does not. It may be empty.
 
 
 class Track(NamedTuple):
@@ -117,6 +118,9 @@ def _follow(
             state[part, i] = forces.start[part, i]
     for t in range(len(forces.keep)):
         shocks, lasting = track.shocks[t], forces.lasting if t else 1.0
+        for i in range(n_lanes if len(forces.tilt) else 0):
+            state[X, i] += state[XX, i] * forces.tilt[t, i]
+            state[S, i] += state[XS, i] * forces.tilt[t, i]
         if find:
             _find_shocks(readings, forces, t, state, shocks, work[5:])
         for i in range(n_lanes):

@@ -13,9 +13,8 @@ def one_lane(lower, upper, steps=(0, 1, 1, 3)):
     rng = np.random.default_rng(0)
     keep, hold, push, drift, bias = rng.uniform(0.1, 0.6, (5, STEPS, 1))
     start = np.array([[0.3], [0.1], [1.0], [0.6], [0.7]])
-    forces = Forces(
-        start, keep, hold, push, drift, bias, 0 * bias + 0.5, np.ones(STEPS), np.zeros(STEPS), 0.0
-    )
+    rest = 0 * bias + 0.5, np.ones(STEPS), np.zeros(STEPS), 0.0, np.empty((0, 1))
+    forces = Forces(start, keep, hold, push, drift, bias, *rest)
     first, lane = np.searchsorted(steps, np.arange(STEPS + 1)), np.zeros(len(steps), np.intp)
     readings = Readings(first, lane, np.array(lower), np.array(upper), lane[:1], 1)
     fits, track = follow(readings, forces, record=True, shocks=np.zeros((STEPS, 2, 1)))
