@@ -186,7 +186,7 @@ class Hindsight(NamedTuple):
 
 
 def look_back(track: Track, forces: Forces) -> Hindsight:
-    """Smooth the states by the recursion of Rauch, Tung and Striebel."""
+    """Smooth the states by the recursion of Rauch, Tung and Striebel. No tilt is carried back."""
     opinion, anchor, change, answer = np.empty((4, *forces.keep.shape))
     on_x = on_s = np.zeros(opinion.shape[1])
     for t in reversed(range(len(opinion))):

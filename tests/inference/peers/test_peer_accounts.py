@@ -4,22 +4,6 @@ import numpy as np
 import pytest
 
 from swaynet.inference import fit_peer_effects
-from swaynet.inference.peers.accounts import solve
-from swaynet.inference.peers.design import Design, read_covariates
-from swaynet.inference.peers.study import lay_out
-
-
-@pytest.fixture
-def solved(worlds):
-    """Solve without the checks and the differences between people, which take most of the time."""
-
-    def solve_world(peers, start="auto", seed=1, **world):
-        answers, ties = worlds.classrooms(np.random.default_rng(seed), peers, **world)
-        study = lay_out(answers, ties, "continuous")
-        asked = read_covariates(study, list(answers.filter(["keen"])))
-        return solve(study, Design.of(study, asked, None), start)
-
-    return solve_world
 
 
 def test_settled_influence_is_within_every_interval_and_stays_settled(worlds):

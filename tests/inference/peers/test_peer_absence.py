@@ -1,0 +1,46 @@
+"""Worlds in which some fail to answer."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from swaynet.inference import fit_peer_effects, load_peer_fit
+
+WITHHELD = {"dropout": 0.6, "unsaid": True}
+
+
+@pytest.mark.parametrize(
+    "world",
+    [
+        {"leaving": "extreme"},
+        {"leaving": "dissent", "homophily": 0},
+        {"leaving": "extreme", "absence": "join"},
+    ],
+    ids=["the extreme leave", "dissenters leave", "the extreme join late"],
+)
+def test_withheld_answers_are_not_influence(solved, monkeypatch, world):
+    study = {"groups": 160, **WITHHELD, **world}
+    solution = solved(0.0, "fresh", **study)
+    assert solution.interval[0] < 0 < solution.interval[1]
+    assert solution.root.peers == pytest.approx(0, abs=0.06)
+    # The world does fool a fit that takes no notice.
+    monkeypatch.setattr("swaynet.inference.peers.accounts.has_gaps", lambda _: False)
+    assert np.prod(solved(0.0, "fresh", **study).interval) > 0
+
+
+@pytest.mark.parametrize("world", [{"leaving": "any", "dropout": 0.25}, {"dropout": 0.6}])
+def test_absence_at_random_or_after_an_answer_hides_no_effect(solved, world):
+    solution = solved(0.2, "fresh", homophily=0, groups=120, **world)
+    assert solution.root.peers == pytest.approx(0.2, abs=0.04)
+    assert 0.1 < solution.interval[0] < 0.2 < solution.interval[1] < 0.3
+
+
+def test_a_corrected_fit_says_so_and_can_be_used_like_any_other(worlds, tmp_path):
+    answers, ties = worlds.classrooms(np.random.default_rng(1), 0.2, leaving="extreme", **WITHHELD)
+    fit = fit_peer_effects(answers, ties)
+    assert fit.effects.at["peers", "lower"] < 0.2 < fit.effects.at["peers", "upper"]
+    assert any("would have said" in caveat for caveat in fit.caveats)
+    fit.save(tmp_path / "fit.nc")
+    loaded = load_peer_fit(tmp_path / "fit.nc")
+    pd.testing.assert_series_equal(loaded.predict(answers), fit.predict(answers))
+    assert np.isfinite(loaded.simulate(2, rng=1)["opinion"]).all()
