@@ -35,6 +35,7 @@ _BLENDS = 0.15, 0.8
 # and it may fall short by a fifth.
 _INEXACT = 0.5, 1.25
 _REACH = 1.65  # In standard errors, the limits of the share. Each is added to a whole interval.
+_CLEAR = 4  # Times what chance explains, which it does once in 10,000.
 _FEWEST = 10  # Absences, and answers, for a regression.
 _SAMPLE = 100_000  # It is fitted to at most this many cells.
 
@@ -49,41 +50,48 @@ def read_absence(study: Study, terms: Terms, values: Parameters) -> Absence | No
     acting, (hears, heard) = forces(study, terms, values), terms.pulls["peers"]
     expected = (follow(study.readings, acting, record=True)[1].before[:, X] + acting.bias).ravel()
     said = pd.DataFrame(study.points("opinion"))
-    known = pd.DataFrame(np.where(hears > 0, heard, np.nan)), said.ffill(), said.expanding().mean()
+    first = said.where(said.notna().cumsum() == 1).ffill()
+    shown = pd.DataFrame(np.where(hears > 0, heard, np.nan))
+    known = shown, first, said.ffill(), said.expanding().mean()
     heard, *own = (table.shift().to_numpy().ravel() for table in known)
-    tilt, contests = np.zeros(study.shape), np.zeros((len(known), 3))
+    tilt, contests, clear = np.zeros(study.shape), np.zeros((2, len(known), 3)), False
     for cells, came, usual in _occasions(study):
         steps = _steps(expected[cells], heard[cells])
         heights, odds = _regress(came, steps, usual)
         # By chance alone, each step explains about 1. A curve that does no better is dropped.
         explained = (came - expit(usual)) @ (odds - usual) * min(_SAMPLE / len(came), 1)
         heights *= 1 - (len(heights) / max(explained, len(heights))) ** 2
+        clear |= bool(explained > _CLEAR * len(heights))
         tilt.flat[cells] = (came - expit(odds)) * (steps * (1 - steps) @ (heights / _WIDTHS))
-        rivals = (_regress(came, _steps(x[cells], heard[cells]), usual)[1] for x in (heard, *own))
-        contests += [_contest(came, odds, rival) for rival in rivals]
-    # Her mean answer so far is nearly what is expected of her, so that rival may win unjustly.
-    (least, doubt), (most, reach) = _share(contests), _share(contests[:2])
-    shares = least - _REACH * doubt, (least + most) / 2, most + _REACH * reach
-    low, share, high = np.clip(shares, 0, 1).tolist()
+        rivals = [_regress(came, _steps(x[cells], heard[cells]), usual)[1] for x in (heard, *own)]
+        contests += [[_contest(came, x, rival) for rival in rivals] for x in (odds, rivals[-1])]
+    # Her mean answer so far is nearly what is expected of her. So that rival may win unjustly, and
+    # where it beats the others, absence may follow more than the record.
+    least, doubt = _share(contests[0])
+    (most, reach), (by_mean, spare) = map(_share, contests[:, :-1])
+    top = max(most + _REACH * reach, by_mean + _REACH * spare)
+    low, share, high = np.clip([least - _REACH * doubt, (least + most) / 2, top], 0, 1).tolist()
     limits = _INEXACT[0] * low, _INEXACT[1] * high
-    return Absence(tilt, share, limits) if high and tilt.any() else None
+    return Absence(tilt, share, limits, clear) if tilt.any() else None
 
 
 def _occasions(study: Study) -> Iterator[tuple[NDArray[np.intp], Marks, Floats]]:
     """Yield flat cells that share a regression, whether each was answered, and its step's log odds.
 
     They are of one run, and of those who have yet to join, have lapsed, or answered the last time.
+    One who never answers, or a group in which nobody does, may not have been asked.
     """
     present = ~np.isnan(study.spread_out(study.values))
     stage = (present.cumsum(0) > present) * (1 + np.roll(present, 1, axis=0))
     kind, step = (3 * study.run + stage).ravel(), np.arange(len(stage)).repeat(len(study.run))
-    came = present.ravel()
-    rate = pd.Series(came).groupby(kind * len(stage) + step).transform("mean").to_numpy()
+    met = pd.DataFrame(present.T).groupby(study.crowd).transform("any").to_numpy().T
+    came, asked = present.ravel(), (met & present.any(0)).ravel()
+    rate = pd.Series(came).groupby(asked * (1 + kind * len(stage) + step)).transform("mean")
     (mixed,) = np.nonzero((rate > 0) & (rate < 1))
     for places in pd.Series(mixed).groupby(kind[mixed]).indices.values():
         cells = mixed[places]
         if _FEWEST <= came[cells].sum() <= len(cells) - _FEWEST:
-            yield cells, came[cells], logit(rate[cells])
+            yield cells, came[cells], logit(rate.to_numpy()[cells])
 
 
 def _steps(answer: Floats, heard: Floats) -> Floats:

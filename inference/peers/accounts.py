@@ -168,6 +168,8 @@ def _first_wave(fresh: Root, start: str) -> Solution:
     # Answers that draw closer look like a fresh start, so it takes more to give that up.
     closing = signs.closing(study, design) if start == "fresh" else np.inf
     doubt = np.clip(closing + _DOUBT[0], 0, _DOUBT[1])
+    if design.absence and design.absence.clear:  # Its slightest misfit passes for such influence.
+        doubt = np.inf
     solution = _with_earlier(solution, doubt)
     if _SIGN < gain <= _EVIDENT:  # Such a choice passes for influence, and hides none.
         return solution.allowing("chosen", weighed["chosen"].peers_interval[:1], weighed["chosen"])

@@ -131,6 +131,7 @@ class Absence:
     tilt: Floats  # As it would be if absence followed the very answer.
     share: float  # How far it does, and not the record. This is the value of `ABSENCE`.
     limits: tuple[float, float]  # The least and the most that the data allow.
+    clear: bool  # Whether who answers is plainly not left to chance.
 
 
 @dataclass(frozen=True)
