@@ -43,6 +43,7 @@ ABSENCE = {
     "A quarter leave at random after each wave": {"dropout": 0.25, "leaving": "any"},
     "They leave after a high answer": {"dropout": 0.6},
     "They leave after an extreme answer": {"dropout": 0.6, "leaving": "extreme"},
+    "Those with extreme anchors leave": {"dropout": 0.6, "leaving": "trait"},
     "They leave rather than give a high answer": UNSAID,
     "They leave rather than give an extreme one": UNSAID | {"leaving": "extreme"},
     "They leave rather than dissent": UNSAID | {"leaving": "dissent"},

@@ -42,8 +42,9 @@ def classrooms(
     the deviation of an answer's noise.
 
     ``dropout`` is the chance of being absent after an answer that is "high", "extreme", "dissent"
-    from her friends or "any", as ``leaving`` says; if ``unsaid``, in place of such an answer. An
-    ``absence`` is to "leave" for good, to "skip" a wave, or to put off her first answer to "join".
+    from her friends or "any", as ``leaving`` says; if ``unsaid``, in place of such an answer. With
+    "trait", it is that of those with extreme anchors. An ``absence`` is to "leave" for good, to
+    "skip" a wave, or to put off her first answer to "join".
     """
     shape, classes = (groups, size), np.arange(groups)[:, None, None]
     names = np.arange(groups * size).reshape(shape)
@@ -71,6 +72,7 @@ def classrooms(
     def absent():
         dissent = np.abs(x[classes, friends].mean(2) - said) > 0.3
         prone = {"high": said > 0, "extreme": np.abs(said) > 0.35, "dissent": dissent, "any": True}
+        prone["trait"] = np.abs(anchor) > 0.3
         return rng.random(shape) < dropout * prone[leaving]
 
     anchor = rng.normal(rng.normal(0, 0.1, (groups, 1)), 0.3, shape)

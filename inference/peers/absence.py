@@ -6,7 +6,7 @@ she would have given does: if the extreme or the dissenting fall silent, the res
 Let an answer be expected at m, with a normal error. By Tweedie's formula, the news that she did
 answer, or did not, moves each of her hidden terms by its covariance with the answer, times the
 slope in m of the log chance of that news. This slope is her tilt. The chance comes from a logistic
-regression on m, and rival regressions on what was recorded say how far to believe it.
+regression on m, and rival regressions on her record and her anchor say how far to believe it.
 """
 
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from scipy.special import expit, log_expit, logit
 from swaynet.inference.peers.design import Absence
 from swaynet.inference.peers.model import Parameters, Terms, forces
 from swaynet.inference.peers.study import Study
-from swaynet.inference.peers.tracking import X, follow
+from swaynet.inference.peers.tracking import S, X, follow
 
 Floats = NDArray[np.float64]
 Marks = NDArray[np.bool_]
@@ -48,13 +48,15 @@ def has_gaps(study: Study) -> bool:
 def read_absence(study: Study, terms: Terms, values: Parameters) -> Absence | None:
     """Return what absence says, if anything, given a fit that takes no notice of it."""
     acting, (hears, heard) = forces(study, terms, values), terms.pulls["peers"]
-    expected = (follow(study.readings, acting, record=True)[1].before[:, X] + acting.bias).ravel()
+    before = follow(study.readings, acting, record=True)[1].before
+    expected, anchor = (before[:, X] + acting.bias).ravel(), before[:, S].ravel()
     said = pd.DataFrame(study.points("opinion"))
     first = said.where(said.notna().cumsum() == 1).ffill()
     shown = pd.DataFrame(np.where(hears > 0, heard, np.nan))
     known = shown, first, said.ffill(), said.expanding().mean()
     heard, *own = (table.shift().to_numpy().ravel() for table in known)
-    tilt, contests, clear = np.zeros(study.shape), np.zeros((2, len(known), 3)), False
+    causes = heard, *own, anchor
+    tilt, contests, clear = np.zeros(study.shape), np.zeros((2, len(causes), 3)), False
     for cells, came, usual in _occasions(study):
         steps = _steps(expected[cells], heard[cells])
         heights, odds = _regress(came, steps, usual)
@@ -63,12 +65,12 @@ def read_absence(study: Study, terms: Terms, values: Parameters) -> Absence | No
         heights *= 1 - (len(heights) / max(explained, len(heights))) ** 2
         clear |= bool(explained > _CLEAR * len(heights))
         tilt.flat[cells] = (came - expit(odds)) * (steps * (1 - steps) @ (heights / _WIDTHS))
-        rivals = [_regress(came, _steps(x[cells], heard[cells]), usual)[1] for x in (heard, *own)]
-        contests += [[_contest(came, x, rival) for rival in rivals] for x in (odds, rivals[-1])]
-    # Her mean answer so far is nearly what is expected of her. So that rival may win unjustly, and
-    # where it beats the others, absence may follow more than the record.
+        rivals = [_regress(came, _steps(x[cells], heard[cells]), usual)[1] for x in causes]
+        contests += [[_contest(came, x, rival) for rival in rivals] for x in (odds, rivals[-2])]
+    # Her mean answer and her anchor are nearly what is expected of her, so these rivals may win
+    # unjustly. And where her mean beats the others, absence may follow more than the record.
     least, doubt = _share(contests[0])
-    (most, reach), (by_mean, spare) = map(_share, contests[:, :-1])
+    (most, reach), (by_mean, spare) = map(_share, contests[:, :-2])
     top = max(most + _REACH * reach, by_mean + _REACH * spare)
     low, share, high = np.clip([least - _REACH * doubt, (least + most) / 2, top], 0, 1).tolist()
     limits = _INEXACT[0] * low, _INEXACT[1] * high
