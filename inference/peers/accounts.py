@@ -53,6 +53,8 @@ class Solution:
     rivals: tuple[Root, ...] = ()  # The other roots that the data allow.
     slack: float = 0.0  # The width of the bounds on the effect, where ties follow opinions.
     weighed: dict[str, Root] = field(default_factory=dict)  # By account, for comparison.
+    correction: dict[str, float] = field(default_factory=dict)  # Of the root's values, for absence.
+    unsaid: tuple[float, float] = 0.0, 0.0  # What absence adds to the ends of each account.
 
     @staticmethod
     def of(root: Root, start: str = "fresh") -> "Solution":
@@ -113,14 +115,23 @@ def _with_absence(study: Study, design: Design, start: str) -> Solution:
     solution = _weigh(study, design, start)
     if not design.absence:
         return solution
-    root, own = solution.root, solution.root.equation
-    rivals = [
-        Equation(study, own.design, own.left_out, held=own.held | {ABSENCE: k}).solve(root.values)
-        for k in design.absence.limits
-        if k != design.absence.share
-    ]
-    ends = [end + rival.peers - root.peers for rival in rivals for end in solution.interval]
-    return solution.allowing("absence", ends, *rivals)
+    root, limits = solution.root, design.absence.limits
+    fresh = solution.weighed.get("fresh", root)
+
+    @cache
+    def at(share: float, account: Root) -> Root:
+        own = account.equation
+        other = Equation(study, own.design, own.left_out, held=own.held | {ABSENCE: share})
+        return account if share == own.held[ABSENCE] else other.solve(account.values)
+
+    def reach(account: Root) -> tuple[float, float]:
+        moves = [at(share, account).peers - account.peers for share in limits]
+        return min(0, *moves), max(0, *moves)
+
+    correction = {name: value - at(0.0, root).values[name] for name, value in root.values.items()}
+    solution = replace(solution, correction=correction, unsaid=reach(fresh))
+    ends = np.add(solution.interval, reach(root))
+    return solution.allowing("absence", ends, *(at(share, root) for share in limits))
 
 
 def _weigh(study: Study, design: Design, start: str) -> Solution:

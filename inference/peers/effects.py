@@ -39,7 +39,8 @@ def tabulate(
 
     compared = {"fit": rows["peers"]}
     for name, other in solution.weighed.items():
-        compared[f"{name} start"] = row("peers", other.peers, *other.peers_interval)
+        ends = np.add(other.peers_interval, solution.unsaid)
+        compared[f"{name} start"] = row("peers", other.peers, *ends)
     slope, margin = regress(study, design)
     compared["regression"] = [slope, slope - margin, slope + margin]
     compared |= {"placebo": checks["placebo"]} if "placebo" in checks else {}

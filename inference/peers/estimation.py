@@ -133,7 +133,7 @@ class Equation:
         return Root(self, self.named(vector), bool(off < 3 * _SETTLED))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Root:
     """The equation at a root. Parameters that have no value are tested there."""
 

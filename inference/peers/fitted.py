@@ -1,7 +1,7 @@
 """A fitted model with the data behind it, from which answers are foretold and simulated."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -31,11 +31,18 @@ class Fitted:
     values: Mapping[str, float]
     interval: tuple[float, float]  # Of the value "peers".
     shares: tuple[float, ...]  # Of the kinds of people; none for adoption.
+    correction: Mapping[str, float] = field(default_factory=dict)  # Of values, for absence.
 
     @cached_property
     def study(self) -> Study:
         """The data of the fit."""
         return lay_out(self.answers, self.ties, self.outcome, self.unit)
+
+    @cached_property
+    def as_given(self) -> "Fitted":
+        """The fit of the answers that people give, and not of those that they withhold."""
+        values = {name: v - self.correction.get(name, 0) for name, v in self.values.items()}
+        return replace(self, values=values, correction={}) if self.correction else self
 
     @cached_property
     def terms(self) -> Terms:

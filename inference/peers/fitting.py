@@ -122,7 +122,8 @@ def fit_peer_effects(
     kept = answers[[name for name in columns if name in answers]].reset_index(drop=True).copy()
     low, high = solution.interval
     settings = outcome, study.clock.unit, tuple(asked), ends
-    fitted = Fitted(kept, edges, *settings, values, (float(low), float(high)), shares)
+    found = values, (float(low), float(high)), shares, solution.correction
+    fitted = Fitted(kept, edges, *settings, *found)
     words = [_UNSETTLED] * (not converged)
     words += caveats(study, design, effects, comparison, solution.doubts)
     notes = describe(study, design)

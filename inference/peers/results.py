@@ -115,7 +115,8 @@ class PeerFit:
             raise ValueError(f"point must be 'mean' or 'median'; got {point!r}")
         edges = self._fitted.ties if ties is None else tie_table(ties)
         study = self._fitted.lay_out(answers, edges)
-        return pd.Series(predict(self._fitted, study, point), answers.index, name="opinion")
+        foretold = predict(self._fitted.as_given, study, point)
+        return pd.Series(foretold, answers.index, name="opinion")
 
     def simulate(
         self,

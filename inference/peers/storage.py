@@ -15,7 +15,7 @@ from swaynet.networks import label_index
 KIND, VERSION = "peer fit", 1
 RESULTS = ("effects", "by_agent", "comparison")
 WORDS = ("start", "notes", "caveats", "converged")
-SETTINGS = ("outcome", "unit", "ends", "values", "interval", "shares")
+SETTINGS = ("outcome", "unit", "ends", "values", "interval", "shares", "correction")
 
 
 def save_fields(fields: Mapping[str, Any], path: str | os.PathLike[str], overwrite: bool) -> None:
@@ -70,6 +70,6 @@ def load_fields(path: str | os.PathLike[str]) -> dict[str, Any]:
         tables["answers"],
         tables.get("ties"),
         covariates=tuple(Covariate(*parts) for parts in stored["covariates"]),
-        **{name: stored[name] for name in SETTINGS},
+        **{name: stored[name] for name in SETTINGS if name in stored},
     )
     return fields

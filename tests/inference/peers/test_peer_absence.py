@@ -43,6 +43,8 @@ def test_a_corrected_fit_says_so_and_can_be_used_like_any_other(worlds, tmp_path
     fit = fit_peer_effects(answers, ties)
     assert fit.effects.at["peers", "lower"] < 0.2 < fit.effects.at["peers", "upper"]
     assert any("would have said" in caveat for caveat in fit.caveats)
+    fresh = fit_peer_effects(answers, ties, start="fresh").effects.loc["peers"]
+    np.testing.assert_allclose(fit.comparison.loc["fresh start"], fresh, atol=0.01)
     fit.save(tmp_path / "fit.nc")
     loaded = load_peer_fit(tmp_path / "fit.nc")
     pd.testing.assert_series_equal(loaded.predict(answers), fit.predict(answers))
@@ -62,3 +64,13 @@ def test_those_who_were_not_asked_are_not_absent(worlds):
     unvisited = (answers["group"] < 10) & (answers["time"] == 2)
     assert not has_gaps(lay_out(pd.concat([answers[~unvisited], roster]), ties, "continuous"))
     assert has_gaps(lay_out(answers.sample(frac=0.9, random_state=1), ties, "continuous"))
+
+
+def test_predictions_are_of_the_answers_that_are_given(worlds, monkeypatch):
+    rng = np.random.default_rng(1)
+    world = worlds.classrooms(rng, 0.2, groups=100, leaving="extreme", **WITHHELD)
+    corrected = fit_peer_effects(*world, start="fresh")
+    monkeypatch.setattr("swaynet.inference.peers.accounts.has_gaps", lambda _: False)
+    blind = fit_peer_effects(*world, start="fresh")
+    assert corrected.effects.at["peers", "estimate"] < blind.effects.at["peers", "estimate"] - 0.04
+    assert (corrected.predict(*world) - blind.predict(*world)).abs().mean() < 0.002
