@@ -16,6 +16,8 @@ CORE := tests/datasets tests/files/test_tables.py tests/files/test_saving.py \
 .PHONY: demo test lint suite quick test-versions test-oldest test-newest docs pictures benchmarks clean
 .PRECIOUS: .venv-%/installed
 suite quick test-oldest test-newest: export OPENBLAS_NUM_THREADS = 1
+# Installs leave bytecode to the first import. Without it, each process that a test starts is slow.
+unexport PYTHONDONTWRITEBYTECODE
 
 demo: .venv-demo/installed
 	.venv-demo/bin/swaynet demo --out results/demo-$(shell date +%Y%m%d-%H%M%S)
