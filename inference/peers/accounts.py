@@ -121,8 +121,10 @@ def _with_absence(study: Study, design: Design, start: str) -> Solution:
     @cache
     def at(share: float, account: Root) -> Root:
         own = account.equation
-        other = Equation(study, own.design, own.left_out, held=own.held | {ABSENCE: share})
-        return account if share == own.held[ABSENCE] else other.solve(account.values)
+        if share == own.held[ABSENCE]:
+            return account
+        held = own.held | {ABSENCE: share}
+        return Equation(study, own.design, own.left_out, held=held).solve(account.values)
 
     def reach(account: Root) -> tuple[float, float]:
         moves = [at(share, account).peers - account.peers for share in limits]
